@@ -1,0 +1,61 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from postgres_server import FAST_SETTINGS, PostgresServer
+from source_database import Source
+from tarn_project import Project
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# libpq would take a host, a password or options from these.
+for variable in [name for name in os.environ if name.startswith("PG")]:
+    del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server that the tests of one process share. A test that harms one makes its own."""
+    with PostgresServer(FAST_SETTINGS) as server:
+        yield server
+
+
+@pytest.fixture
+def resources():
+    """Closes projects, databases and servers in the reverse of the order they were made in."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def make_server(resources):
+    def make(settings=None, version=18):
+        return resources.enter_context(PostgresServer(FAST_SETTINGS | (settings or {}), version))
+
+    return make
+
+
+@pytest.fixture
+def make_source(resources, postgres):
+    def make(server=postgres, options=""):
+        return resources.enter_context(Source(server, options))
+
+    return make
+
+
+@pytest.fixture
+def make_project(resources, tmp_path):
+    def make(source, name="project"):
+        return resources.enter_context(Project(tmp_path / name, source))
+
+    return make
+
+
+@pytest.fixture
+def source(make_source):
+    return make_source()
+
+
+@pytest.fixture
+def project(make_project, source):
+    return make_project(source)

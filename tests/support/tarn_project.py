@@ -1,0 +1,156 @@
+"""A project folder, driven through the real binary and read through PyIceberg."""
+
+import json
+import os
+import re
+import subprocess
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pyiceberg.table import StaticTable
+
+from cells import Row, from_arrow, in_order
+from postgres_server import CHECKOUT
+from source_database import Source
+from waiting import TIMEOUT_SECONDS
+
+BUILD = CHECKOUT / os.environ.get("TARN_BUILD", "build")
+BINARY = BUILD / "tarn"
+
+type Environment = Mapping[str, str] | None
+
+
+class Project:
+    """Has one connection, `shop`, to `source`. Leaving its `with` block ends what it started."""
+
+    def __init__(self, folder: Path, source: Source) -> None:
+        self.folder = folder
+        self.source = source
+        self.lake = folder / "lake"
+        self.options: dict[str, Any] = {"type": "postgres", "url": "${SHOP_URL}"}
+        self._started: list[subprocess.Popen[str]] = []
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".env").write_text(f"SHOP_URL={source.url}\n")
+        self.configure()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self._started:
+            with process:
+                process.kill()
+
+    def configure(self, **options: Any) -> None:
+        """Sets options of the connection and keeps the others. None removes one."""
+        merged = self.options | options
+        self.options = {name: value for name, value in merged.items() if value is not None}
+        lines = [f"    {k}: {json.dumps(v, ensure_ascii=False)}\n" for k, v in self.options.items()]
+        (self.folder / "tarn.yaml").write_text("connections:\n  shop:\n" + "".join(lines))
+
+    def start(
+        self, *arguments: str, env: Environment = None, **pipes: Any
+    ) -> subprocess.Popen[str]:
+        """Starts `tarn` in the project's folder. `pipes` replace stdin, stdout or stderr."""
+        piped = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        streams: dict[str, Any] = piped | pipes
+        process = subprocess.Popen(
+            [BINARY, *arguments],
+            cwd=self.folder,
+            env=os.environ | dict(env or {}),
+            text=True,
+            errors="replace",
+            **streams,
+        )
+        self._started.append(process)
+        return process
+
+    def finish(
+        self, process: subprocess.Popen[str], status: int | None = 0
+    ) -> subprocess.CompletedProcess[str]:
+        """Waits for a started process, and asserts its exit status unless `status` is None."""
+        stdout, stderr = process.communicate(timeout=TIMEOUT_SECONDS)
+        assert status in (None, process.returncode), (
+            f"{process.args!r} exited with {process.returncode}, not {status}:\n{stdout}{stderr}"
+        )
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def run(
+        self, *arguments: str, status: int | None = 0, env: Environment = None
+    ) -> subprocess.CompletedProcess[str]:
+        return self.finish(self.start(*arguments, env=env), status)
+
+    def json(self, *arguments: str, status: int | None = 0) -> Any:
+        return json.loads(self.run(*arguments, "--format", "json", status=status).stdout)
+
+    def sync(self, *arguments: str, status: int | None = 0) -> dict[str, Row]:
+        """Syncs, and returns the report by lake table."""
+        return {row["table"]: row for row in self.json("sync", *arguments, status=status)}
+
+    def tables(self) -> dict[str, Row]:
+        return {row["name"]: row for row in self.json("tables")}
+
+    def status(self) -> dict[str, Row]:
+        return {row["name"]: row for row in self.json("status")}
+
+    def iceberg_table(self, name: str) -> StaticTable:
+        return StaticTable.from_metadata(self.tables()[name]["metadata_location"])
+
+    def read_all_rows(self, name: str) -> list[Row]:
+        """Every row, deleted and past ones too, with its system columns: see `cells`."""
+        return in_order(from_arrow(scan(self.iceberg_table(name))))
+
+    def read_with_pyiceberg(self, name: str) -> list[Row]:
+        """The rows that stand for the source's present ones, in any mode."""
+        return present_rows(self.iceberg_table(name))
+
+    def assert_equals_source(
+        self, table: str, lake_table: str | None = None, ignore: Collection[str] = ()
+    ) -> None:
+        """Compares as multisets. `table` is a name as in SQL; `ignore` names source columns."""
+        name = lake_table or "shop_" + (table if "." in table else f"public.{table}")
+        iceberg_table = self.iceberg_table(name)
+        types = {field.name: str(field.field_type) for field in iceberg_table.schema().fields}
+        names = {
+            column: column if column in types else re.sub(r"[^a-z0-9]", "_", column.lower())
+            for column in self.source.column_names(table)
+        }
+        # Only the lake's schema tells that a column, such as a numeric key, is kept as text.
+        as_text = [column for column in names if types.get(names[column]) == "string"]
+        expected = in_order(
+            {names[column]: value for column, value in row.items() if column not in ignore}
+            for row in self.source.rows(table, as_text)
+        )
+        ignored = {names.get(column, column) for column in ignore}
+        columns = {column for column in types if not _is_system_column(column)}
+        assert columns - ignored == set(names.values()) - ignored, f"{name} has columns {columns}"
+        assert_same_rows(present_rows(iceberg_table, ignored), expected, name)
+
+
+def scan(table: StaticTable, **options: Any) -> Any:
+    """A PyIceberg scan as an Arrow table."""
+    return table.scan(**options).to_arrow()
+
+
+def present_rows(table: StaticTable, ignore: Collection[str] = ()) -> list[Row]:
+    return in_order(
+        {k: v for k, v in row.items() if not _is_system_column(k) and k not in ignore}
+        for row in from_arrow(scan(table))
+        if not row.get("_fivetran_deleted") and row.get("_fivetran_active", True)
+    )
+
+
+def assert_same_rows(actual: list[Row], expected: list[Row], name: str) -> None:
+    """Compares by `repr`, which unlike `==` tells -0.0 from 0.0 and 1 from True."""
+    in_lake, in_source = (
+        Counter(repr(sorted(row.items())) for row in rows) for rows in (actual, expected)
+    )
+    lines = [f"  extra:   {row[:2000]}" for row in list((in_lake - in_source).elements())[:5]]
+    lines += [f"  missing: {row[:2000]}" for row in list((in_source - in_lake).elements())[:5]]
+    assert not lines, "\n".join([f"{name} has {len(actual)} rows for {len(expected)}:", *lines])
+
+
+def _is_system_column(name: str) -> bool:
+    return name.startswith(("_fivetran_", "_tarn_"))
