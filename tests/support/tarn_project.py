@@ -29,6 +29,7 @@ class Project:
         self.folder = folder
         self.source = source
         self.lake = folder / "lake"
+        self.binary = BINARY
         self.options: dict[str, Any] = {"type": "postgres", "url": "${SHOP_URL}"}
         self._started: list[subprocess.Popen[str]] = []
         folder.mkdir(parents=True, exist_ok=True)
@@ -57,7 +58,7 @@ class Project:
         piped = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         streams: dict[str, Any] = piped | pipes
         process = subprocess.Popen(
-            [BINARY, *arguments],
+            [self.binary, *arguments],
             cwd=self.folder,
             env=os.environ | dict(env or {}),
             text=True,

@@ -1,0 +1,110 @@
+"""Work that outgrows one chunk, one batch, the memory budget or the replication socket."""
+
+import pytest
+
+from tarn_project import scan
+
+PEEK = "pg_logical_slot_peek_binary_changes"
+
+
+def test_parallel_copy_meets_the_stream_with_no_gap_or_overlap(source, project):
+    project.configure(mode="live", chunk_size="64kB", copy_workers=3)
+    source.run(
+        "CREATE TABLE keyed (id int PRIMARY KEY, n int, pad text)",
+        "INSERT INTO keyed SELECT i, 0, md5(i::text) FROM generate_series(1, 20000) i",
+        "CREATE TABLE keyless AS TABLE keyed; ALTER TABLE keyless REPLICA IDENTITY FULL",
+    )
+    copying = project.start("sync")
+    turn = 0
+    while copying.poll() is None:
+        turn += 1
+        source.run(
+            *(
+                f"UPDATE {table} SET n = n + 1 WHERE id = {turn * 7919 % 20000};"
+                f"DELETE FROM {table} WHERE id = {turn * 104729 % 20000};"
+                f"INSERT INTO {table} VALUES ({20000 + turn}, 0, 'new')"
+                for table in ["keyed", "keyless"]
+            )
+        )
+    project.finish(copying)
+    project.sync()
+    project.assert_equals_source("keyed")
+    project.assert_equals_source("keyless")
+
+
+def test_scattered_changes_find_their_rows_across_row_groups(source, project):
+    source.run(
+        "CREATE TABLE t (id int PRIMARY KEY, n int)",
+        "INSERT INTO t SELECT i * 7919::bigint % 300007, i FROM generate_series(1, 300000) i",
+    )
+    project.sync()
+    source.run("UPDATE t SET n = -n WHERE id % 101 = 0", "DELETE FROM t WHERE id % 103 = 0")
+    deleted = 300000 - source.value("SELECT count(*) FROM t")
+    project.sync()
+    table = project.iceberg_table("shop_public.t")
+    present = scan(table, row_filter="_fivetran_deleted = false").sort_by("id")
+    pairs = zip(present["id"].to_pylist(), present["n"].to_pylist(), strict=True)
+    assert list(pairs) == source.query("SELECT id, n FROM t ORDER BY id")
+    assert scan(table, row_filter="_fivetran_deleted = true and id >= 0").num_rows == deleted
+
+
+def test_transaction_over_the_memory_budget_commits_once(source, project):
+    source.run("CREATE TABLE t (id int PRIMARY KEY, body text)")
+    project.configure(commit_every="10ms")
+    project.sync()
+    before = len(project.iceberg_table("shop_public.t").snapshots())
+    source.run("INSERT INTO t SELECT i, repeat(md5(i::text), 256) FROM generate_series(1, 10000) i")
+    assert project.sync()["shop_public.t"]["changes"] == 10000
+    project.assert_equals_source("t")
+    assert len(project.iceberg_table("shop_public.t").snapshots()) == before + 1
+
+
+@pytest.mark.parametrize(
+    ("mode", "identity"), [("live", "DEFAULT"), ("soft_delete", "DEFAULT"), ("live", "FULL")]
+)
+def test_transaction_over_the_memory_budget_can_repeat_keys(source, project, mode, identity):
+    project.configure(mode=mode)
+    key = "PRIMARY KEY" if identity == "DEFAULT" else ""
+    source.run(
+        f"CREATE TABLE t (id int {key}, body text, untouched text)",
+        f"ALTER TABLE t REPLICA IDENTITY {identity}, ALTER untouched SET STORAGE EXTERNAL",
+        "INSERT INTO t SELECT i, '', repeat(md5(i::text), 100) FROM generate_series(1, 500) i",
+    )
+    project.sync()
+    # Each of these sends 16 MB.
+    rewrite = "UPDATE t SET body = repeat(md5(body || id), 1000);"
+    source.run(
+        "INSERT INTO t VALUES (0, 'early', 'early');"
+        + rewrite * 5
+        + "DELETE FROM t WHERE id % 10 = 0; UPDATE t SET id = -id WHERE id % 10 = 1;"
+        + rewrite * 5
+        + "INSERT INTO t VALUES (10, 'back', 'back'); DELETE FROM t WHERE id % 10 = 2"
+    )
+    assert project.sync()["shop_public.t"]["copied"] == 0
+    project.assert_equals_source("t")
+    ids = [row["id"] for row in project.read_all_rows("shop_public.t")]
+    assert len(ids) == len(set(ids))
+
+
+def test_large_backlog_drains_through_sql_and_the_stream_goes_on_from_there(source, project):
+    source.run(
+        f"ALTER DATABASE {source.name} SET log_statement = 'all'",
+        "CREATE TABLE keyed (id int PRIMARY KEY, n int)",
+        "CREATE TABLE keyless (id int); ALTER TABLE keyless REPLICA IDENTITY FULL",
+    )
+    project.sync()
+    for i in range(200):
+        source.run(
+            f"INSERT INTO keyed VALUES ({i}, 0); UPDATE keyed SET n = n + 1 WHERE id = {i // 2};"
+            f"INSERT INTO keyless VALUES ({i % 7});"
+            "SELECT pg_logical_emit_message(true, 'ballast', repeat('x', 100000))"
+        )
+    peeks = source.server.log.read_text(errors="replace").count(PEEK)
+    report = project.sync()
+    assert source.server.log.read_text(errors="replace").count(PEEK) > peeks
+    assert [report[f"shop_public.{t}"]["changes"] for t in ["keyed", "keyless"]] == [400, 200]
+
+    source.run("INSERT INTO keyless VALUES (1); DELETE FROM keyed WHERE id = 5")
+    assert project.sync()["shop_public.keyless"]["changes"] == 1
+    project.assert_equals_source("keyed")
+    project.assert_equals_source("keyless")
