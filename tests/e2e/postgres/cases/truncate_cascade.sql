@@ -1,0 +1,16 @@
+-- Foreign keys spread a delete, an update and a TRUNCATE to other tables.
+CREATE TABLE a (id int PRIMARY KEY);
+CREATE TABLE b (id int PRIMARY KEY, a int REFERENCES a ON DELETE CASCADE ON UPDATE CASCADE);
+CREATE TABLE c (a int REFERENCES a ON DELETE SET NULL ON UPDATE CASCADE);
+INSERT INTO a VALUES (1), (2);
+INSERT INTO b VALUES (1, 1), (2, 2);
+INSERT INTO c VALUES (1), (2);
+-- sync
+DELETE FROM a WHERE id = 1;
+UPDATE a SET id = 3;
+-- sync
+TRUNCATE a CASCADE;
+-- sync
+INSERT INTO a VALUES (3);
+INSERT INTO b VALUES (2, 3);
+-- sync

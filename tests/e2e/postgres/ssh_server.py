@@ -1,0 +1,76 @@
+"""A throw-away OpenSSH server on loopback that forwards to one port and does nothing else."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from postgres_server import _unprivileged_prefix, free_port
+from waiting import wait_until
+
+PROGRAMS = Path(sys.prefix) / "bin"
+
+
+def make_key(path, kind="ed25519", passphrase=""):
+    """Writes a key pair, and returns the public key."""
+    options = ["-q", "-t", kind, "-N", passphrase, "-C", "", "-f", path]
+    subprocess.run([PROGRAMS / "ssh-keygen", *options], check=True)
+    return path.with_suffix(".pub").read_text().strip()
+
+
+class SshServer:
+    """Never runs as root, for which sshd would need a system account and folder of its own."""
+
+    def __init__(self, forward_to):
+        self._account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
+        self._folder = Path(tempfile.mkdtemp(prefix="tarn-sshd-"))
+        self._forward_to = forward_to
+        self._process = None
+        self.user = self._account.pw_name
+        self.port = free_port()
+        self.log = self._folder / "sshd.log"
+        self.host_keys = {k: make_key(self._folder / k, k) for k in ("ed25519", "ecdsa", "rsa")}
+
+    def __enter__(self):
+        try:
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        if self._process:
+            self._process.terminate()
+            self._process.wait()
+        shutil.rmtree(self._folder)
+
+    def authorize(self, public_key):
+        (self._folder / "authorized_keys").write_text(public_key + "\n")
+
+    def _start(self):
+        settings = [
+            f"ListenAddress 127.0.0.1:{self.port}",
+            *(f"HostKey {self._folder / kind}" for kind in self.host_keys),
+            f"AuthorizedKeysFile {self._folder / 'authorized_keys'}",
+            f"PermitOpen 127.0.0.1:{self._forward_to}",
+            "AuthenticationMethods publickey",
+            "MaxSessions 0",
+            "PerSourcePenalties no",
+            "PidFile none",
+            "StrictModes no",
+        ]
+        config = self._folder / "sshd_config"
+        config.write_text("\n".join(settings) + "\n")
+        self.authorize("")
+        for path in [self._folder, *self._folder.iterdir()]:
+            os.chown(path, self._account.pw_uid, -1)
+        sshd = PROGRAMS / "sshd"
+        command = [*_unprivileged_prefix(sshd, self._folder), sshd, "-D", "-e", "-f", config]
+        with self.log.open("w") as log:
+            self._process = process = subprocess.Popen(command, cwd=self._folder, stderr=log)
+        wait_until(lambda: "listening" in self.log.read_text() or process.poll(), "sshd to start")
+        assert process.poll() is None, self.log.read_text()

@@ -1,0 +1,75 @@
+"""Reaching the source over TLS, with its certificate verified."""
+
+import subprocess
+
+import pytest
+from lake_checks import sync_and_compare
+from ssh_server import PROGRAMS, SshServer, make_key
+
+from postgres_server import FAST_SETTINGS, PostgresServer
+
+ONLY_TLS = "hostssl all all 127.0.0.1/32 scram-sha-256\n"
+
+
+def make_certificate(folder, name):
+    """A self-signed certificate for the address 127.0.0.1 and no host name."""
+    key, certificate = folder / f"{name}.key", folder / f"{name}.crt"
+    options = ["-x509", "-newkey", "ed25519", "-noenc", "-subj", f"/CN={name}"]
+    options += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([PROGRAMS / "openssl", "req", *options], check=True, capture_output=True)
+    return key, certificate
+
+
+@pytest.fixture(scope="module")
+def postgres(tmp_path_factory):
+    key, certificate = make_certificate(tmp_path_factory.mktemp("tls"), "server")
+    with PostgresServer(FAST_SETTINGS) as server:
+        server.write_file("server.key", key.read_text())
+        server.write_file("server.crt", certificate.read_text())
+        server.write_file("pg_hba.conf", ONLY_TLS)
+        server.restart({"ssl": "on"})
+        yield server
+
+
+@pytest.fixture
+def verified_url(source, project):
+    source.run("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (0, 'a')")
+    root = project.folder / "root.crt"
+    root.write_text((source.server.data / "server.crt").read_text())
+    return f"{source.url}?sslmode=verify-full&sslrootcert={root}"
+
+
+def test_copy_and_stream_work_with_a_verified_certificate(source, project, verified_url):
+    project.configure(url=verified_url)
+    project.sync()
+    source.run("INSERT INTO t SELECT x, repeat(md5(x::text), 30) FROM generate_series(1, 5000) x")
+    assert sync_and_compare(project)["shop_public.t"]["changes"] == 5000
+    assert "with TLS" in project.run("debug", "--format", "json").stdout
+
+
+def test_certificate_is_verified_through_an_ssh_tunnel(resources, source, project, verified_url):
+    sshd = resources.enter_context(SshServer(source.server.port))
+    sshd.authorize(make_key(project.folder / "key"))
+    ssh = {"host": "127.0.0.1", "port": sshd.port, "user": sshd.user, "key": "key"}
+    project.configure(url=verified_url, ssh=ssh | {"host_key": sshd.host_keys["ed25519"]})
+    assert sync_and_compare(project)["shop_public.t"]["copied"] == 1
+
+
+def test_certificate_of_another_authority_is_refused(source, project, verified_url):
+    make_certificate(project.folder, "root")
+    project.configure(url=verified_url)
+    error = project.run("sync", status=1).stderr
+    assert "certificate" in error
+    assert source.server.password not in error
+    assert source.slots() == []
+
+
+def test_certificate_for_another_host_is_refused(source, project, verified_url):
+    project.configure(url=verified_url.replace("@127.0.0.1", "@localhost") + "&hostaddr=127.0.0.1")
+    assert "does not match" in project.run("sync", status=1).stderr
+    assert source.slots() == []
+
+
+def test_server_without_tls_is_refused_when_tls_is_required(make_server, project):
+    project.configure(url=make_server().url() + "?sslmode=require")
+    assert "SSL" in project.run("sync", status=1).stderr
