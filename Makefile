@@ -1,0 +1,85 @@
+# The only prerequisite is micromamba, mamba or conda. docs/development.md describes each target.
+PREFIX ?= /usr/local
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+
+export TARN_ENV := $(CURDIR)/build/env
+export TARN_CXX := $(shell uname -m)-conda-linux-gnu-g++
+export PATH := $(TARN_ENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/tests/support
+export AWS_EC2_METADATA_DISABLED := true
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+# Compiler settings of a conda environment that happens to be active are not meant for this one.
+unexport CFLAGS CXXFLAGS CPPFLAGS LDFLAGS
+
+BIN := build/env/bin
+ENV := build/env/.ready
+OLD_POSTGRES := build/env-postgres13/.ready
+JOBS := $(shell nproc)
+CXX_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
+PYTEST := $(BIN)/pytest -n $(JOBS)
+
+.PHONY: all demo test test-interop test-full test-sanitize bench lint format install clean
+
+all: build/build.ninja
+	$(BIN)/cmake --build build -j $(JOBS) --target tarn
+
+define create-environment
+	$(if $(CONDA),,$(error Tarn's build needs micromamba, mamba or conda on PATH))
+	rm -rf $(@D)
+	CONDA_NUMBER_CHANNEL_NOTICES=0 CONDA_NOTIFY_OUTDATED_CONDA=false \
+	  "$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/$(@D)" --file $<
+	touch $@
+endef
+
+$(ENV): environment.yml
+	$(create-environment)
+
+$(OLD_POSTGRES): tests/postgres13.yml
+	$(create-environment)
+
+build/build.ninja: $(ENV) CMakePresets.json
+	$(BIN)/cmake --preset release
+	touch $@
+
+demo: all
+	@$(BIN)/python examples/shop/demo.py build/tarn build/demo
+
+test: build/build.ninja $(OLD_POSTGRES)
+	$(BIN)/cmake --build build -j $(JOBS)
+	build/unit_tests --gtest_brief=1
+	$(PYTEST) -m "not long and not interop"
+
+test-interop: all
+	$(PYTEST) -m interop
+
+test-full: test test-interop test-sanitize
+	$(PYTEST) -m long
+
+test-sanitize: $(ENV) $(OLD_POSTGRES)
+	$(BIN)/cmake --preset sanitize
+	$(BIN)/cmake --build build/sanitize -j $(JOBS)
+	build/sanitize/unit_tests --gtest_brief=1
+	TARN_BUILD=build/sanitize $(PYTEST) -m "not long and not interop and not install"
+
+bench: all
+	$(BIN)/python bench/run.py build/tarn $(BENCH_ARGS)
+
+lint: $(ENV)
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/cmake --preset lint --log-level=WARNING
+	$(BIN)/python $(BIN)/run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/lint
+
+format: $(ENV)
+	$(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format --quiet
+
+install: all
+	$(BIN)/cmake --install build --prefix "$(DESTDIR)$(PREFIX)" --strip
+
+# Keeps the environments, which take the longest to make again.
+clean:
+	rm -rf $(filter-out build/env%,$(wildcard build/*))

@@ -1,0 +1,17 @@
+# Every library comes from the environment that environment.yml describes.
+find_package(Arrow REQUIRED)
+find_package(ArrowCompute REQUIRED)
+find_package(Parquet REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(indicators REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(roaring REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+# These have no CMake package of their own. Their headers lie beside Arrow's.
+foreach(library adbc_driver_manager crypto duckdb icui18n icuuc pq sqlite3 ssh2 xxhash)
+  find_library(${library}_path ${library} REQUIRED NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_SYSTEM_PATH)
+  add_library(lib::${library} SHARED IMPORTED)
+  set_target_properties(lib::${library} PROPERTIES IMPORTED_LOCATION ${${library}_path})
+endforeach()

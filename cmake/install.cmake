@@ -1,0 +1,23 @@
+# Installs bin/tarn, and in lib/tarn every library of the environment that it loads, so that it
+# depends on nothing but the system's C library.
+set_target_properties(tarn PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/tarn")
+install(TARGETS tarn RUNTIME DESTINATION bin)
+install(FILES LICENSE DESTINATION share/doc/tarn)
+
+cmake_path(GET duckdb_path PARENT_PATH library_folder)
+install(CODE "set(library_folder \"${library_folder}\")")
+install(CODE [[
+  # DuckDB is loaded on first use, so the program's own dependencies do not name it.
+  set(duckdb "${library_folder}/libduckdb.so")
+  file(GET_RUNTIME_DEPENDENCIES
+    EXECUTABLES "$<TARGET_FILE:tarn>"
+    MODULES "${duckdb}"
+    RESOLVED_DEPENDENCIES_VAR libraries
+    CONFLICTING_DEPENDENCIES_PREFIX conflicts
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so")
+  foreach(name IN LISTS conflicts_FILENAMES)
+    list(APPEND libraries "${library_folder}/${name}")
+  endforeach()
+  file(INSTALL ${libraries} "${duckdb}"
+    DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/tarn" FOLLOW_SYMLINK_CHAIN MESSAGE_NEVER)
+]])

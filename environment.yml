@@ -1,0 +1,47 @@
+# Everything that building, linting and testing Tarn needs. `make` creates it in build/env.
+name: tarn
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - gxx_linux-64=14
+  - cmake
+  - ninja
+  - ccache
+  - mold
+  - clang-tools=22
+  - clang-22
+  # Libraries
+  - libarrow=25
+  - libarrow-compute
+  - libparquet
+  - libduckdb=1.5.1
+  - libadbc-driver-manager
+  - libpq=18
+  - libsqlite
+  - libssh2
+  - openssl
+  - icu
+  - cli11
+  - spdlog>=1.15
+  - yaml-cpp
+  - nlohmann_json
+  - croaring
+  - xxhash
+  - indicators
+  # Tests
+  - gtest
+  - rapidcheck
+  - python=3.13
+  - pytest
+  - pytest-xdist
+  - pyiceberg
+  - pyarrow
+  - psycopg2
+  - fastavro
+  - python-duckdb=1.5.1
+  - postgresql=18
+  - openssh
+  - ruff
+  - mypy

@@ -1,0 +1,39 @@
+# Arrow's and the JSON library's headers cost seconds in every file, so they are compiled once.
+file(GENERATE OUTPUT headers.cc CONTENT "")
+add_library(tarn_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/headers.cc)
+target_link_libraries(tarn_headers PRIVATE Arrow::arrow_shared nlohmann_json::nlohmann_json)
+target_precompile_headers(tarn_headers PRIVATE <arrow/api.h> <nlohmann/json.hpp> <algorithm>
+  <chrono> <filesystem> <format> <functional> <future> <map> <ranges> <set> <thread>)
+
+# One library for each folder. USES names the layers that it may include and link.
+function(tarn_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LIBRARIES")
+  cmake_path(GET folder FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(tarn_${name} STATIC ${sources})
+  list(TRANSFORM layer_USES PREPEND tarn_)
+  target_link_libraries(tarn_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LIBRARIES})
+  target_precompile_headers(tarn_${name} REUSE_FROM tarn_headers)
+endfunction()
+
+tarn_layer(core LIBRARIES ArrowCompute::arrow_compute_shared spdlog::spdlog lib::crypto)
+target_include_directories(tarn_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tarn_core PUBLIC Arrow::arrow_shared nlohmann_json::nlohmann_json)
+
+tarn_layer(clients USES core LIBRARIES lib::adbc_driver_manager lib::pq lib::sqlite3 lib::ssh2)
+tarn_layer(storage USES core clients)
+tarn_layer(formats USES core storage LIBRARIES Parquet::parquet_shared roaring::roaring)
+tarn_layer(iceberg USES core)
+tarn_layer(catalog USES core clients storage)
+tarn_layer(lake USES catalog formats iceberg LIBRARIES roaring::roaring lib::xxhash)
+tarn_layer(sources/postgres USES core clients)
+tarn_layer(sql USES lake)
+tarn_layer(pipelines USES lake postgres LIBRARIES lib::icui18n lib::icuuc)
+tarn_layer(project USES pipelines LIBRARIES yaml-cpp::yaml-cpp)
+tarn_layer(service USES project sql)
+tarn_layer(cli USES service LIBRARIES CLI11::CLI11 indicators::indicators)
+
+add_executable(tarn cli/main.cc)
+target_link_libraries(tarn PRIVATE tarn_cli)
+target_compile_definitions(tarn PRIVATE TARN_VERSION="${PROJECT_VERSION}")

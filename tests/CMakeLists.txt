@@ -1,0 +1,6 @@
+add_library(fault_shim MODULE support/fault_shim.cc)
+set_target_properties(fault_shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
+# It is preloaded, and so comes before a sanitizer's runtime.
+target_compile_options(fault_shim PRIVATE -fno-sanitize=all)
+target_link_options(fault_shim PRIVATE -fno-sanitize=all)
