@@ -1,0 +1,58 @@
+#include "clients/duckdb.h"
+
+#include <arrow-adbc/adbc.h>
+#include <arrow/c/bridge.h>
+
+#include "core/error.h"
+
+namespace tarn {
+namespace {
+
+template <typename Function, typename... Arguments>
+void Call(Function function, Arguments... arguments) {
+  AdbcError error{};
+  if (function(arguments..., &error) == ADBC_STATUS_OK) return;
+  std::string message = error.message ? error.message : "DuckDB failed";
+  if (error.release) error.release(&error);
+  throw Error(ErrorKind::kInvalidInput, message);
+}
+
+}  // namespace
+
+struct DuckDb::Handles {
+  AdbcDatabase database{};
+  AdbcConnection connection{};
+  AdbcStatement statement{};
+
+  ~Handles() {
+    if (statement.private_data) AdbcStatementRelease(&statement, nullptr);
+    if (connection.private_data) AdbcConnectionRelease(&connection, nullptr);
+    if (database.private_data) AdbcDatabaseRelease(&database, nullptr);
+  }
+};
+
+DuckDb::DuckDb() : handles_(std::make_unique<Handles>()) {
+  AdbcDatabase* database = &handles_->database;
+  Call(AdbcDatabaseNew, database);
+  Call(AdbcDatabaseSetOption, database, "driver", "libduckdb.so");
+  Call(AdbcDatabaseSetOption, database, "entrypoint", "duckdb_adbc_init");
+  Call(AdbcDatabaseSetOption, database, "autoinstall_known_extensions", "false");
+  Call(AdbcDatabaseSetOption, database, "autoload_known_extensions", "false");
+  Call(AdbcDatabaseInit, database);
+  Call(AdbcConnectionNew, &handles_->connection);
+  Call(AdbcConnectionInit, &handles_->connection, database);
+  Call(AdbcStatementNew, &handles_->connection, &handles_->statement);
+}
+
+DuckDb::~DuckDb() = default;
+
+std::shared_ptr<arrow::RecordBatchReader> DuckDb::Query(const std::string& sql) {
+  ArrowArrayStream stream{};
+  Call(AdbcStatementSetSqlQuery, &handles_->statement, sql.c_str());
+  Call(AdbcStatementExecuteQuery, &handles_->statement, &stream, nullptr);
+  return Unwrap(arrow::ImportRecordBatchReader(&stream), "read the result");
+}
+
+void DuckDb::Run(const std::string& sql) { Unwrap(Query(sql)->ToRecordBatches(), "run the query"); }
+
+}  // namespace tarn

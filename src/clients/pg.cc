@@ -1,0 +1,228 @@
+#include "clients/pg.h"
+
+#include <fcntl.h>
+#include <libpq-fe.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <format>
+
+#include "core/text.h"
+
+namespace tarn::pg {
+namespace {
+
+using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
+
+constexpr const char* kUrlForm =
+    "Write it as postgresql://user:password@host:5432/database, and percent-encode any of "
+    "@ / : % ? in the password.";
+
+ErrorKind KindOf(std::string_view state) {
+  if (state == "42501" || state.starts_with("28")) return ErrorKind::kDenied;
+  if (state == "42P01" || state == "42704") return ErrorKind::kNotFound;
+  for (std::string_view passing : {"08", "40", "53", "57", "55006", "55P03"}) {
+    if (state.starts_with(passing)) return ErrorKind::kTransient;
+  }
+  return ErrorKind::kInvalidInput;
+}
+
+std::string FirstLine(std::string_view text) {
+  return std::string(Trim(text.substr(0, text.find('\n'))));
+}
+
+// libpq gives no code for a failed connection, so the words decide. The first match wins.
+Error ConnectError(const std::string& report) {
+  struct Cause {
+    std::string_view words;
+    ErrorKind kind;
+    const char* mend;
+  };
+  constexpr ErrorKind kInvalid = ErrorKind::kInvalidInput;
+  static constexpr auto kCauses = std::to_array<Cause>({
+      {"password", ErrorKind::kDenied, "Check the user and the password in `url`."},
+      {"pg_hba.conf", ErrorKind::kDenied,
+       "Allow this user and host in the server's pg_hba.conf, and reload it."},
+      {"authentication failed", ErrorKind::kDenied, "Check the user in `url`."},
+      {"certificate", ErrorKind::kDenied,
+       "Check the host name, and that `sslrootcert` in `url` names the certificate of the server's "
+       "authority."},
+      {"does not support SSL", kInvalid,
+       "Turn on `ssl` on the server, or lower `sslmode` in `url`."},
+      {"permission denied", ErrorKind::kDenied,
+       "Grant this user CONNECT on the database and, for `method: wal`, REPLICATION."},
+      {"does not exist", ErrorKind::kNotFound, "Check the user and the database in `url`."},
+      {"translate host name", ErrorKind::kTransient, "Check the host in `url`."},
+      {"max_wal_senders", ErrorKind::kTransient, "Raise max_wal_senders on the server."},
+      {"invalid", kInvalid, kUrlForm},
+  });
+  std::string message = "cannot connect: " + FirstLine(report);
+  for (const Cause& cause : kCauses) {
+    if (message.contains(cause.words)) return {cause.kind, message, cause.mend};
+  }
+  return {ErrorKind::kTransient, message,
+          "Check the host and the port in `url`, and that PostgreSQL is running there."};
+}
+
+std::string ErrorField(const PGresult* result, int field) {
+  const char* text = PQresultErrorField(result, field);
+  return text ? text : "";
+}
+
+std::vector<Row> RowsOf(const PGresult* result) {
+  std::vector<Row> rows;
+  for (int row = 0; row < PQntuples(result); ++row) {
+    std::map<std::string, std::string> cells;
+    for (int column = 0; column < PQnfields(result); ++column) {
+      cells.emplace(PQfname(result, column), PQgetvalue(result, row, column));
+    }
+    rows.emplace_back(std::move(cells));
+  }
+  return rows;
+}
+
+}  // namespace
+
+Parameters ParseUrl(const Secret& url) {
+  const std::string& text = url.Reveal();
+  std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options(
+      PQconninfoParse(text.c_str(), nullptr), PQconninfoFree);
+  Parameters parameters;
+  for (const PQconninfoOption* option = options.get(); option && option->keyword; ++option) {
+    if (option->val) parameters[option->keyword] = option->val;
+  }
+  // A stray @ or / makes libpq take part of the password for the host, the port or the database,
+  // all of which its errors would then print.
+  auto has_at = [&](const char* keyword) {
+    return parameters.contains(keyword) && parameters[keyword].contains('@');
+  };
+  bool split_wrongly =
+      has_at("host") || has_at("port") || (has_at("dbname") && !parameters.contains("user"));
+  if (!options || parameters.empty() || split_wrongly) {
+    throw Error(ErrorKind::kUsage, "`url` is not a valid PostgreSQL URL", kUrlForm);
+  }
+  return parameters;
+}
+
+ServerError::ServerError(std::string_view sql_state, const std::string& message, std::string hint)
+    : Error(KindOf(sql_state), message, std::move(hint)), sql_state_(sql_state) {}
+
+int64_t Row::Integer(const std::string& column) const {
+  return Text(column).empty() ? 0 : std::stoll(Text(column));
+}
+
+Connection::Connection(const Parameters& parameters)
+    : handle_(nullptr, PQfinish), message_(nullptr, PQfreemem) {
+  std::vector<const char*> keywords;
+  std::vector<const char*> values;
+  for (const auto& [keyword, value] : parameters) {
+    keywords.push_back(keyword.c_str());
+    values.push_back(value.c_str());
+  }
+  keywords.push_back(nullptr);
+  values.push_back(nullptr);
+  handle_.reset(PQconnectdbParams(keywords.data(), values.data(), 0));
+  if (PQstatus(handle_.get()) != CONNECTION_OK) throw ConnectError(PQerrorMessage(handle_.get()));
+  PQsetNoticeProcessor(handle_.get(), [](void*, const char*) {}, nullptr);
+  socket_ = FileDescriptor(fcntl(PQsocket(handle_.get()), F_DUPFD_CLOEXEC, 0));
+}
+
+std::vector<Row> Connection::Query(const std::string& sql,
+                                   const std::vector<std::string>& parameters) {
+  std::vector<const char*> values;
+  values.reserve(parameters.size());
+  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
+  int sent = values.empty()
+                 ? PQsendQuery(handle_.get(), sql.c_str())
+                 : PQsendQueryParams(handle_.get(), sql.c_str(), static_cast<int>(values.size()),
+                                     nullptr, values.data(), nullptr, nullptr, 0);
+  if (sent == 0) FailConnection();
+  return CollectResults();
+}
+
+Row Connection::QueryRow(const std::string& sql, const std::vector<std::string>& parameters) {
+  std::vector<Row> rows = Query(sql, parameters);
+  Invariant(rows.size() == 1, "the query gives one row");
+  return std::move(rows.front());
+}
+
+void Connection::StartCopy(const std::string& sql) {
+  Query(sql);
+  Invariant(copying_, "the statement starts a copy");
+}
+
+std::optional<std::string_view> Connection::ReadCopy(bool wait) {
+  char* data = nullptr;
+  int size = PQgetCopyData(handle_.get(), &data, wait ? 0 : 1);
+  if (size == 0) {
+    if (PQconsumeInput(handle_.get()) == 0) FailConnection();
+    size = PQgetCopyData(handle_.get(), &data, 1);
+  }
+  message_.reset(data);
+  if (size > 0) return std::string_view(data, size);
+  if (size == -2) FailConnection();
+  if (size == -1) {
+    CollectResults();
+    copying_ = false;
+  }
+  return std::nullopt;
+}
+
+void Connection::WaitForInput(Duration timeout) const {
+  pollfd input{.fd = socket_.get(), .events = POLLIN};
+  poll(&input, 1, static_cast<int>(timeout.count()));
+}
+
+void Connection::WriteCopy(std::string_view message) {
+  if (PQputCopyData(handle_.get(), message.data(), static_cast<int>(message.size())) != 1 ||
+      PQflush(handle_.get()) != 0) {
+    FailConnection();
+  }
+}
+
+void Connection::EndCopy() {
+  if (PQputCopyEnd(handle_.get(), nullptr) != 1) FailConnection();
+  while (ReadCopy(/*wait=*/true)) {
+  }
+}
+
+int Connection::server_version() const { return PQserverVersion(handle_.get()); }
+
+std::string Connection::ServerSetting(const char* name) const {
+  const char* value = PQparameterStatus(handle_.get(), name);
+  return value ? value : "";
+}
+
+bool Connection::encrypted() const { return PQsslInUse(handle_.get()) != 0; }
+
+void Connection::Interrupt() const { shutdown(socket_.get(), SHUT_RDWR); }
+
+std::vector<Row> Connection::CollectResults() {
+  std::vector<Row> rows;
+  Result failure(nullptr, PQclear);
+  while (Result result{PQgetResult(handle_.get()), PQclear}) {
+    ExecStatusType status = PQresultStatus(result.get());
+    if (status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH || status == PGRES_COPY_IN) {
+      copying_ = true;
+      return rows;
+    }
+    if (status == PGRES_TUPLES_OK) rows = RowsOf(result.get());
+    if (status == PGRES_FATAL_ERROR && !failure) failure = std::move(result);
+    if (PQstatus(handle_.get()) != CONNECTION_OK) FailConnection();
+  }
+  if (!failure) return rows;
+  copying_ = false;
+  std::string state = ErrorField(failure.get(), PG_DIAG_SQLSTATE);
+  if (state.empty()) FailConnection();
+  // The detail and context fields can quote rows, so they are left out.
+  throw ServerError(state, ErrorField(failure.get(), PG_DIAG_MESSAGE_PRIMARY),
+                    ErrorField(failure.get(), PG_DIAG_MESSAGE_HINT));
+}
+
+void Connection::FailConnection() const {
+  throw Error(ErrorKind::kTransient,
+              "lost the connection to PostgreSQL: " + FirstLine(PQerrorMessage(handle_.get())));
+}
+
+}  // namespace tarn::pg

@@ -1,0 +1,89 @@
+// A thin owner of libpq's handles.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "clients/file_descriptor.h"
+#include "core/error.h"
+#include "core/secret.h"
+#include "core/time.h"
+
+struct pg_conn;
+
+namespace tarn::pg {
+
+// libpq's connection keywords. May hold a password.
+using Parameters = std::map<std::string, std::string>;
+
+// Takes a URL or a keyword string. Its errors never repeat any part of it.
+Parameters ParseUrl(const Secret& url);
+
+// A failure that the server reported.
+class ServerError : public Error {
+ public:
+  ServerError(std::string_view sql_state, const std::string& message, std::string hint);
+
+  const std::string& sql_state() const { return sql_state_; }
+
+ private:
+  std::string sql_state_;
+};
+
+// One row of a result, by column name. NULL reads as empty text, 0 or false.
+class Row {
+ public:
+  explicit Row(std::map<std::string, std::string> cells) : cells_(std::move(cells)) {}
+
+  const std::string& Text(const std::string& column) const { return cells_.at(column); }
+  int64_t Integer(const std::string& column) const;
+  bool Flag(const std::string& column) const { return Text(column) == "t"; }
+
+ private:
+  std::map<std::string, std::string> cells_;
+};
+
+// For one thread at a time, apart from Interrupt().
+class Connection {
+ public:
+  explicit Connection(const Parameters& parameters);
+
+  // Returns the rows of the last statement. With `parameters`, there can be only one.
+  std::vector<Row> Query(const std::string& sql, const std::vector<std::string>& parameters = {});
+  Row QueryRow(const std::string& sql, const std::vector<std::string>& parameters = {});
+
+  // Sends a statement that answers with a stream of messages: COPY TO or START_REPLICATION.
+  void StartCopy(const std::string& sql);
+
+  // The next message, valid until the next call. Returns nothing once the stream has ended or, with
+  // `wait` off, when no message has arrived; copying() tells the two apart.
+  std::optional<std::string_view> ReadCopy(bool wait);
+  bool copying() const { return copying_; }
+  void WaitForInput(Duration timeout) const;
+  void WriteCopy(std::string_view message);
+  void EndCopy();
+
+  // 180002 for 18.2.
+  int server_version() const;
+  std::string ServerSetting(const char* name) const;
+  bool encrypted() const;
+
+  // Makes the call in progress, and every later one, fail. Safe from any thread.
+  void Interrupt() const;
+
+ private:
+  std::vector<Row> CollectResults();
+  [[noreturn]] void FailConnection() const;
+
+  std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
+  std::unique_ptr<char, void (*)(void*)> message_;
+  FileDescriptor socket_;  // A duplicate, which stays valid when libpq closes its own.
+  bool copying_ = false;
+};
+
+}  // namespace tarn::pg

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+struct sqlite3;
+
+namespace tarn::sqlite {
+
+using Value = std::variant<int64_t, std::string>;
+
+// One row of a result. NULL reads as 0 or as empty text.
+class Row {
+ public:
+  explicit Row(std::vector<std::string> cells) : cells_(std::move(cells)) {}
+
+  const std::string& Text(size_t column) const { return cells_.at(column); }
+  int64_t Integer(size_t column) const {
+    return Text(column).empty() ? 0 : std::stoll(Text(column));
+  }
+
+ private:
+  std::vector<std::string> cells_;
+};
+
+// A connection whose commits are durable. For one thread at a time.
+class Database {
+ public:
+  explicit Database(const std::string& path);
+
+  // Runs one statement, with `parameters` for its question marks.
+  std::vector<Row> Run(const std::string& sql, const std::vector<Value>& parameters = {});
+  void RunScript(const std::string& sql);
+
+  // Runs `work` holding the write lock, and commits unless it throws. A commit that fails throws
+  // kUnknownOutcome: the log may have reached the disk all the same.
+  void Transact(const std::function<void()>& work);
+
+ private:
+  [[noreturn]] void Fail() const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+}  // namespace tarn::sqlite

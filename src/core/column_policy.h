@@ -1,0 +1,16 @@
+// Hashing of private columns. Blocked columns need no code here: a source never decodes them.
+#pragma once
+
+#include <span>
+
+#include "core/arrow.h"
+#include "core/secret.h"
+
+namespace tarn {
+
+// Replaces each value of the `hashed` columns by the hex SHA-256 of the salt followed by the
+// value's text, so that equal values hash alike in every table. Nulls stay null. `rows` ends in
+// `_tarn_rescued`: a rescued value is hashed by its exact text, which is then dropped.
+BatchPtr HashColumns(const BatchPtr& rows, std::span<const int> hashed, const Secret& salt);
+
+}  // namespace tarn

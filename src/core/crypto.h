@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tarn {
+
+// 32 bytes.
+std::string Sha256(std::string_view bytes);
+
+std::string RandomHex(int digits);
+std::string RandomUuid();
+int64_t RandomPositiveInt64();
+
+// The usual 36 characters for 16 bytes.
+std::string FormatUuid(std::string_view bytes);
+
+}  // namespace tarn

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace tarn {
+
+// The kind alone decides whether a failure is retried and how the program exits.
+enum class ErrorKind {
+  kUsage,         // The command line or the project file is wrong.
+  kInvalidInput,  // Data or a setting outside the project is wrong.
+  kNotFound,
+  kDenied,
+  kConflict,        // Definitely not done, because something changed meanwhile.
+  kTransient,       // May pass by itself: a lost connection, a full disk.
+  kUnknownOutcome,  // May or may not have been done. Look before undoing anything.
+  kInternal,
+};
+
+// The one exception type. `message` says what and where, and `mend` what to do about it.
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorKind kind, const std::string& message, std::string mend = "");
+
+  ErrorKind kind() const { return kind_; }
+  const std::string& mend() const { return mend_; }
+  bool retryable() const;
+
+  // The same failure with "`place`: " before its message.
+  Error Within(std::string_view place) const;
+
+  // The message, and the mend indented below it.
+  std::string Describe() const;
+
+ private:
+  ErrorKind kind_;
+  std::string mend_;
+};
+
+// The exception in flight as an Error. Call it only inside a catch block.
+Error CurrentError();
+
+// The failure of a system call. `action` reads like "write /some/file".
+Error SystemError(int error_number, std::string_view action);
+
+// Throws an internal error unless `holds`. Stays on in optimised builds.
+void Invariant(bool holds, std::string_view claim);
+
+// The value of an optional that the caller knows to have one.
+template <typename T>
+const T& Required(const std::optional<T>& value) {
+  if (!value) throw Error(ErrorKind::kInternal, "broken invariant: a required value is absent");
+  return *value;
+}
+
+}  // namespace tarn

@@ -1,0 +1,105 @@
+#include "core/text.h"
+
+#include <arrow/util/utf8.h>
+
+#include <algorithm>
+#include <format>
+#include <numeric>
+
+namespace tarn {
+namespace {
+
+std::string Quote(std::string_view text, char quote) {
+  std::string quoted(1, quote);
+  for (char c : text) quoted.append(c == quote ? 2 : 1, c);
+  return quoted + quote;
+}
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::ranges::iota(row, 0);
+  for (char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == b[j - 1] ? 0 : 1)});
+      diagonal = std::exchange(row[j], best);
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string Join(std::span<const std::string> parts, std::string_view separator) {
+  std::string joined;
+  for (size_t i = 0; i < parts.size(); ++i) joined.append(i ? separator : "").append(parts[i]);
+  return joined;
+}
+
+std::string_view Trim(std::string_view text) {
+  constexpr std::string_view kBlank = " \t\r\n";
+  size_t first = text.find_first_not_of(kBlank);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kBlank) - first + 1);
+}
+
+std::string ToHex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  hex.reserve(bytes.size() * 2);
+  for (unsigned char byte : bytes) {
+    hex += kDigits[byte >> 4];
+    hex += kDigits[byte & 15];
+  }
+  return hex;
+}
+
+std::string AsciiLower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return lower;
+}
+
+bool IsUtf8(std::string_view text) {
+  arrow::util::InitializeUTF8();
+  return arrow::util::ValidateUTF8(text);
+}
+
+std::string QuoteIdentifier(std::string_view name) { return Quote(name, '"'); }
+std::string QuoteLiteral(std::string_view text) { return Quote(text, '\''); }
+
+std::string EscapeControls(std::string_view text, bool keep_newlines) {
+  std::string escaped;
+  for (char c : text) {
+    if (c == '\n') {
+      escaped += keep_newlines ? "\n" : "\\n";
+    } else if (c == '\t') {
+      escaped += "\\t";
+    } else if ((c >= 0 && c < ' ') || c == 0x7f) {
+      escaped += std::format("\\x{:02x}", static_cast<int>(c));
+    } else {
+      escaped += c;
+    }
+  }
+  return escaped;
+}
+
+std::string Nearest(std::string_view word, std::span<const std::string> candidates) {
+  auto best = std::ranges::min_element(
+      candidates, {}, [&](const std::string& candidate) { return EditDistance(word, candidate); });
+  return best == candidates.end() ? "" : *best;
+}
+
+std::string FormatBytes(int64_t bytes) {
+  if (bytes < 1024) return std::format("{} B", bytes);
+  auto size = static_cast<double>(bytes) / 1024;
+  for (std::string_view unit : {"kB", "MB", "GB"}) {
+    if (size < 1024) return std::format("{:.1f} {}", size, unit);
+    size /= 1024;
+  }
+  return std::format("{:.1f} TB", size);
+}
+
+}  // namespace tarn

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tarn {
+
+std::string Join(std::span<const std::string> parts, std::string_view separator);
+std::string_view Trim(std::string_view text);
+std::string ToHex(std::string_view bytes);
+std::string AsciiLower(std::string_view text);
+bool IsUtf8(std::string_view text);
+
+// Standard SQL quoting, for PostgreSQL (with standard_conforming_strings) and DuckDB alike.
+std::string QuoteIdentifier(std::string_view name);
+std::string QuoteLiteral(std::string_view text);
+
+// Spells out control characters, so that users' text cannot steer a terminal.
+std::string EscapeControls(std::string_view text, bool keep_newlines = false);
+
+// The candidate that takes the fewest edits to reach from `word`. Empty if there are none.
+std::string Nearest(std::string_view word, std::span<const std::string> candidates);
+
+// "1.5 GB"
+std::string FormatBytes(int64_t bytes);
+
+}  // namespace tarn

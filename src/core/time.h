@@ -1,0 +1,32 @@
+// Instants are microseconds since 1970 in UTC, and dates are days since then, as in Iceberg.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace tarn {
+
+using Duration = std::chrono::milliseconds;
+using SteadyClock = std::chrono::steady_clock;
+
+inline constexpr int64_t kMicrosPerMilli = 1000;
+inline constexpr int64_t kMicrosPerSecond = 1'000'000;
+inline constexpr int64_t kMicrosPerDay = 86'400 * kMicrosPerSecond;
+
+int64_t NowMicros();
+
+// In the proleptic Gregorian calendar, where 1 BC is year 0. Unlike std::chrono's calendar, these
+// reach past the year 32767, as databases do.
+int64_t DaysFromCivil(int64_t year, int month, int day);
+
+// These print as PostgreSQL does with ISO dates: "2024-01-31 12:00:00.5", "0044-03-15 BC".
+std::string FormatDate(int64_t days);
+std::string FormatTime(int64_t micros_of_day);
+std::string FormatTimestamp(int64_t days, int64_t micros_of_day, bool zoned);
+std::string FormatTimestamp(int64_t micros, bool zoned);
+
+// "2024-01-31T12:00:00Z"
+std::string FormatRfc3339(int64_t micros);
+
+}  // namespace tarn

@@ -1,0 +1,170 @@
+#include "formats/parquet_reader.h"
+
+#include <parquet/arrow/reader.h>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <numeric>
+
+#include "core/error.h"
+
+namespace tarn {
+namespace {
+
+// Decides, as the pages of one column chunk go by, which are worth decoding, and notes where the
+// wanted rows then lie among the decoded ones.
+struct PageSelection {
+  std::span<const int32_t> wanted;  // Within the row group, ascending.
+  std::vector<int32_t> decoded_at;
+  int32_t rows_passed = 0;
+  int32_t rows_skipped = 0;
+
+  bool Skip(int32_t page_rows) {
+    rows_passed += page_rows;
+    size_t before = decoded_at.size();
+    while (decoded_at.size() < wanted.size() && wanted[decoded_at.size()] < rows_passed) {
+      decoded_at.push_back(wanted[decoded_at.size()] - rows_skipped);
+    }
+    if (decoded_at.size() > before) return false;
+    rows_skipped += page_rows;
+    return true;
+  }
+};
+
+// Arrow's reader cannot skip pages, but it takes its pages from these interfaces, which can.
+class SelectiveRowGroup final : public parquet::RowGroupReader::Contents {
+ public:
+  SelectiveRowGroup(std::shared_ptr<parquet::RowGroupReader> group, PageSelection& selection)
+      : group_(std::move(group)), selection_(selection) {}
+
+  std::unique_ptr<parquet::PageReader> GetColumnPageReader(int leaf) override {
+    auto pages = group_->GetColumnPageReader(leaf);
+    // In a nested column, a page's values do not tell its rows.
+    if (metadata()->schema()->GetColumnRoot(leaf)->is_primitive()) {
+      pages->set_data_page_filter([&selection = selection_](const parquet::DataPageStats& page) {
+        return selection.Skip(page.num_values);
+      });
+    }
+    return pages;
+  }
+  const parquet::RowGroupMetaData* metadata() const override { return group_->metadata(); }
+  const parquet::ReaderProperties* properties() const override { return &properties_; }
+
+ private:
+  std::shared_ptr<parquet::RowGroupReader> group_;
+  PageSelection& selection_;
+  parquet::ReaderProperties properties_;
+};
+
+class SelectiveFile final : public parquet::ParquetFileReader::Contents {
+ public:
+  SelectiveFile(std::unique_ptr<parquet::ParquetFileReader> file, PageSelection& selection)
+      : file_(std::move(file)), selection_(selection) {}
+
+  std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int index) override {
+    return std::make_shared<parquet::RowGroupReader>(
+        std::make_unique<SelectiveRowGroup>(file_->RowGroup(index), selection_));
+  }
+  void Close() override { file_->Close(); }
+  std::shared_ptr<parquet::FileMetaData> metadata() const override { return file_->metadata(); }
+  std::shared_ptr<parquet::PageIndexReader> GetPageIndexReader() override {
+    return file_->GetPageIndexReader();
+  }
+  parquet::BloomFilterReader& GetBloomFilterReader() override {
+    return file_->GetBloomFilterReader();
+  }
+
+ private:
+  std::unique_ptr<parquet::ParquetFileReader> file_;
+  PageSelection& selection_;
+};
+
+class RowReader {
+ public:
+  RowReader(const Storage& storage, const std::string& location) : action_("read " + location) {
+    auto file = std::make_unique<parquet::ParquetFileReader>();
+    try {
+      file->Open(std::make_unique<SelectiveFile>(
+          parquet::ParquetFileReader::Open(storage.Open(location)), selection_));
+    } catch (const parquet::ParquetStatusException& failure) {
+      ThrowStatus(failure.status(), action_);
+    } catch (const parquet::ParquetException& failure) {
+      throw Error(ErrorKind::kInvalidInput, std::format("cannot {}: {}", action_, failure.what()));
+    }
+    footer_ = file->metadata();
+    parquet::ArrowReaderProperties properties;
+    properties.set_pre_buffer(false);
+    properties.set_arrow_extensions_enabled(false);
+    reader_ = Unwrap(
+        parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file), properties),
+        action_);
+    const parquet::schema::GroupNode& root = *footer_->schema()->group_node();
+    for (int i = 0; i < root.field_count(); ++i) column_of_id_[root.field(i)->field_id()] = i;
+  }
+
+  const parquet::FileMetaData& footer() const { return *footer_; }
+
+  ArrayPtr Read(int group, const arrow::Field& field, std::span<const int32_t> rows) {
+    auto column = column_of_id_.find(FieldId(field));
+    if (column == column_of_id_.end()) return Nulls(field.type(), std::ssize(rows));
+    selection_ = {.wanted = rows};
+    std::shared_ptr<arrow::ChunkedArray> chunks;
+    Check(reader_->RowGroup(group)->Column(column->second)->Read(&chunks), action_);
+    ArrayPtr values = chunks->num_chunks() == 1
+                          ? chunks->chunk(0)
+                          : Unwrap(arrow::Concatenate(chunks->chunks()), action_);
+    if (values->length() != std::ssize(rows)) {
+      values = Take(values, selection_.rows_passed > 0 ? selection_.decoded_at : rows);
+    }
+    return Unwrap(Cast(values, field.type()), action_);
+  }
+
+ private:
+  std::string action_;
+  PageSelection selection_;
+  std::shared_ptr<parquet::FileMetaData> footer_;
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::map<int, int> column_of_id_;
+};
+
+}  // namespace
+
+RowSet AllRows(int64_t count) {
+  RowSet rows;
+  rows.addRange(0, count);
+  return rows;
+}
+
+void ReadParquetRows(const Storage& storage, const std::string& location, const SchemaPtr& schema,
+                     const RowSet& wanted, const RowConsumer& consume) {
+  if (wanted.isEmpty()) return;
+  RowReader reader(storage, location);
+  if (wanted.maximum() >= reader.footer().num_rows()) {
+    throw Error(ErrorKind::kInvalidInput,
+                std::format("{} has fewer rows than its table says", location));
+  }
+  int64_t first = 0;
+  for (int group = 0; group < reader.footer().num_row_groups(); ++group) {
+    int64_t end = first + reader.footer().RowGroup(group)->num_rows();
+    RowSet here;
+    here.addRange(first, end);
+    here &= wanted;
+    std::vector<uint32_t> positions(here.cardinality());
+    here.toUint32Array(positions.data());
+    std::vector<int32_t> rows(positions.size());
+    std::ranges::transform(positions, rows.begin(),
+                           [&](uint32_t at) { return static_cast<int32_t>(at - first); });
+    first = end;
+    if (rows.empty()) continue;
+
+    arrow::ArrayVector columns;
+    for (const FieldPtr& field : schema->fields())
+      columns.push_back(reader.Read(group, *field, rows));
+    consume(arrow::RecordBatch::Make(schema, std::ssize(rows), std::move(columns)), positions);
+  }
+}
+
+}  // namespace tarn

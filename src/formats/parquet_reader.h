@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <roaring/roaring.hh>
+#include <span>
+#include <string>
+
+#include "core/arrow.h"
+#include "storage/storage.h"
+
+namespace tarn {
+
+// Positions of rows within one file.
+using RowSet = roaring::Roaring;
+
+// Rows [0, count).
+RowSet AllRows(int64_t count);
+
+// Gets rows in file order, with the position of each.
+using RowConsumer = std::function<void(const BatchPtr& rows, std::span<const uint32_t> positions)>;
+
+// Reads the `wanted` rows, one row group at a time, and decodes only the pages that hold them.
+// Columns are matched to `schema` by id: one that the file lacks is null, and a narrower one is
+// widened.
+void ReadParquetRows(const Storage& storage, const std::string& location, const SchemaPtr& schema,
+                     const RowSet& wanted, const RowConsumer& consume);
+
+}  // namespace tarn

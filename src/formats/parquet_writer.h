@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/arrow.h"
+#include "storage/storage.h"
+
+namespace parquet::arrow {
+class FileWriter;
+}
+
+namespace tarn {
+
+struct ColumnSummary {
+  int64_t bytes = 0;
+  int64_t values = 0;  // With nulls and NaNs.
+  std::optional<int64_t> nulls;
+  std::optional<int64_t> nans;
+  // The least and greatest values, NaN aside. Null when there are none or they are not known.
+  std::shared_ptr<arrow::Scalar> min;
+  std::shared_ptr<arrow::Scalar> max;
+};
+
+struct ParquetSummary {
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  std::vector<int64_t> row_group_offsets;
+  std::map<int, ColumnSummary> columns;  // By column id, for the columns that are not nested.
+};
+
+// Writes one Parquet file with column ids, in row groups and pages that are small enough to read
+// single rows from. A 16-byte fixed-size binary column is written as a UUID.
+class ParquetWriter {
+ public:
+  // `sample` gives the schema, and decides which columns get a dictionary. It is not written.
+  ParquetWriter(const Storage& storage, const std::string& location,
+                const arrow::RecordBatch& sample);
+  ~ParquetWriter();
+
+  void Write(const BatchPtr& rows);
+  int64_t rows() const { return rows_; }
+  int64_t bytes() const;
+
+  // Without this call, what was written is garbage.
+  ParquetSummary Close();
+
+ private:
+  std::string action_;
+  SchemaPtr schema_;
+  SchemaPtr stored_schema_;
+  std::shared_ptr<arrow::io::OutputStream> output_;
+  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  std::map<int, int64_t> nans_;
+  int64_t rows_ = 0;
+  int64_t group_rows_ = 0;
+  int64_t group_bytes_ = 0;
+};
+
+}  // namespace tarn
