@@ -1,0 +1,80 @@
+#pragma once
+
+#include <compare>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/file_lock.h"
+#include "catalog/state_database.h"
+#include "core/json.h"
+
+namespace tarn::catalog {
+
+struct TableName {
+  std::string name_space;
+  std::string name;
+
+  std::string ToString() const { return name_space + "." + name; }
+  auto operator<=>(const TableName&) const = default;
+};
+TARN_DECLARE_JSON(TableName);
+
+struct TableEntry {
+  std::string id;  // The Iceberg table's UUID.
+  TableName name;
+  std::string metadata_location;
+};
+
+// The right to commit as a pipeline, for as long as this value lives and no later one is taken.
+struct Lease {
+  std::string pipeline;
+  int64_t fence = 0;
+  FileLock lock;
+};
+
+// What a pipeline needs in order to carry on: its position, and other entries by key.
+using Checkpoint = std::map<std::string, std::string>;
+
+// The entries that Catalog::Commit needs to turn one checkpoint into another.
+Checkpoint Difference(const Checkpoint& from, const Checkpoint& to);
+
+struct TableSwap {
+  TableEntry table;
+  std::string expected_location;  // Empty for a new table.
+};
+
+// Table pointers, checkpoints and leases. For one thread at a time, beside any number of processes.
+class Catalog {
+ public:
+  Catalog(std::filesystem::path path, Access access);
+
+  std::vector<TableEntry> Tables();
+  std::optional<TableEntry> FindTable(const std::string& id);
+  Checkpoint ReadCheckpoint(const std::string& pipeline);
+
+  // Nothing if a live process holds it.
+  std::optional<Lease> TryLease(const std::string& pipeline);
+  bool IsLeased(const std::string& pipeline) const;
+
+  // Swaps every pointer and stores the `entries` of the checkpoint, or does nothing. An empty value
+  // removes its entry. Throws kConflict if a table has changed or the lease was taken over.
+  void Commit(const Lease& lease, const std::vector<TableSwap>& swaps, const Checkpoint& entries);
+
+  // A value of the whole lake, or empty.
+  std::string Setting(const std::string& name);
+  // The same, but first stores `initial` if there is none.
+  std::string EnsureSetting(const std::string& name, const std::string& initial);
+
+  sqlite::Database& database() { return database_; }
+
+ private:
+  std::filesystem::path LockPath(const std::string& pipeline) const;
+
+  std::filesystem::path path_;
+  sqlite::Database database_;
+};
+
+}  // namespace tarn::catalog

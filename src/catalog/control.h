@@ -1,0 +1,62 @@
+// What people have asked of a pipeline, and how its last run ended. Anyone may write these: unlike
+// a checkpoint, they need no lease.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+
+namespace tarn::catalog {
+
+// Here, an empty table name stands for the whole pipeline.
+struct Resync {
+  int64_t id = 0;  // Ascending. The pipeline's checkpoint says which it has acted on.
+  std::string source_table;
+  bool discard_history = false;
+
+  bool operator==(const Resync&) const = default;
+};
+
+struct Steering {
+  std::set<std::string> paused;
+  std::vector<Resync> resyncs;
+
+  bool operator==(const Steering&) const = default;
+};
+
+// Times are in microseconds, and 0 means never.
+struct Outcome {
+  int64_t succeeded_at = 0;
+  int64_t failed_at = 0;
+  std::string error;  // Of the last run, so empty after a success.
+};
+
+class Control {
+ public:
+  Control(Catalog& catalog, std::string pipeline)
+      : database_(catalog.database()), pipeline_(std::move(pipeline)) {}
+
+  Steering ReadSteering();
+  void SetPaused(const std::string& source_table, bool paused);
+  void RequestResync(const std::string& source_table, bool discard_history);
+
+  Outcome ReadOutcome();
+  void RecordSuccess();
+  void RecordFailure(const std::string& error);
+
+  // Asks the holder of the lease for a sync that starts after now.
+  int64_t RequestSync();
+  // The newest request that has no answer, or 0.
+  int64_t LastOpenRequest();
+  void AnswerRequests(int64_t up_to, const std::string& answer);
+  std::optional<std::string> ReadAnswer(int64_t request);
+
+ private:
+  sqlite::Database& database_;
+  std::string pipeline_;
+};
+
+}  // namespace tarn::catalog

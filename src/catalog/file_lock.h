@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "clients/file_descriptor.h"
+
+namespace tarn::catalog {
+
+// An exclusive lock among the processes of one machine. Death frees it at once.
+class FileLock {
+ public:
+  static FileLock Acquire(const std::filesystem::path& path);
+  static std::optional<FileLock> TryAcquire(const std::filesystem::path& path);
+
+ private:
+  explicit FileLock(FileDescriptor file) : file_(std::move(file)) {}
+
+  FileDescriptor file_;
+};
+
+// Makes an empty file that only its owner can read, and its folders, unless it exists.
+void CreatePrivateFile(const std::filesystem::path& path);
+
+}  // namespace tarn::catalog

@@ -1,0 +1,87 @@
+#include "catalog/state_database.h"
+
+#include <array>
+#include <format>
+
+#include "catalog/file_lock.h"
+#include "core/error.h"
+
+namespace tarn::catalog {
+namespace {
+
+// Entry N takes the schema from version N to N + 1. Released entries never change: add one.
+constexpr std::array kMigrations = {
+    R"sql(
+      CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+      CREATE TABLE tables (
+        id TEXT PRIMARY KEY,
+        namespace TEXT NOT NULL,
+        name TEXT NOT NULL,
+        metadata_location TEXT NOT NULL,
+        UNIQUE (namespace, name)
+      ) STRICT;
+      CREATE TABLE leases (pipeline TEXT PRIMARY KEY, fence INTEGER NOT NULL) STRICT;
+      CREATE TABLE checkpoints (
+        pipeline TEXT NOT NULL,
+        key TEXT NOT NULL,
+        value TEXT NOT NULL,
+        PRIMARY KEY (pipeline, key)
+      ) STRICT;
+      CREATE TABLE outcomes (
+        pipeline TEXT PRIMARY KEY,
+        succeeded_at INTEGER,
+        failed_at INTEGER,
+        error TEXT
+      ) STRICT;
+      CREATE TABLE sync_requests (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        pipeline TEXT NOT NULL,
+        requested_at INTEGER NOT NULL,
+        answer TEXT
+      ) STRICT;
+      CREATE TABLE pauses (
+        pipeline TEXT NOT NULL,
+        source_table TEXT NOT NULL,
+        PRIMARY KEY (pipeline, source_table)
+      ) STRICT;
+      CREATE TABLE resyncs (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        pipeline TEXT NOT NULL,
+        source_table TEXT NOT NULL,
+        discard_history INTEGER NOT NULL
+      ) STRICT;
+    )sql",
+};
+
+void Migrate(sqlite::Database& database, const std::filesystem::path& path) {
+  int64_t version = database.Run("PRAGMA user_version").front().Integer(0);
+  if (version > std::ssize(kMigrations)) {
+    throw Error(ErrorKind::kInvalidInput,
+                std::format("{} has version {}, from a newer Tarn than this one, which knows {}",
+                            path.string(), version, kMigrations.size()),
+                "Upgrade Tarn.");
+  }
+  for (; version < std::ssize(kMigrations); ++version) {
+    database.Transact([&] {
+      database.RunScript(kMigrations.at(version));
+      database.RunScript(std::format("PRAGMA user_version = {}", version + 1));
+    });
+  }
+}
+
+}  // namespace
+
+sqlite::Database OpenStateDatabase(const std::filesystem::path& path, Access access) {
+  bool absent = access == Access::kRead && !std::filesystem::exists(path);
+  // SQLite does not wait for others while it switches a new file to its write-ahead log.
+  std::optional<FileLock> opening;
+  if (!absent) {
+    opening = FileLock::Acquire(path.string() + ".locks/open");
+    CreatePrivateFile(path);
+  }
+  sqlite::Database database(absent ? ":memory:" : path.string());
+  Migrate(database, path);
+  return database;
+}
+
+}  // namespace tarn::catalog

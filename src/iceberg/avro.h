@@ -1,0 +1,28 @@
+// Avro container files, uncompressed, with the schema kept as plain JSON so that Iceberg's
+// `field-id` and other attributes survive.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/json.h"
+
+namespace tarn::avro {
+
+// A record is a JSON object, and bytes and fixed values are JSON strings holding raw bytes. The
+// only unions are of null and one other type.
+struct File {
+  Json schema;
+  std::map<std::string, std::string> metadata;
+  std::vector<Json> records;
+};
+
+std::string Encode(const File& file);
+File Decode(std::string_view bytes);
+
+// `name` with what Avro forbids replaced as Iceberg's Java library does: "a-b" becomes "a_x2Db".
+std::string LegalName(std::string_view name);
+
+}  // namespace tarn::avro

@@ -1,0 +1,99 @@
+// Manifests and manifest lists of format version 2.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "iceberg/table_metadata.h"
+
+namespace tarn::iceberg {
+
+// The columns of a position delete file.
+inline constexpr int kDeleteFilePathId = 2147483546;
+inline constexpr int kDeletePositionId = 2147483545;
+
+enum class FileContent : uint8_t { kData = 0, kPositionDeletes = 1, kEqualityDeletes = 2 };
+enum class ManifestContent : uint8_t { kData = 0, kDeletes = 1 };
+enum class EntryStatus : uint8_t { kExisting = 0, kAdded = 1, kDeleted = 2 };
+
+struct Partition {
+  int spec_id = 0;
+  // One for each field of the spec, encoded as in iceberg/bounds.h.
+  std::vector<std::optional<std::string>> values;
+
+  auto operator<=>(const Partition&) const = default;
+};
+
+// A Parquet file of rows or of deletes. The maps are by field id.
+struct DataFile {
+  FileContent content = FileContent::kData;
+  std::string file_path;
+  Partition partition;
+  int64_t record_count = 0;
+  int64_t file_size_in_bytes = 0;
+  std::map<int, int64_t> column_sizes;
+  std::map<int, int64_t> value_counts;
+  std::map<int, int64_t> null_value_counts;
+  std::map<int, int64_t> nan_value_counts;
+  std::map<int, std::string> lower_bounds;
+  std::map<int, std::string> upper_bounds;
+  std::vector<int64_t> split_offsets;
+
+  bool operator==(const DataFile&) const = default;
+};
+
+struct ManifestEntry {
+  EntryStatus status = EntryStatus::kAdded;
+  int64_t snapshot_id = 0;
+  // Not stored for an added entry, which inherits them from the manifest list.
+  int64_t sequence_number = 0;
+  int64_t file_sequence_number = 0;
+  DataFile data_file;
+
+  bool operator==(const ManifestEntry&) const = default;
+};
+
+struct FieldSummary {
+  bool contains_null = false;
+  bool contains_nan = false;
+  std::optional<std::string> lower_bound;
+  std::optional<std::string> upper_bound;
+
+  bool operator==(const FieldSummary&) const = default;
+};
+
+// An entry of a manifest list.
+struct ManifestFile {
+  std::string manifest_path;
+  int64_t manifest_length = 0;
+  int partition_spec_id = 0;
+  ManifestContent content = ManifestContent::kData;
+  int64_t sequence_number = 0;
+  int64_t min_sequence_number = 0;
+  int64_t added_snapshot_id = 0;
+  int added_files_count = 0;
+  int existing_files_count = 0;
+  int deleted_files_count = 0;
+  int64_t added_rows_count = 0;
+  int64_t existing_rows_count = 0;
+  int64_t deleted_rows_count = 0;
+  std::vector<FieldSummary> partitions;
+
+  bool operator==(const ManifestFile&) const = default;
+};
+
+// `manifest` comes with its path, spec, content, sequence number and snapshot. The rest of it is
+// filled in from `entries`, which must all be of that spec and content.
+std::string EncodeManifest(const TableMetadata& table, std::span<const ManifestEntry> entries,
+                           ManifestFile& manifest);
+std::vector<ManifestEntry> DecodeManifest(const TableMetadata& table, const ManifestFile& manifest,
+                                          std::string_view bytes);
+
+std::string EncodeManifestList(const Snapshot& snapshot, std::span<const ManifestFile> manifests);
+std::vector<ManifestFile> DecodeManifestList(std::string_view bytes);
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,178 @@
+#include "iceberg/manifest_schema.h"
+
+#include <cstring>
+#include <format>
+
+#include "iceberg/avro.h"
+#include "iceberg/bounds.h"
+
+namespace tarn::iceberg {
+namespace {
+
+Json Required(int id, std::string_view name, const Json& type) {
+  return {{"name", name}, {"type", type}, {"field-id", id}};
+}
+
+Json Optional(int id, std::string_view name, const Json& type) {
+  Json field = Required(id, name, Json::array({"null", type}));
+  field["default"] = nullptr;
+  return field;
+}
+
+Json Record(std::string_view name, const std::vector<Json>& fields) {
+  return {{"type", "record"}, {"name", name}, {"fields", fields}};
+}
+
+Json List(int element_id, const Json& type) {
+  return {{"type", "array"}, {"items", type}, {"element-id", element_id}};
+}
+
+// The value's id is the one after the key's.
+Json MapByFieldId(int key_id, std::string_view value_type) {
+  Json pair = Record(std::format("k{}_v{}", key_id, key_id + 1),
+                     {Required(key_id, "key", "int"), Required(key_id + 1, "value", value_type)});
+  return {{"type", "array"}, {"logicalType", "map"}, {"items", pair}};
+}
+
+size_t DecimalSize(const Type& type) { return arrow::DecimalType::DecimalSize(type.precision); }
+
+Json PartitionFieldType(const Field& field) {
+  const Type& type = field.type;
+  auto fixed = [&](size_t size, std::string_view logical_type) -> Json {
+    return {{"type", "fixed"},
+            {"name", std::format("fixed_{}", field.id)},
+            {"size", size},
+            {"logicalType", logical_type}};
+  };
+  switch (type.id) {
+    case TypeId::kDate:
+      return {{"type", "int"}, {"logicalType", "date"}};
+    case TypeId::kTime:
+      return {{"type", "long"}, {"logicalType", "time-micros"}};
+    case TypeId::kTimestamp:
+    case TypeId::kTimestampTz:
+      return {{"type", "long"},
+              {"logicalType", "timestamp-micros"},
+              {"adjust-to-utc", type.id == TypeId::kTimestampTz}};
+    case TypeId::kUuid:
+      return fixed(16, "uuid");
+    case TypeId::kDecimal: {
+      Json decimal = fixed(DecimalSize(type), "decimal");
+      decimal.update({{"precision", type.precision}, {"scale", type.scale}});
+      return decimal;
+    }
+    case TypeId::kBinary:
+      return "bytes";
+    default:
+      return TypeName(type);
+  }
+}
+
+template <typename T>
+std::string BytesOf(const Json& value) {
+  auto number = value.get<T>();
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+}  // namespace
+
+Json ManifestEntrySchema(const std::vector<Field>& partition_type) {
+  std::vector<Json> partition;
+  partition.reserve(partition_type.size());
+  for (const Field& field : partition_type) {
+    partition.push_back(Optional(field.id, avro::LegalName(field.name), PartitionFieldType(field)));
+  }
+  Json data_file = Record("r2", {
+                                    Required(134, "content", "int"),
+                                    Required(100, "file_path", "string"),
+                                    Required(101, "file_format", "string"),
+                                    Required(102, "partition", Record("r102", partition)),
+                                    Required(103, "record_count", "long"),
+                                    Required(104, "file_size_in_bytes", "long"),
+                                    Optional(108, "column_sizes", MapByFieldId(117, "long")),
+                                    Optional(109, "value_counts", MapByFieldId(119, "long")),
+                                    Optional(110, "null_value_counts", MapByFieldId(121, "long")),
+                                    Optional(137, "nan_value_counts", MapByFieldId(138, "long")),
+                                    Optional(125, "lower_bounds", MapByFieldId(126, "bytes")),
+                                    Optional(128, "upper_bounds", MapByFieldId(129, "bytes")),
+                                    Optional(131, "key_metadata", "bytes"),
+                                    Optional(132, "split_offsets", List(133, "long")),
+                                    Optional(135, "equality_ids", List(136, "int")),
+                                    Optional(140, "sort_order_id", "int"),
+                                });
+  return Record("manifest_entry", {
+                                      Required(0, "status", "int"),
+                                      Optional(1, "snapshot_id", "long"),
+                                      Optional(3, "sequence_number", "long"),
+                                      Optional(4, "file_sequence_number", "long"),
+                                      Required(2, "data_file", data_file),
+                                  });
+}
+
+Json ManifestFileSchema() {
+  Json field_summary = Record("r508", {
+                                          Required(509, "contains_null", "boolean"),
+                                          Optional(518, "contains_nan", "boolean"),
+                                          Optional(510, "lower_bound", "bytes"),
+                                          Optional(511, "upper_bound", "bytes"),
+                                      });
+  return Record("manifest_file", {
+                                     Required(500, "manifest_path", "string"),
+                                     Required(501, "manifest_length", "long"),
+                                     Required(502, "partition_spec_id", "int"),
+                                     Required(517, "content", "int"),
+                                     Required(515, "sequence_number", "long"),
+                                     Required(516, "min_sequence_number", "long"),
+                                     Required(503, "added_snapshot_id", "long"),
+                                     Required(504, "added_files_count", "int"),
+                                     Required(505, "existing_files_count", "int"),
+                                     Required(506, "deleted_files_count", "int"),
+                                     Required(512, "added_rows_count", "long"),
+                                     Required(513, "existing_rows_count", "long"),
+                                     Required(514, "deleted_rows_count", "long"),
+                                     Optional(507, "partitions", List(508, field_summary)),
+                                     Optional(519, "key_metadata", "bytes"),
+                                 });
+}
+
+Json PartitionValueToAvro(const Type& type, const std::string& value) {
+  switch (type.id) {
+    case TypeId::kBoolean:
+      return value.at(0) != 0;
+    case TypeId::kFloat:
+    case TypeId::kDouble:
+      return DecodeReal(value);
+    case TypeId::kDecimal:
+      return WidenDecimal(value, DecimalSize(type));
+    case TypeId::kString:
+    case TypeId::kUuid:
+    case TypeId::kBinary:
+      return value;
+    default:
+      return DecodeInteger(value);
+  }
+}
+
+std::string PartitionValueFromAvro(const Type& type, const Json& value) {
+  switch (type.id) {
+    case TypeId::kBoolean:
+      return BytesOf<bool>(value);
+    case TypeId::kFloat:
+      return BytesOf<float>(value);
+    case TypeId::kDouble:
+      return BytesOf<double>(value);
+    case TypeId::kInt:
+    case TypeId::kDate:
+      return BytesOf<int32_t>(value);
+    case TypeId::kDecimal:
+      return NarrowDecimal(value.get<std::string>());
+    case TypeId::kString:
+    case TypeId::kUuid:
+    case TypeId::kBinary:
+      return value;
+    default:
+      return BytesOf<int64_t>(value);
+  }
+}
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,18 @@
+// The Avro schemas of manifests and manifest lists, and partition values in Avro's terms.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "iceberg/schema.h"
+
+namespace tarn::iceberg {
+
+Json ManifestEntrySchema(const std::vector<Field>& partition_type);
+Json ManifestFileSchema();
+
+// To and from the encoding of iceberg/bounds.h.
+Json PartitionValueToAvro(const Type& type, const std::string& value);
+std::string PartitionValueFromAvro(const Type& type, const Json& value);
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,145 @@
+#include "iceberg/schema.h"
+
+#include <algorithm>
+#include <format>
+#include <sstream>
+
+#include "core/error.h"
+
+namespace tarn::iceberg {
+namespace {
+
+struct SimpleType {
+  TypeId id;
+  std::string_view name;
+  TypePtr arrow;
+};
+
+const std::vector<SimpleType>& SimpleTypes() {
+  static const std::vector<SimpleType> kTypes = {
+      {TypeId::kBoolean, "boolean", arrow::boolean()},
+      {TypeId::kInt, "int", arrow::int32()},
+      {TypeId::kLong, "long", arrow::int64()},
+      {TypeId::kFloat, "float", arrow::float32()},
+      {TypeId::kDouble, "double", arrow::float64()},
+      {TypeId::kDate, "date", arrow::date32()},
+      {TypeId::kTime, "time", arrow::time64(arrow::TimeUnit::MICRO)},
+      {TypeId::kTimestamp, "timestamp", arrow::timestamp(arrow::TimeUnit::MICRO)},
+      {TypeId::kTimestampTz, "timestamptz", arrow::timestamp(arrow::TimeUnit::MICRO, "UTC")},
+      {TypeId::kString, "string", arrow::utf8()},
+      {TypeId::kUuid, "uuid", arrow::fixed_size_binary(16)},
+      {TypeId::kBinary, "binary", arrow::binary()},
+  };
+  return kTypes;
+}
+
+const SimpleType& Simple(TypeId id) {
+  return *std::ranges::find(SimpleTypes(), id, &SimpleType::id);
+}
+
+[[noreturn]] void Unsupported(std::string_view name) {
+  throw Error(ErrorKind::kInvalidInput, std::format("the type {} is not supported", name));
+}
+
+Type ParsePrimitive(const std::string& name) {
+  auto simple = std::ranges::find(SimpleTypes(), name, &SimpleType::name);
+  if (simple != SimpleTypes().end()) return {.id = simple->id};
+  constexpr std::string_view kDecimal = "decimal(";
+  if (!name.starts_with(kDecimal)) Unsupported(name);
+  Type type{.id = TypeId::kDecimal};
+  char comma = 0;
+  if (!(std::istringstream(name.substr(kDecimal.size())) >> type.precision >> comma >> type.scale))
+    Unsupported(name);
+  return type;
+}
+
+}  // namespace
+
+const Field* Schema::Find(int field_id) const {
+  auto field = std::ranges::find(fields, field_id, &Field::id);
+  return field == fields.end() ? nullptr : &*field;
+}
+
+std::string TypeName(const Type& type) {
+  if (type.id == TypeId::kDecimal)
+    return std::format("decimal({}, {})", type.precision, type.scale);
+  if (type.id == TypeId::kList) return std::format("list<{}>", TypeName(type.children[0].type));
+  return std::string(Simple(type.id).name);
+}
+
+bool CanPromote(const Type& from, const Type& to) {
+  if (from.id != to.id) {
+    return (from.id == TypeId::kInt && to.id == TypeId::kLong) ||
+           (from.id == TypeId::kFloat && to.id == TypeId::kDouble);
+  }
+  if (from.id == TypeId::kList) return CanPromote(from.children[0].type, to.children[0].type);
+  return from.scale == to.scale && from.precision <= to.precision;
+}
+
+TypePtr ToArrow(const Type& type) {
+  if (type.id == TypeId::kDecimal) return arrow::decimal128(type.precision, type.scale);
+  if (type.id == TypeId::kList) return arrow::list(ToArrow(type.children[0]));
+  return Simple(type.id).arrow;
+}
+
+FieldPtr ToArrow(const Field& field) {
+  return FieldWithId(field.name, ToArrow(field.type), field.id)->WithNullable(!field.required);
+}
+
+SchemaPtr ToArrow(const std::vector<Field>& fields) {
+  arrow::FieldVector converted;
+  for (const Field& field : fields) converted.push_back(ToArrow(field));
+  return arrow::schema(std::move(converted));
+}
+
+Type FromArrow(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::DECIMAL128) {
+    const auto& decimal = As<arrow::Decimal128Type>(type);
+    return {.id = TypeId::kDecimal, .precision = decimal.precision(), .scale = decimal.scale()};
+  }
+  if (type.id() == arrow::Type::LIST) {
+    return {.id = TypeId::kList,
+            .children = {{.name = "element", .type = FromArrow(*type.field(0)->type())}}};
+  }
+  for (const SimpleType& simple : SimpleTypes()) {
+    if (simple.arrow->Equals(type)) return {.id = simple.id};
+  }
+  Unsupported(type.ToString());
+}
+
+void to_json(Json& json, const Type& value) {
+  if (value.id != TypeId::kList) {
+    json = TypeName(value);
+    return;
+  }
+  const Field& element = value.children[0];
+  json = {{"type", "list"},
+          {"element-id", element.id},
+          {"element", element.type},
+          {"element-required", element.required}};
+}
+
+void from_json(const Json& json, Type& value) {
+  if (json.is_string()) {
+    value = ParsePrimitive(json);
+    return;
+  }
+  if (json.at("type") != "list") Unsupported(json.at("type").get<std::string>());
+  Field element{.id = json.at("element-id"),
+                .name = "element",
+                .type = json.at("element"),
+                .required = json.at("element-required")};
+  value = {.id = TypeId::kList, .children = {element}};
+}
+
+TARN_DEFINE_JSON(Field, id, name, type, required)
+
+void to_json(Json& json, const Schema& value) {
+  json = {{"type", "struct"}, {"schema-id", value.schema_id}, {"fields", value.fields}};
+}
+
+void from_json(const Json& json, Schema& value) {
+  value = {.schema_id = json.at("schema-id"), .fields = json.at("fields")};
+}
+
+}  // namespace tarn::iceberg

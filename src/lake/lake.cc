@@ -1,0 +1,59 @@
+#include "lake/lake.h"
+
+#include <format>
+
+#include "core/crypto.h"
+#include "core/error.h"
+#include "core/json.h"
+
+namespace tarn::lake {
+namespace {
+
+constexpr const char* kStorageSetting = "storage";
+
+}  // namespace
+
+Lake::Lake(const LakeOptions& options, catalog::Access access)
+    : catalog_(options.state, access),
+      files_{.storage = Storage(options.storage), .cache = Storage(options.cache)},
+      id_(catalog_.EnsureSetting("lake_id", RandomHex(32))) {}
+
+void Lake::CheckStorage() {
+  const Storage& storage = files_.storage;
+  std::string claimed = catalog_.Setting(kStorageSetting);
+  // Iceberg's paths are absolute, so a copied project would write into the original's tables.
+  if (!claimed.empty() && claimed != storage.root()) {
+    throw Error(ErrorKind::kInvalidInput,
+                std::format("the state database belongs to the lake at {}, not {}", claimed,
+                            storage.root()),
+                "A lake cannot be moved or copied. Point `lake.storage` back, or start a new lake "
+                "with a new `lake.state` and an empty `lake.storage`.");
+  }
+  if (!storage.Exists(MarkerLocation())) {
+    if (claimed.empty()) return;
+    throw Error(ErrorKind::kNotFound,
+                std::format("the lake at {} is gone: it has no tarn-lake.json", claimed),
+                "Mount or restore it. To start afresh, run `tarn disconnect` for each connection "
+                "and remove the state database.");
+  }
+  Json marker = Json::parse(storage.Read(MarkerLocation()), nullptr, /*allow_exceptions=*/false);
+  if (!marker.is_object() || marker["lake_id"] != id_) {
+    throw Error(ErrorKind::kInvalidInput,
+                std::format("{} belongs to another lake: its lake id is not the state database's",
+                            storage.root()),
+                "Point `lake.state` at the state database that made it, or `lake.storage` at an "
+                "empty folder.");
+  }
+}
+
+void Lake::ClaimStorage() {
+  CheckStorage();
+  if (!files_.storage.Exists(MarkerLocation())) {
+    files_.storage.WriteAtomically(MarkerLocation(), Json{{"lake_id", id_}}.dump() + "\n");
+  }
+  catalog_.EnsureSetting(kStorageSetting, files_.storage.root());
+}
+
+std::string Lake::MarkerLocation() const { return files_.storage.root() + "/tarn-lake.json"; }
+
+}  // namespace tarn::lake

@@ -1,0 +1,161 @@
+#include "lake/reshape.h"
+
+#include <algorithm>
+
+#include "core/column_policy.h"
+#include "core/rescued.h"
+#include "core/value_text.h"
+#include "lake/data_writer.h"
+#include "lake/row_access.h"
+
+namespace tarn::lake {
+namespace {
+
+bool NeedsRewrite(const Draft& draft, const Reshaping& reshaping) {
+  const auto& [from, to, origins, hashed, salt, purge] = reshaping;
+  if (purge || from.system != to.system) return true;
+  if (std::ranges::any_of(origins, [](const auto& pair) { return pair.first != pair.second; }))
+    return true;
+  // Rescued values are filed under the names of their columns.
+  return draft.HasField(from.rescued.id) &&
+         std::ranges::any_of(from.columns, [&](const iceberg::Field& old) {
+           return std::ranges::none_of(to.columns, [&](const iceberg::Field& kept) {
+             return kept.id == old.id && kept.name == old.name;
+           });
+         });
+}
+
+ArrayPtr Convert(const ArrayPtr& values, const FieldPtr& field, std::vector<Rescued>& rescued) {
+  bool to_text = field->type()->id() == arrow::Type::STRING;
+  if (auto whole = Cast(values, field->type());
+      whole.ok() && (!to_text || values->type_id() == arrow::Type::STRING)) {
+    return *whole;
+  }
+  auto builder = Unwrap(arrow::MakeBuilder(field->type()));
+  for (int64_t row = 0; row < values->length(); ++row) {
+    if (values->IsNull(row)) {
+      Check(builder->AppendNull());
+    } else if (to_text) {
+      Check(builder->AppendScalar(arrow::StringScalar(ValueText(*values, row))));
+    } else if (auto one = Cast(values->Slice(row, 1), field->type()); one.ok()) {
+      Check(builder->AppendArraySlice(arrow::ArraySpan(*(*one)->data()), 0, 1));
+    } else {
+      rescued[row].try_emplace(field->name(), ValueText(*values, row));
+      Check(builder->AppendNull());
+    }
+  }
+  return Unwrap(builder->Finish());
+}
+
+BatchPtr ConvertRows(const Reshaping& reshaping, const BatchPtr& rows) {
+  const Layout& from = reshaping.from;
+  std::vector<Rescued> old_rescued(rows->num_rows());
+  std::vector<Rescued> rescued(rows->num_rows());
+  for (int64_t row = 0; row < rows->num_rows(); ++row)
+    old_rescued[row] = ReadRescued(*rows->columns().back(), row);
+
+  arrow::FieldVector fields = reshaping.to.ChangeSchema()->fields();
+  arrow::ArrayVector columns;
+  std::vector<int> hashed;
+  for (int i = 0; i < std::ssize(reshaping.to.columns); ++i) {
+    const iceberg::Field& field = reshaping.to.columns[i];
+    if (!reshaping.origins.contains(field.id)) {
+      columns.push_back(Nulls(fields[i]->type(), rows->num_rows()));
+      continue;
+    }
+    const std::string& old_name =
+        std::ranges::find(from.columns, reshaping.origins.at(field.id), &iceberg::Field::id)->name;
+    for (auto [old_row, row] : std::views::zip(old_rescued, rescued)) {
+      if (old_row.contains(old_name)) row[field.name] = old_row[old_name];
+    }
+    ArrayPtr values = rows->GetColumnByName(old_name);
+    if (reshaping.hashed.contains(field.id)) {
+      hashed.push_back(i);
+      fields[i] = fields[i]->WithType(values->type());
+    }
+    columns.push_back(Convert(values, fields[i], rescued));
+  }
+  arrow::StringBuilder rescued_values;
+  for (const Rescued& row : rescued) AppendRescued(row, rescued_values);
+  columns.push_back(Unwrap(rescued_values.Finish()));
+  return HashColumns(arrow::RecordBatch::Make(arrow::schema(fields), rows->num_rows(), columns),
+                     hashed, reshaping.salt);
+}
+
+// For each of `parts`, whether no later version in the first `files` files has its key.
+std::vector<bool> LastVersions(const Draft& draft, size_t files, const Layout& layout,
+                               const StampedRows& parts) {
+  KeySpec spec = KeySpec::Identity(layout);
+  spec.current_flag.reset();
+  std::vector<Key> row_keys = EncodeKeys(spec, *parts.rows);
+  auto keys = std::set<Key>(row_keys.begin(), row_keys.end()) | std::ranges::to<std::vector>();
+  std::vector<size_t> key_of_version;
+  std::vector<RowLocation> versions;
+  FindRows(draft.io(), draft.table().entry.id, std::span(draft.files()).first(files), spec, keys,
+           [&](size_t key, RowLocation at) {
+             key_of_version.push_back(key);
+             versions.push_back(at);
+           });
+  ArrayPtr starts =
+      FetchRows(draft, arrow::schema({iceberg::ToArrow(layout.System(kStartColumn))}), versions)
+          ->column(0);
+  std::map<Key, int64_t> last_start;
+  for (int64_t i = 0; i < starts->length(); ++i) {
+    int64_t& last = last_start[keys[key_of_version[i]]];
+    last = std::max(last, As<arrow::TimestampArray>(*starts).Value(i));
+  }
+  std::vector<bool> is_last;
+  for (const auto& [key, stamp] : std::views::zip(row_keys, parts.stamps))
+    is_last.push_back(stamp.start == last_start[key]);
+  return is_last;
+}
+
+// The rows that the new mode has a place for.
+std::vector<int32_t> RowsToKeep(const Draft& draft, size_t files, const Reshaping& reshaping,
+                                const StampedRows& parts) {
+  Mode mode = reshaping.to.mode;
+  std::vector<bool> keep_past(parts.stamps.size(), mode != Mode::kLive);
+  if (reshaping.from.mode == Mode::kHistory && mode == Mode::kSoftDelete &&
+      !reshaping.from.key.empty()) {
+    keep_past = LastVersions(draft, files, reshaping.from, parts);
+  }
+  std::vector<int32_t> kept;
+  for (int32_t row = 0; row < std::ssize(keep_past); ++row) {
+    if (parts.stamps[row].current || keep_past[row]) kept.push_back(row);
+  }
+  return kept;
+}
+
+void Rewrite(Draft& draft, const Reshaping& reshaping) {
+  const Layout& to = reshaping.to;
+  size_t old_files = draft.files().size();
+  // An id is a hash of the row, from which a purged value could be guessed.
+  bool new_ids = to.key.empty() && (!reshaping.from.key.empty() || reshaping.purge);
+  DataWriter writer(draft.io().storage, draft.data_folder(), to);
+  auto rewrite = [&](const BatchPtr& stored, std::span<const uint32_t>) {
+    StampedRows parts = Unstamp(reshaping.from, stored);
+    std::vector<int32_t> kept = RowsToKeep(draft, old_files, reshaping, parts);
+    BatchPtr rows = ConvertRows(reshaping, parts.rows);
+    ArrayPtr ids = new_ids ? NewRowIds(draft, to, *rows, old_files) : parts.row_ids;
+    writer.Write(Take(Stamp(to, rows, parts.stamps, ids), kept));
+    if (new_ids) draft.Add(writer.Finish());  // The next ids must differ from these.
+  };
+  for (size_t file = 0; file < old_files; ++file) {
+    TableFile old = draft.files()[file];
+    ReadParquetRows(draft.io().storage, old.data.file_path, reshaping.from.StoredSchema(),
+                    old.Remaining(), rewrite);
+  }
+  for (size_t file = 0; file < old_files; ++file)
+    draft.Delete(file, draft.files()[file].Remaining());
+  draft.Add(writer.Finish());
+}
+
+}  // namespace
+
+void Reshape(Draft& draft, const Reshaping& reshaping) {
+  if (NeedsRewrite(draft, reshaping)) Rewrite(draft, reshaping);
+  if (reshaping.purge) draft.ForgetHistory();
+  draft.SetLayout(reshaping.to);
+}
+
+}  // namespace tarn::lake

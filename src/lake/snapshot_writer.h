@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "lake/table.h"
+
+namespace tarn::lake {
+
+// Data and delete files alike.
+struct FileChanges {
+  std::vector<iceberg::DataFile> added;
+  std::set<std::string> removed;
+};
+
+// Writes the manifests and the manifest list of a snapshot that makes `changes`, and adds it to the
+// metadata and manifests of `table`, at the time of its last update.
+void WriteSnapshot(const Storage& storage, const FileChanges& changes, Table& table);
+
+// A list of files that no snapshot has yet, such as a finished part of a hidden copy, kept as an
+// unpartitioned manifest.
+void WriteFileList(const Storage& storage, const std::string& location,
+                   const std::vector<iceberg::DataFile>& files);
+std::vector<iceberg::DataFile> ReadFileList(const Storage& storage, const std::string& location);
+
+}  // namespace tarn::lake

@@ -1,0 +1,189 @@
+#include "lake/table_writer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/error.h"
+#include "core/limits.h"
+#include "lake/data_writer.h"
+#include "lake/row_access.h"
+
+namespace tarn::lake {
+namespace {
+
+constexpr size_t kFirstSliceRows = 64;
+constexpr size_t kMaxSliceRows = 32'768;
+
+}  // namespace
+
+TableWriter::TableWriter(Draft draft, Layout layout)
+    : draft_(std::move(draft)), layout_(std::move(layout)), identity_(KeySpec::Identity(layout_)) {}
+
+void TableWriter::Apply(ChangeBatch changes) {
+  if (changes.size() == 0) return;
+  if (std::ranges::contains(changes.operations, Operation::kGap)) {
+    throw Error(ErrorKind::kConflict,
+                "its changes were made to a shape of the table that is no longer known");
+  }
+  pending_bytes_ += ByteSize(*changes.rows) + (changes.size() * kRowOverheadBytes);
+  pending_.push_back(std::move(changes));
+  if (pending_bytes_ >= kPendingChangeBytes) Flush();
+}
+
+void TableWriter::Flush() {
+  if (pending_.empty()) return;
+  ChangeBatch changes = ChangeBatch::Concatenate(pending_);
+  pending_.clear();
+  pending_bytes_ = 0;
+  int32_t begin = 0;
+  for (int32_t row = 0; row < changes.size(); ++row) {
+    if (changes.operations[row] != Operation::kTruncate) continue;
+    Fold(changes.Slice(begin, row));
+    Truncate(changes.TransactionOf(row));
+    begin = row + 1;
+  }
+  Fold(changes.Slice(begin, changes.size()));
+}
+
+void TableWriter::DeleteRows(uint32_t file, const RowSet& rows, int64_t micros) {
+  if (layout_.mode == Mode::kLive) {
+    draft_.Delete(file, rows);
+  } else if (!rows.isEmpty()) {
+    retirements_.Add(file, rows, HistoryTime(micros));
+  }
+}
+
+Draft& TableWriter::Finish() {
+  Flush();
+  retirements_.Apply(draft_, layout_);
+  open_transaction_.reset();
+  draft_.SetLayout(layout_);
+  return draft_;
+}
+
+void TableWriter::Fold(const ChangeBatch& changes) {
+  if (changes.size() == 0) return;
+  std::vector<KeyedRow> sorted = SortedKeys(identity_, *changes.rows);
+  auto groups = sorted | std::views::chunk_by(
+                             [](const KeyedRow& a, const KeyedRow& b) { return a.key == b.key; });
+  auto puts = [&](const KeyedRow& change) { return Puts(changes.operations[change.row]); };
+  // With no key, an insert replaces nothing and so needs no lookup.
+  auto needs_base = [&](const auto& group) {
+    return !layout_.key.empty() || !std::ranges::all_of(group, puts);
+  };
+  std::vector<Key> keys;
+  for (const auto& group : groups) {
+    if (needs_base(group)) keys.push_back(group.front().key);
+  }
+  Matches matches = Match(keys);
+
+  std::vector<NewRow> survivors;
+  std::vector<UnchangedValues::Origin> prior(changes.unchanged.empty() ? 0 : changes.size());
+  for (size_t key = 0; const auto& group : groups) {
+    std::span<BaseRow> base;
+    if (needs_base(group)) {
+      base = std::span(matches.rows)
+                 .subspan(matches.first[key], matches.first[key + 1] - matches.first[key]);
+      ++key;
+    }
+    if (!prior.empty()) {
+      UnchangedValues::Origin latest;
+      if (!base.empty())
+        latest =
+            std::ranges::max(base, {}, [](const BaseRow& row) { return row.stamp.current; }).at;
+      for (const KeyedRow& change : group) {
+        prior[change.row] = latest;
+        if (puts(change)) latest = change.row;
+      }
+    }
+    FoldKey(layout_, changes, group, base, survivors);
+  }
+
+  std::ranges::sort(survivors, {}, &NewRow::row);
+  Append(changes, survivors, UnchangedValues(changes, prior));
+  for (const BaseRow& row : matches.rows) Settle(row);
+}
+
+void TableWriter::Truncate(const SourceTransaction& transaction) {
+  bool drop_uncommitted =
+      layout_.mode == Mode::kHistory && open_transaction_ == transaction.position;
+  for (uint32_t file = 0; file < draft_.files().size(); ++file) {
+    if (drop_uncommitted && file >= open_since_.file) {
+      draft_.Delete(file, AllRows(draft_.files()[file].data.record_count) -
+                              AllRows(file == open_since_.file ? open_since_.row : 0));
+    }
+    DeleteRows(file, CurrentRows(draft_.io().storage, draft_.files()[file], layout_),
+               transaction.commit_micros);
+  }
+}
+
+TableWriter::Matches TableWriter::Match(std::span<const Key> keys) const {
+  std::vector<std::pair<size_t, RowLocation>> found;
+  FindRows(draft_.io(), draft_.table().entry.id, draft_.files(), identity_, keys,
+           [&](size_t key, RowLocation at) { found.emplace_back(key, at); });
+  Matches matches{.rows = std::vector<BaseRow>(found.size()),
+                  .first = std::vector<size_t>(keys.size() + 1)};
+  for (const auto& [key, at] : found) ++matches.first[key + 1];
+  std::partial_sum(matches.first.begin(), matches.first.end(), matches.first.begin());
+
+  ArrayPtr starts;
+  if (layout_.mode == Mode::kHistory) {
+    auto locations = found | std::views::values | std::ranges::to<std::vector>();
+    starts = FetchRows(draft_, arrow::schema({iceberg::ToArrow(layout_.System(kStartColumn))}),
+                       locations)
+                 ->column(0);
+  }
+  std::vector<size_t> next = matches.first;
+  for (int64_t i = 0; const auto& [key, at] : found) {
+    std::optional<int64_t> end = retirements_.EndOf(at);
+    matches.rows[next[key]++] = {
+        .at = at,
+        .stamp = {.current = !end,
+                  .start = starts ? As<arrow::TimestampArray>(*starts).Value(i++) : 0,
+                  .end = end.value_or(kEndOfTime)},
+        .open_transaction = at >= open_since_ ? open_transaction_ : std::nullopt};
+  }
+  return matches;
+}
+
+void TableWriter::Settle(const BaseRow& row) {
+  if (row.fate == BaseRow::Fate::kRemoved) {
+    draft_.Delete(row.at.file, row.at.row);
+  } else if (row.fate == BaseRow::Fate::kRetired) {
+    retirements_.Add(row.at, layout_.mode == Mode::kHistory ? row.stamp.end : 0);
+  }
+}
+
+void TableWriter::Append(const ChangeBatch& changes, std::span<const NewRow> rows,
+                         const UnchangedValues& unchanged) {
+  if (rows.empty()) return;
+  auto indices = rows | std::views::transform(&NewRow::row) | std::ranges::to<std::vector>();
+  auto stamps = rows | std::views::transform(&NewRow::stamp) | std::ranges::to<std::vector>();
+  ArrayPtr row_ids =
+      layout_.key.empty() ? NewRowIds(draft_, layout_, *Take(changes.rows, indices)) : nullptr;
+
+  // How large the values are that updates left out shows only as they are read.
+  DataWriter writer(draft_.io().storage, draft_.data_folder(), layout_);
+  size_t slice = changes.unchanged.empty() ? kMaxSliceRows : kFirstSliceRows;
+  for (size_t done = 0; done < rows.size();) {
+    size_t count = std::min(slice, rows.size() - done);
+    BatchPtr values = unchanged.Complete(draft_, std::span(indices).subspan(done, count));
+    ArrayPtr ids =
+        row_ids ? row_ids->Slice(static_cast<int64_t>(done), values->num_rows()) : nullptr;
+    writer.Write(Stamp(layout_, values, std::span(stamps).subspan(done, count), ids));
+    done += count;
+    size_t fitting = count * 2 * kBatchBytes / (1 + ByteSize(*values));
+    slice = std::clamp<size_t>(fitting, 1, std::min(2 * slice, kMaxSliceRows));
+  }
+
+  auto file = static_cast<uint32_t>(draft_.files().size());
+  draft_.Add(writer.Finish());
+  const SourceTransaction& last = changes.TransactionOf(indices.back());
+  if (std::exchange(open_transaction_, last.position) == last.position) return;
+  int64_t earlier = std::ranges::lower_bound(indices, last.first_row) - indices.begin();
+  for (; earlier >= draft_.files()[file].data.record_count; ++file)
+    earlier -= draft_.files()[file].data.record_count;
+  open_since_ = {.file = file, .row = static_cast<uint32_t>(earlier)};
+}
+
+}  // namespace tarn::lake

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "core/change_batch.h"
+#include "lake/draft.h"
+#include "lake/fold.h"
+#include "lake/retirements.h"
+#include "lake/unchanged_values.h"
+
+namespace tarn::lake {
+
+// Applies changes to a table in its mode. Where the changes are cut into batches or flushed makes
+// no difference to the rows. For one thread at a time. After it throws, it must be dropped;
+// kConflict then means that only a new copy can mend the table.
+class TableWriter {
+ public:
+  TableWriter(Draft draft, Layout layout);
+
+  const Layout& layout() const { return layout_; }
+
+  // Holds `changes` in memory, unless too many are waiting.
+  void Apply(ChangeBatch changes);
+  int64_t pending_bytes() const { return pending_bytes_; }
+
+  // Folds what is in memory into files that are not yet committed.
+  void Flush();
+
+  // Deletes rows in the table's mode, as of `micros`.
+  void DeleteRows(uint32_t file, const RowSet& rows, int64_t micros);
+
+  // The draft with every change so far. Call it only between source transactions.
+  Draft& Finish();
+
+ private:
+  void Fold(const ChangeBatch& changes);
+  void Truncate(const SourceTransaction& transaction);
+  // The table's rows for each key, as runs of `rows` that start at `first[key]`.
+  struct Matches {
+    std::vector<BaseRow> rows;
+    std::vector<size_t> first;
+  };
+  Matches Match(std::span<const Key> keys) const;
+  void Settle(const BaseRow& row);
+  void Append(const ChangeBatch& changes, std::span<const NewRow> rows,
+              const UnchangedValues& unchanged);
+
+  Draft draft_;
+  Layout layout_;
+  KeySpec identity_;
+  std::vector<ChangeBatch> pending_;
+  int64_t pending_bytes_ = 0;
+  Retirements retirements_;
+  // The last transaction that wrote rows, and the first of them. Only its rows come after that.
+  std::optional<uint64_t> open_transaction_;
+  RowLocation open_since_;
+};
+
+}  // namespace tarn::lake
