@@ -1,0 +1,125 @@
+#include "sources/postgres/change_stream.h"
+
+#include <format>
+
+#include "core/text.h"
+#include "sources/postgres/binary_copy.h"
+#include "sources/postgres/slot.h"
+
+namespace tarn::postgres {
+namespace {
+
+constexpr Lsn kBacklogBytes = 16 * kMegabyte;
+// The server holds a window's changes in a temporary file.
+constexpr Lsn kWindowBytes = 1024 * kMegabyte;
+constexpr Duration kReadSlice{50};
+constexpr int kMessagesPerClockCheck = 256;
+
+Lsn ConfirmedPosition(pg::Connection& connection, const std::string& name, const Cursor& cursor) {
+  std::optional<Slot> slot = SeizeSlot(connection, name);
+  if (!slot || slot->lost || slot->confirmed > cursor.position)
+    throw BrokenStream("the replication slot was lost");
+  return slot->confirmed;
+}
+
+}  // namespace
+
+ChangeStream::ChangeStream(const Server& server, std::string slot, std::string publication,
+                           Cursor cursor, std::vector<Subscription> subscriptions)
+    : server_(server),
+      slot_(std::move(slot)),
+      publication_(std::move(publication)),
+      sql_(server.Connect()),
+      confirmed_(ConfirmedPosition(sql_, slot_, cursor)),
+      output_(std::move(cursor), confirmed_, std::move(subscriptions), HasUncheckedText(sql_)) {}
+
+void ChangeStream::Read(Lsn target, Duration idle_wait) {
+  try {
+    if (!socket_ && window_ == Window::kNone) Open(target);
+    auto until = SteadyClock::now() + kReadSlice;
+    if (window_ == Window::kReading) ReadWindow(until);
+    if (socket_) ReadSocket(target, until, idle_wait);
+  } catch (const pg::ServerError& error) {
+    const std::string& state = error.sql_state();
+    if ((state == "53400" || state == "53100") && window_ == Window::kReading &&
+        !in_transaction()) {
+      // No room for the temporary file. The socket needs none.
+      window_ = Window::kNone;
+      socket_.emplace(server_, slot_, publication_, confirmed_);
+      return;
+    }
+    // Trying again would meet the same text that cannot be converted, or the same missing object.
+    if (state.starts_with("22") || state == "42704" || state == "55000")
+      throw BrokenStream(error.what());
+    throw;
+  }
+}
+
+void ChangeStream::Acknowledge() {
+  if (!output_.past_cursor() || window_ == Window::kReading) return;
+  window_ = Window::kNone;
+  if (cursor().position == confirmed_) return;
+  confirmed_ = cursor().position;
+  if (socket_) {
+    socket_->Confirm(confirmed_);
+  } else {
+    AdvanceSlot(sql_, slot_, confirmed_);
+  }
+}
+
+void ChangeStream::Close() {
+  if (window_ == Window::kReading) return;
+  if (socket_) socket_->Close();
+  socket_.reset();
+  // The slot's restart point moves only while the server reads log that is already confirmed.
+  AdvanceSlot(sql_, slot_, confirmed_);
+}
+
+void ChangeStream::Open(Lsn target) {
+  if (target < confirmed_ + kBacklogBytes) {
+    socket_.emplace(server_, slot_, publication_, confirmed_);
+    return;
+  }
+  window_ = Window::kReading;
+  window_end_ = std::min(target, cursor().position + kWindowBytes);
+  StartBinaryCopy(
+      sql_, std::format("SELECT data FROM pg_logical_slot_peek_binary_changes({}, '{}', NULL, "
+                        "'proto_version', '1', 'publication_names', {})",
+                        QuoteLiteral(slot_), FormatLsn(window_end_),
+                        QuoteLiteral(QuoteIdentifier(publication_))));
+}
+
+void ChangeStream::ReadWindow(SteadyClock::time_point until) {
+  for (int count = 1;
+       count % kMessagesPerClockCheck != 0 || in_transaction() || SteadyClock::now() < until;
+       ++count) {
+    std::optional<WireReader> row = NextCopyRow(sql_);
+    if (!row) {
+      output_.Reach(window_end_);
+      window_ = Window::kRead;
+      return;
+    }
+    output_.Decode(row->Bytes(row->Read<uint32_t>()));
+    if (in_transaction() && count % kMessagesPerClockCheck == 0 &&
+        SteadyClock::now() > until + kReadSlice)
+      return;
+  }
+}
+
+void ChangeStream::ReadSocket(Lsn target, SteadyClock::time_point until, Duration idle_wait) {
+  bool behind = !Reached(target);
+  bool waited = false;
+  // When time is up it looks for the end of a transaction, since only there can a commit follow.
+  while (SteadyClock::now() < (in_transaction() ? until + kReadSlice : until)) {
+    if (socket_->Receive(output_)) {
+      if (behind && Reached(target) && !in_transaction()) return;
+      continue;
+    }
+    if (waited && !in_transaction()) return;
+    if (behind && !waited) socket_->RequestPosition();
+    socket_->Wait(idle_wait);
+    waited = true;
+  }
+}
+
+}  // namespace tarn::postgres

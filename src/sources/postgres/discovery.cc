@@ -1,0 +1,229 @@
+#include "sources/postgres/discovery.h"
+
+#include <algorithm>
+#include <format>
+#include <set>
+
+#include "core/text.h"
+
+namespace tarn::postgres {
+namespace {
+
+// A row for each table and for each of its partitions, the table's own first. `key` is by name,
+// because partitions number their columns differently.
+constexpr const char* kTablesSql = R"sql(
+  WITH RECURSIVE tree (root, oid, attachment) AS (
+      SELECT c.oid, c.oid, ''
+      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't'
+        AND n.nspname NOT IN ('pg_catalog', 'information_schema') AND $1::oid IN (0, c.oid)
+    UNION ALL
+      SELECT tree.root, i.inhrelid, i.xmin::text
+      FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid
+                JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition)
+  SELECT tree.root, c.oid, tree.attachment, n.oid AS schema_oid, n.nspname, c.relname, c.relkind,
+         c.relpersistence, c.relreplident, c.relfilenode, c.relnatts,
+         has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE') AS readable,
+         pk.oid AS pk_oid, pk.condeferrable AS pk_deferrable, to_json(pk.conkey) AS pk_key,
+         (SELECT to_json((x.indkey::int2[])[0:x.indnkeyatts - 1]) FROM pg_index x
+          WHERE x.indrelid = c.oid AND x.indisreplident AND x.indisvalid) AS index_key,
+         -- ATTACH PARTITION updates every column, so one that is as old as the row type rules it out.
+         c.relispartition AND c.relfilenode IN (0, c.oid) AND EXISTS (
+           SELECT FROM pg_attribute a JOIN pg_type t ON t.oid = c.reltype
+           WHERE a.attrelid = c.oid AND a.attnum > 0 AND a.attinhcount > 0
+             AND a.xmin = t.xmin AND a.cmin = t.cmin) AS born_empty,
+         (SELECT json_agg(a.attname) FROM pg_attribute a
+          WHERE a.attrelid = c.oid AND a.atthasmissing) AS filled
+  FROM tree JOIN pg_class c ON c.oid = tree.oid JOIN pg_namespace n ON n.oid = c.relnamespace
+            LEFT JOIN pg_constraint pk ON pk.conrelid = c.oid AND pk.contype = 'p'
+  ORDER BY tree.root, c.oid <> tree.root)sql";
+
+constexpr const char* kColumnsSql = R"sql(
+  SELECT attrelid, attnum, attname, atttypid, atttypmod, attgenerated,
+         concat_ws('/', a.xmin, d.oid) AS version
+  FROM pg_attribute a
+       LEFT JOIN pg_attrdef d ON d.adrelid = attrelid AND d.adnum = attnum AND attgenerated = 'v'
+  WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped
+  ORDER BY attrelid, attnum)sql";
+
+constexpr const char* kTypesSql = R"sql(
+  SELECT t.oid, t.typtype, t.typbasetype, t.typtypmod, t.typdelim, e.oid AS element,
+         (SELECT json_object_agg(l.oid, l.enumlabel) FROM pg_enum l WHERE l.enumtypid = t.oid) AS labels,
+         (SELECT json_object_agg(a.attnum, a.atttypid::int8 ORDER BY a.attnum) FROM pg_attribute a
+          WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped) AS attributes,
+         (SELECT r.rngsubtype FROM pg_range r WHERE t.typtype IN ('r', 'm')
+            AND t.oid::text IN (r.rngtypid::text, to_json(r) ->> 'rngmultitypid')) AS subtype
+  FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid
+  WHERE t.oid = ANY ($1::oid[]))sql";
+
+Oid OidOf(const pg::Row& row, const std::string& column) {
+  return static_cast<Oid>(row.Integer(column));
+}
+
+Json JsonOf(const pg::Row& row, const std::string& column) {
+  return row.Text(column).empty() ? Json::array() : Json::parse(row.Text(column));
+}
+
+std::string ArrayLiteral(const auto& oids) {
+  std::vector<std::string> texts;
+  for (Oid oid : oids) texts.push_back(std::to_string(oid));
+  return "{" + Join(texts, ",") + "}";
+}
+
+// The types that some columns use, at any depth.
+class TypeCatalog {
+ public:
+  TypeCatalog(pg::Connection& connection, std::set<Oid> wanted) {
+    while (!wanted.empty()) {
+      for (pg::Row& row : connection.Query(kTypesSql, {ArrayLiteral(std::exchange(wanted, {}))})) {
+        for (Oid part : PartsOf(row)) wanted.insert(part);
+        types_.emplace(OidOf(row, "oid"), std::move(row));
+      }
+      std::erase_if(wanted, [&](Oid oid) { return types_.contains(oid); });
+    }
+  }
+
+  void Resolve(Column& column) const {
+    column.scalar = column.type;
+    column.scalar_modifier = column.modifier;
+    for (;;) {
+      const pg::Row& type = types_.at(column.scalar);
+      if (type.Text("typtype") == "d") {
+        column.scalar = OidOf(type, "typbasetype");
+        column.scalar_modifier = static_cast<int>(type.Integer("typtypmod"));
+      } else if (OidOf(type, "element") != 0 && !column.array) {
+        column.array = true;
+        column.scalar = OidOf(type, "element");
+        column.delimiter = types_.at(column.scalar).Text("typdelim").at(0);
+      } else {
+        column.is_enum = type.Text("typtype") == "e";
+        break;
+      }
+    }
+    CollectParts(column.scalar, column.type_parts);
+  }
+
+ private:
+  static std::vector<Oid> PartsOf(const pg::Row& type) {
+    std::vector<Oid> parts = {OidOf(type, "typbasetype"), OidOf(type, "element"),
+                              OidOf(type, "subtype")};
+    for (const Json& attribute : JsonOf(type, "attributes")) parts.push_back(attribute);
+    std::erase(parts, 0);
+    return parts;
+  }
+
+  void CollectParts(Oid oid, std::map<std::string, std::string>& parts) const {
+    const pg::Row& type = types_.at(oid);
+    Json labels = JsonOf(type, "labels");
+    for (const auto& label : labels.items()) parts["label " + label.key()] = label.value();
+    if (type.Text("typtype") == "c") parts[std::format("type {}", oid)] = type.Text("attributes");
+    for (Oid part : PartsOf(type)) CollectParts(part, parts);
+  }
+
+  std::map<Oid, pg::Row> types_;
+};
+
+// An empty result means that logical replication can follow this table or partition.
+std::string RelationObstacle(const pg::Row& row, const std::string& sql_name, bool partitioned) {
+  const std::string& identity = row.Text("relreplident");
+  bool primary_key = OidOf(row, "pk_oid") != 0 && !row.Flag("pk_deferrable");
+  if (row.Text("relkind") == "f") return "it has a foreign table as a partition";
+  if (row.Text("relpersistence") == "u")
+    return std::format("it is unlogged. To stream it, run ALTER TABLE {} SET LOGGED", sql_name);
+  // A new partition does not inherit REPLICA IDENTITY, so publishing would break writes to it.
+  if (partitioned && !primary_key)
+    return "it is partitioned and has no primary key that can serve as replica identity. To stream "
+           "it, add one";
+  bool by_index = identity == "i" && !row.Text("index_key").empty() && !partitioned;
+  if (identity == "f" || (identity == "d" && primary_key) || by_index) return "";
+  return std::format(
+      "it has no replica identity. To stream it, {}run ALTER TABLE {} REPLICA IDENTITY {}",
+      primary_key ? "" : "add a primary key or ", sql_name, primary_key ? "DEFAULT" : "FULL");
+}
+
+Table TableFrom(const pg::Row& row) {
+  Table table{.oid = OidOf(row, "oid"),
+              .schema = row.Text("nspname"),
+              .name = row.Text("relname"),
+              .last_column_number = static_cast<int>(row.Integer("relnatts")),
+              .file = OidOf(row, "relfilenode"),
+              .partitioned = row.Text("relkind") == "p",
+              .schema_oid = OidOf(row, "schema_oid"),
+              .readable = row.Flag("readable")};
+  if (row.Text("relreplident") == "i" && !row.Text("index_key").empty()) {
+    table.key = JsonOf(row, "index_key").get<std::vector<int>>();
+  } else if (row.Text("relreplident") != "f" || !row.Flag("pk_deferrable")) {
+    // In the log two rows can share a deferrable key for a while. In a snapshot they cannot.
+    table.key = JsonOf(row, "pk_key").get<std::vector<int>>();
+    table.key_constraint = OidOf(row, "pk_oid");
+  }
+  std::ranges::sort(table.key);
+  return table;
+}
+
+void AddColumns(pg::Connection& connection, std::map<Oid, Table>& tables,
+                std::map<Oid, std::set<std::string>>& filled) {
+  std::vector<pg::Row> rows =
+      connection.Query(kColumnsSql, {ArrayLiteral(std::views::keys(tables))});
+  std::set<Oid> used;
+  for (const pg::Row& row : rows) used.insert(OidOf(row, "atttypid"));
+  TypeCatalog types(connection, std::move(used));
+  for (const pg::Row& row : rows) {
+    Table& table = tables.at(OidOf(row, "attrelid"));
+    Column column{.number = static_cast<int>(row.Integer("attnum")),
+                  .name = row.Text("attname"),
+                  .type = OidOf(row, "atttypid"),
+                  .modifier = static_cast<int>(row.Integer("atttypmod")),
+                  .generated = row.Text("attgenerated"),
+                  .fills_old_rows = filled[table.oid].contains(row.Text("attname")),
+                  .version = row.Text("version")};
+    types.Resolve(column);
+    bool logged = column.generated.empty() ||
+                  (column.generated == "s" && connection.server_version() >= 180'000);
+    if (!logged && table.obstacle.empty()) {
+      table.obstacle = std::format(
+          "PostgreSQL does not publish its generated column {}. It does for stored ones, from "
+          "version 18 on",
+          column.name);
+    }
+    table.columns.push_back(std::move(column));
+  }
+}
+
+std::vector<Table> Describe(pg::Connection& connection, Oid only, const Selection& selection) {
+  std::map<Oid, Table> tables;
+  std::map<Oid, std::set<std::string>> filled;
+  for (const pg::Row& row : connection.Query(kTablesSql, {std::to_string(only)})) {
+    Oid root = OidOf(row, "root");
+    Table relation = TableFrom(row);
+    if (relation.oid == root && selection.Selects(relation.QualifiedName()))
+      tables[root] = relation;
+    if (!tables.contains(root)) continue;
+    Table& table = tables[root];
+    if (relation.oid != root) {
+      table.partitions[relation.oid] = {.file = relation.file,
+                                        .attachment = row.Text("attachment"),
+                                        .born_empty = row.Flag("born_empty")};
+    }
+    table.has_foreign_partition |= row.Text("relkind") == "f";
+    if (table.obstacle.empty())
+      table.obstacle = RelationObstacle(row, relation.SqlName(), table.partitioned);
+    for (const Json& name : JsonOf(row, "filled")) filled[root].insert(name);
+  }
+  AddColumns(connection, tables, filled);
+  return tables | std::views::values | std::views::as_rvalue | std::ranges::to<std::vector>();
+}
+
+}  // namespace
+
+std::vector<Table> DescribeTables(pg::Connection& connection, const Selection& selection) {
+  return Describe(connection, 0, selection);
+}
+
+std::optional<Table> DescribeTable(pg::Connection& connection, Oid oid) {
+  std::vector<Table> tables = Describe(connection, oid, {});
+  if (tables.empty()) return std::nullopt;
+  return std::move(tables.front());
+}
+
+}  // namespace tarn::postgres

@@ -1,0 +1,19 @@
+// Reads tables from the catalogs. Takes no lock on them, so no DDL can hold it up.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "clients/pg.h"
+#include "sources/postgres/options.h"
+#include "sources/postgres/table.h"
+
+namespace tarn::postgres {
+
+// Both must run in a repeatable-read transaction, and leave `publishing` empty.
+
+// In order of creation.
+std::vector<Table> DescribeTables(pg::Connection& connection, const Selection& selection);
+std::optional<Table> DescribeTable(pg::Connection& connection, Oid oid);
+
+}  // namespace tarn::postgres

@@ -1,0 +1,114 @@
+#include "sources/postgres/pgoutput.h"
+
+namespace tarn::postgres {
+namespace {
+
+constexpr const char* kDiverged = "the database was restored to an earlier state";
+
+}  // namespace
+
+TARN_DEFINE_JSON(Cursor, origin, position, last_commit, last_commit_micros)
+
+PgOutput::PgOutput(Cursor cursor, Lsn confirmed, std::vector<Subscription> subscriptions,
+                   bool check_text)
+    : cursor_(std::move(cursor)),
+      past_cursor_(confirmed >= cursor_.position),
+      awaiting_last_commit_(cursor_.last_commit_micros != 0 && confirmed <= cursor_.last_commit) {
+  for (Subscription& subscription : subscriptions) {
+    Oid oid = subscription.projection.table.oid;
+    tables_.try_emplace(oid, std::move(subscription), check_text);
+  }
+}
+
+void PgOutput::Decode(std::string_view bytes) {
+  WireReader message(bytes);
+  char type = message.Read<char>();
+  if (type != 'R' && type != 'Y') announced_root_ = nullptr;
+  switch (type) {
+    case 'B':
+      return Begin(message);
+    case 'C': {
+      message.Bytes(1 + sizeof(Lsn));  // The flags, and the start of the commit record.
+      transaction_.reset();
+      return Reach(message.Read<Lsn>());
+    }
+    case 'R':
+      return Relation(message);
+    case 'T':
+      return Truncate(message);
+    case 'I':
+    case 'U':
+    case 'D': {
+      TableDecoder* table = Find(message.Read<Oid>());
+      if (!table || !past_cursor_ || !transaction_) return;
+      int64_t before = table->bytes();
+      table->Change(type, message, *transaction_);
+      undelivered_bytes_ += table->bytes() - before;
+      if (undelivered_bytes_ >= kBatchBytes) Deliver();
+      return;
+    }
+    default:  // Origins and type names.
+      return;
+  }
+}
+
+void PgOutput::Reach(Lsn position) {
+  if (transaction_ || position < cursor_.position) return;
+  PassCursor();
+  cursor_.position = position;
+}
+
+void PgOutput::Deliver() {
+  undelivered_bytes_ = 0;
+  for (auto& [oid, table] : tables_) table.Deliver();
+}
+
+// Transactions are told apart by their commits alone: rows' positions go backwards and repeat.
+void PgOutput::Begin(WireReader message) {
+  auto commit = message.Read<Lsn>();
+  int64_t micros = message.Read<int64_t>() + kEpochMicros;
+  transaction_ = {.position = commit, .id = message.Read<uint32_t>(), .commit_micros = micros};
+  if (commit >= cursor_.position) {
+    PassCursor();
+    cursor_.last_commit = commit;
+    cursor_.last_commit_micros = micros;
+  } else if (commit == cursor_.last_commit && micros == cursor_.last_commit_micros) {
+    awaiting_last_commit_ = false;
+  } else if (commit >= cursor_.last_commit) {
+    throw BrokenStream(kDiverged);
+  }
+}
+
+void PgOutput::Relation(WireReader message) {
+  auto oid = message.Read<Oid>();
+  TableDecoder* table = Find(oid);
+  if (table) {
+    table->Relation(message);
+  } else if (announced_root_ && !announced_root_->KnowsPartition(oid) && past_cursor_ &&
+             transaction_) {
+    // It may have come and gone between two looks at the catalogs, and taken its rows along.
+    announced_root_->Mark(Operation::kGap, *transaction_);
+  }
+  announced_root_ = table && table->partitioned() ? table : nullptr;
+}
+
+void PgOutput::Truncate(WireReader message) {
+  auto count = message.Read<uint32_t>();
+  message.Read<char>();  // CASCADE and RESTART IDENTITY.
+  for (; count > 0; --count) {
+    TableDecoder* table = Find(message.Read<Oid>());
+    if (table && past_cursor_ && transaction_) table->Mark(Operation::kTruncate, *transaction_);
+  }
+}
+
+void PgOutput::PassCursor() {
+  if (awaiting_last_commit_) throw BrokenStream(kDiverged);
+  past_cursor_ = true;
+}
+
+TableDecoder* PgOutput::Find(Oid oid) {
+  auto table = tables_.find(oid);
+  return table == tables_.end() ? nullptr : &table->second;
+}
+
+}  // namespace tarn::postgres

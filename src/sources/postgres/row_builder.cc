@@ -1,0 +1,72 @@
+#include "sources/postgres/row_builder.h"
+
+#include <algorithm>
+
+#include "core/column_policy.h"
+
+namespace tarn::postgres {
+namespace {
+
+constexpr int64_t kCellOverheadBytes = 8;
+constexpr int64_t kDigestBytes = 64;
+
+}  // namespace
+
+Projection Projection::OfKey() const {
+  Projection key{.table = table, .salt = salt};
+  arrow::FieldVector fields;
+  for (int i = 0; i < std::ssize(numbers); ++i) {
+    if (!std::ranges::contains(table.key, numbers[i])) continue;
+    if (std::ranges::contains(hashed, i)) key.hashed.push_back(static_cast<int>(fields.size()));
+    key.numbers.push_back(numbers[i]);
+    fields.push_back(schema->field(i));
+  }
+  fields.push_back(schema->fields().back());
+  key.schema = arrow::schema(std::move(fields));
+  return key;
+}
+
+RowBuilder::RowBuilder(Projection projection, bool check_text)
+    : projection_(std::move(projection)),
+      clear_fields_(projection_.schema->fields()),
+      rescued_(std::make_unique<arrow::StringBuilder>()),
+      reported_(projection_.numbers.size()) {
+  for (int i = 0; i < std::ssize(projection_.numbers); ++i) {
+    ValueType type = TypeOf(projection_.table, projection_.SourceColumn(i));
+    if (std::ranges::contains(projection_.hashed, i)) {
+      clear_fields_[i] = clear_fields_[i]->WithType(ArrowType(type));
+      reported_[i] = true;  // Its hash loses nothing.
+    }
+    columns_.emplace_back(type, clear_fields_[i]->type(), check_text);
+  }
+}
+
+void RowBuilder::EndRow() {
+  if (!row_rescued_.empty()) {
+    Check(rescued_->AppendNulls(rows_ - rescued_->length()));
+    AppendRescued(std::exchange(row_rescued_, {}), *rescued_);
+  }
+  ++rows_;
+  bytes_ += (kCellOverheadBytes * std::ssize(clear_fields_)) +
+            (kDigestBytes * std::ssize(projection_.hashed));
+}
+
+BatchPtr RowBuilder::Finish() {
+  arrow::ArrayVector arrays;
+  for (ColumnBuilder& column : columns_) arrays.push_back(column.Finish());
+  Check(rescued_->AppendNulls(rows_ - rescued_->length()));
+  arrays.push_back(Unwrap(rescued_->Finish()));
+  bytes_ = 0;
+  BatchPtr clear = arrow::RecordBatch::Make(arrow::schema(clear_fields_), std::exchange(rows_, 0),
+                                            std::move(arrays));
+  return HashColumns(clear, projection_.hashed, projection_.salt);
+}
+
+void RowBuilder::Rescue(size_t column) {
+  const std::string& name = clear_fields_[column]->name();
+  row_rescued_[name] = columns_[column].exact_text();
+  if (!reported_[column] && projection_.on_rescued) projection_.on_rescued(name);
+  reported_[column] = true;
+}
+
+}  // namespace tarn::postgres

@@ -1,0 +1,80 @@
+#include "sources/postgres/server.h"
+
+#include <charconv>
+#include <format>
+
+namespace tarn::postgres {
+namespace {
+
+constexpr int kOldestVersion = 130'000;
+
+pg::Connection Open(const pg::Parameters& parameters) {
+  pg::Connection connection(parameters);
+  int version = connection.server_version();
+  if (version < kOldestVersion) {
+    throw Error(ErrorKind::kInvalidInput,
+                std::format("PostgreSQL {} is too old", connection.ServerSetting("server_version")),
+                "Tarn follows PostgreSQL 13 and later.");
+  }
+  std::string settings = R"sql(
+      SET search_path = pg_catalog; SET standard_conforming_strings = on;
+      SET quote_all_identifiers = off; SET DateStyle = 'ISO, MDY'; SET TimeZone = 'UTC';
+      SET IntervalStyle = postgres; SET bytea_output = hex; SET extra_float_digits = 3;
+      SET lc_monetary = 'C'; SET row_security = off; SET jit = off;
+      SET max_parallel_workers_per_gather = 0; SET default_transaction_isolation = 'read committed';
+      SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+  )sql";
+  if (version >= 140'000) settings += "SET idle_session_timeout = 0;";
+  if (version >= 170'000) settings += "SET transaction_timeout = 0;";
+  // Asked for UTF-8, the server would refuse a whole stream over one stray byte.
+  if (HasUncheckedText(connection)) settings += "SET client_encoding = SQL_ASCII;";
+  connection.Query(settings);
+  return connection;
+}
+
+}  // namespace
+
+Lsn ParseLsn(const std::string& text) {
+  if (text.empty()) return 0;
+  return (std::stoull(text, nullptr, 16) << 32) |
+         std::stoull(text.substr(text.find('/') + 1), nullptr, 16);
+}
+
+std::string FormatLsn(Lsn lsn) { return std::format("{:X}/{:X}", lsn >> 32, lsn & 0xffff'ffff); }
+
+Server::Server(const Options& options, const std::string& application_name,
+               int connect_timeout_seconds)
+    : parameters_(pg::ParseUrl(options.url)) {
+  parameters_["application_name"] = application_name;
+  parameters_["client_encoding"] = "UTF8";
+  // Unless the URL says otherwise, a server that has vanished is given up within a minute.
+  parameters_.insert({{"connect_timeout", std::to_string(connect_timeout_seconds)},
+                      {"keepalives_idle", "30"},
+                      {"keepalives_interval", "10"},
+                      {"keepalives_count", "3"},
+                      {"tcp_user_timeout", "60000"}});
+  if (!options.ssh) return;
+
+  parameters_.insert({{"host", "localhost"}, {"port", "5432"}});
+  const std::string& given_port = parameters_["port"];
+  int port = 0;
+  std::from_chars(given_port.data(), given_port.data() + given_port.size(), port);
+  tunnel_ = std::make_unique<SshTunnel>(*options.ssh, parameters_["host"], port);
+  // `host` stays, for the certificate to be checked against.
+  parameters_["hostaddr"] = "127.0.0.1";
+  parameters_["port"] = std::to_string(tunnel_->port());
+}
+
+pg::Connection Server::Connect() const { return Open(parameters_); }
+
+pg::Connection Server::ConnectForReplication() const {
+  pg::Parameters parameters = parameters_;
+  parameters["replication"] = "database";
+  return Open(parameters);
+}
+
+bool HasUncheckedText(const pg::Connection& connection) {
+  return connection.ServerSetting("server_encoding") == "SQL_ASCII";
+}
+
+}  // namespace tarn::postgres

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sources/postgres/change_stream.h"
+#include "sources/postgres/slot.h"
+
+namespace tarn::postgres {
+
+// The result of one test of the set-up.
+struct Finding {
+  enum class Result : uint8_t { kOk, kWarning, kFailed };
+
+  std::string check;
+  Result result = Result::kOk;
+  std::string detail;  // With the mend, if something is wrong.
+};
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Finding::Result, {{Finding::Result::kOk, "ok"},
+                                               {Finding::Result::kWarning, "warning"},
+                                               {Finding::Result::kFailed, "failed"}})
+
+// One database, with the slot and the publication that follow it. For one thread at a time.
+class Source {
+ public:
+  // Connects. `own_name` names the slot and the publication, unless the options do.
+  Source(Options options, const std::string& own_name, int connect_timeout_seconds = 10);
+
+  const Server& server() const { return server_; }
+  bool streams() const { return options_.method == Method::kWal; }
+  const std::string& slot_name() const { return slot_; }
+  const std::string& publication_name() const { return publication_; }
+
+  // These change nothing.
+
+  // The selected tables as they are now. With `as_if_published`, as Publish() should leave them.
+  std::vector<Table> Describe(bool as_if_published = false);
+  bool HasPublication();
+  std::optional<Slot> FindSlot();
+  // Why the stream cannot go on from `cursor`, if it cannot.
+  std::optional<std::string> FindBreak(const std::optional<Cursor>& cursor);
+  // Throws unless the server and the role allow streaming.
+  void RequireStreaming();
+  std::vector<Finding> Diagnose();
+
+  // These need the connection's lease.
+
+  // Makes Tarn's own publication hold the tables that can be streamed, and describes them all.
+  std::vector<Table> Publish();
+  // A cursor at the present, with a slot that is ready for it.
+  Cursor StartAfresh();
+  // A position that is after every commit so far, and that a stream can reach.
+  Lsn Position() { return FlushedPosition(connection_); }
+  std::unique_ptr<ChangeStream> OpenStream(const Cursor& cursor,
+                                           std::vector<Subscription> subscriptions) const;
+  // Drops the slot and the publication, unless an administrator keeps them. Returns what it
+  // dropped.
+  std::vector<std::string> Disconnect();
+
+ private:
+  std::string Origin();
+
+  Options options_;
+  std::string own_name_;
+  std::string slot_;
+  std::string publication_;
+  Server server_;
+  pg::Connection connection_;
+};
+
+}  // namespace tarn::postgres

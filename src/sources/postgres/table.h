@@ -1,0 +1,82 @@
+// A source table as the catalogs showed it at one moment. Two of these tell what happened between.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/json.h"
+
+namespace tarn::postgres {
+
+using Oid = uint32_t;
+
+struct Column {
+  int number = 0;  // attnum, which stays through renames and is never used again.
+  std::string name;
+  Oid type = 0;
+  int modifier = -1;
+
+  // The type of its values, or of their elements, with domains resolved.
+  Oid scalar = 0;
+  int scalar_modifier = -1;
+  bool array = false;
+  char delimiter = ',';
+  bool is_enum = false;
+  // What else decides how values print: enum labels, and the attributes of composite types.
+  std::map<std::string, std::string> type_parts;
+
+  std::string generated;        // attgenerated: "s" for stored, "v" for virtual.
+  bool fills_old_rows = false;  // It was added with a default, which old rows show.
+  std::string version;          // Changes with every ALTER of the column.
+};
+
+struct Partition {
+  Oid file = 0;  // relfilenode
+  std::string attachment;
+  bool born_empty = false;  // Created as a partition, and never truncated or rewritten.
+
+  bool operator==(const Partition&) const = default;
+};
+
+struct Table {
+  Oid oid = 0;
+  std::string schema;
+  std::string name;
+  std::vector<Column> columns;
+  int last_column_number = 0;  // Counting dropped columns.
+  std::vector<int> key;  // Column numbers. Empty if rows can be told apart only by all values.
+  Oid key_constraint = 0;
+  Oid file = 0;
+  bool partitioned = false;
+  std::map<Oid, Partition> partitions;  // At every depth.
+
+  // Names its place in the publication, so it differs after any break. Empty if it is polled.
+  std::string publishing;
+  // Published by schema or with all tables, so that it can be unlogged for a while unnoticed.
+  bool published_implicitly = false;
+
+  // The members below are not stored.
+  Oid schema_oid = 0;
+  bool readable = true;
+  bool has_foreign_partition = false;
+  std::string obstacle;  // Why it cannot be streamed, and the mend.
+
+  std::string QualifiedName() const { return schema + "." + name; }
+  std::string SqlName() const;
+  bool streamed() const { return !publishing.empty(); }
+  const Column* FindColumn(int number) const;
+  const Column* FindColumn(std::string_view column_name) const;
+};
+TARN_DECLARE_JSON(Table);
+
+// Why rows that were right for `before` cannot be brought to `now` by the logged changes (or, when
+// polling, by the rows with a new xmin). Nothing if they provably can.
+std::optional<std::string> FindDrift(const Table& before, const Table& now);
+
+// Whether the two have the same name, key, columns and partitions, so that one plan serves both.
+bool SameShape(const Table& a, const Table& b);
+
+}  // namespace tarn::postgres

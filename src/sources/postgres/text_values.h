@@ -1,0 +1,37 @@
+// Parsers for what PostgreSQL prints under the settings that Server pins. Each returns nothing for
+// a value that the lake's type cannot hold.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/arrow.h"
+
+namespace tarn::postgres {
+
+struct RoundedDecimal {
+  arrow::Decimal128 value;
+  bool exact = true;
+};
+
+// Rounds half away from zero, as PostgreSQL does.
+std::optional<RoundedDecimal> ParseDecimal(std::string_view text, int precision, int scale);
+
+std::optional<int32_t> ParseDate(std::string_view text);
+std::optional<int64_t> ParseTime(std::string_view text);
+std::optional<int64_t> ParseTimestamp(std::string_view text);
+
+// The bytes of a bytea or a uuid.
+std::string ParseHex(std::string_view text);
+
+// Only an array of one dimension that starts at index 1 is a list. An empty element is NULL.
+using ArrayElements = std::vector<std::optional<std::string>>;
+std::optional<ArrayElements> ParseArray(std::string_view text, char delimiter);
+
+// What the server would print for a numeric in its binary form.
+std::string PrintNumeric(std::string_view binary);
+
+}  // namespace tarn::postgres
