@@ -1,0 +1,110 @@
+#include "cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "core/error.h"
+#include "core/log.h"
+
+namespace tarn::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+using Command = bool (*)(const Arguments&);
+
+void Define(CLI::App& app, Arguments& arguments, Command& chosen) {
+  auto add_project = [&](CLI::App& to) {
+    to.add_option("--project", arguments.project, "The project's folder (default: the current one)")
+        ->type_name("DIR");
+  };
+  auto command = [&](const char* name, Command run, const char* description) -> CLI::App& {
+    CLI::App& sub =
+        *app.add_subcommand(name, description)->callback([&chosen, run] { chosen = run; });
+    add_project(sub);
+    return sub;
+  };
+  auto listing = [&](const char* name, Command run, const char* description) -> CLI::App& {
+    static const std::map<std::string, Format> kFormats = {
+        {"table", Format::kTable}, {"json", Format::kJson}, {"csv", Format::kCsv}};
+    CLI::App& sub = command(name, run, description);
+    sub.add_option_function<std::string>(
+           "--format", [&](const std::string& format) { arguments.format = kFormats.at(format); },
+           "How to print the result")
+        ->check(CLI::IsMember(kFormats));
+    return sub;
+  };
+  auto some = [&](CLI::App& sub) -> CLI::App& {
+    sub.add_option("NAME", arguments.names, "Connections (default: all)");
+    return sub;
+  };
+  auto one = [&](CLI::App& sub) -> CLI::App& {
+    sub.add_option("NAME", arguments.name, "The connection")->required();
+    return sub;
+  };
+  auto steer = [&](CLI::App& sub) -> CLI::App& {
+    one(sub).add_option("--table", arguments.table, "Only this table, as schema.table");
+    return sub;
+  };
+
+  add_project(app);
+  command("init", Init, "Write a new project")
+      .add_option("URL", arguments.url, "A PostgreSQL database to follow");
+  some(listing("sync", Sync, "Bring the lake up to date, and exit"));
+  CLI::App& sql = listing("sql", Sql, "Query the lake with DuckDB's SQL");
+  CLI::Option* statement =
+      sql.add_option("STATEMENT", arguments.statement, "The query (default: standard input)");
+  sql.add_option("-f,--file", arguments.file, "Read the query from a file")
+      ->check(CLI::ExistingFile)
+      ->excludes(statement);
+  listing("tables", Tables, "List the lake's tables");
+  listing("status", Status, "Show the state, lag and last error of every connection and table");
+  some(listing("verify", Verify, "Compare the lake with the source, row by row"))
+      .add_option("--limit", arguments.limit,
+                  "The most differences to list for each table (default: 100)")
+      ->check(CLI::NonNegativeNumber);
+  some(listing("plan", Plan, "Show what the next sync would do"));
+  some(listing("debug", Debug, "Test every credential, permission and setting"));
+  steer(command("pause", Pause, "Stop syncing a connection or a table"));
+  steer(command("resume", Resume, "Undo a pause"));
+  CLI::App& resync =
+      steer(listing("resync", Resync, "Copy again, and merge the copy into what is there"));
+  resync.add_flag("--discard-history", arguments.discard_history,
+                  "Drop soft-deleted rows and past versions");
+  resync.add_flag("--no-wait", arguments.no_wait, "Leave the work to the next sync");
+  one(command("disconnect", Disconnect,
+              "Remove a connection's slot and publication from its source"));
+}
+
+}  // namespace
+
+int Run(int argc, char** argv, const std::string& version) try {
+  std::ios::sync_with_stdio(false);
+  CLI::App app("Tarn keeps Apache Iceberg tables equal to your databases.", "tarn");
+  app.set_version_flag("--version", "tarn " + version);
+  app.require_subcommand(0, 1);
+  Arguments arguments;
+  Command command = nullptr;
+  Define(app, arguments, command);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& failure) {
+    if (failure.get_exit_code() == 0) return app.exit(failure);
+    throw Error(ErrorKind::kUsage, failure.what(), "Run with --help to see the usage.");
+  }
+  if (!command) {
+    std::cerr << app.help();
+    return kWrongUsage;
+  }
+  bool succeeded = command(arguments);
+  if (!std::cout.flush()) throw SystemError(errno, "write to standard output");
+  return succeeded ? 0 : kFailed;
+} catch (...) {
+  Error error = CurrentError();
+  LogError(error.Describe());
+  return error.kind() == ErrorKind::kUsage ? kWrongUsage : kFailed;
+}
+
+}  // namespace tarn::cli

@@ -1,0 +1,137 @@
+#include "cli/commands.h"
+
+#include <unistd.h>
+
+#include <format>
+#include <fstream>
+#include <iostream>
+
+#include "cli/progress_bar.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "service/inspection.h"
+#include "service/steering.h"
+#include "service/sync.h"
+#include "sql/session.h"
+
+namespace tarn::cli {
+namespace {
+
+project::Project Load(const Arguments& arguments) {
+  return project::LoadProject(arguments.project);
+}
+
+bool Show(const service::Listing& listing, const Arguments& arguments) {
+  Print(listing, arguments.format, std::cout);
+  return !listing.failed;
+}
+
+std::string Subject(const Arguments& arguments) {
+  return arguments.table.empty() ? arguments.name
+                                 : std::format("{} of {}", arguments.table, arguments.name);
+}
+
+std::string ReadAll(std::istream& input) { return {std::istreambuf_iterator<char>(input), {}}; }
+
+void Prompt(sql::Session& session, Format format) {
+  std::cerr << "End a query with ; and leave with Ctrl-D.\n";
+  std::string statement;
+  for (std::string line;
+       std::cerr << (statement.empty() ? "lake> " : "  ... ") && std::getline(std::cin, line);) {
+    statement += line + "\n";
+    if (Trim(statement).empty()) statement.clear();
+    if (!Trim(statement).ends_with(';')) continue;
+    try {
+      Print(*session.Query(std::exchange(statement, "")), format, std::cout);
+    } catch (const Error& error) {
+      LogError(error.Describe());
+    }
+  }
+  std::cerr << '\n';
+}
+
+}  // namespace
+
+bool Init(const Arguments& arguments) {
+  std::vector<std::string> files = project::InitProject(arguments.project, Secret(arguments.url));
+  LogNotice(std::format("wrote {}\n  Next, {}run `tarn sync`.", Join(files, ", "),
+                        arguments.url.empty() ? "add a connection to tarn.yaml and " : ""));
+  return true;
+}
+
+bool Sync(const Arguments& arguments) {
+  project::Project project = Load(arguments);
+  std::optional<ProgressBar> bar;
+  service::ProgressHandler on_progress;
+  if (isatty(STDERR_FILENO) != 0) on_progress = std::bind_front(&ProgressBar::Show, &bar.emplace());
+  service::Listing listing = service::Sync(project, arguments.names, on_progress);
+  bar.reset();
+  return Show(listing, arguments);
+}
+
+bool Sql(const Arguments& arguments) {
+  lake::Lake lake(Load(arguments).lake, catalog::Access::kRead);
+  sql::Session session(lake);
+  std::string statement = arguments.statement;
+  if (!arguments.file.empty()) {
+    std::ifstream file(arguments.file);
+    if (!file) throw SystemError(errno, "read " + arguments.file);
+    statement = ReadAll(file);
+  } else if (statement.empty()) {
+    if (isatty(STDIN_FILENO) != 0) {
+      Prompt(session, arguments.format);
+      return true;
+    }
+    statement = ReadAll(std::cin);
+  }
+  Print(*session.Query(statement), arguments.format, std::cout);
+  return true;
+}
+
+bool Tables(const Arguments& arguments) {
+  return Show(service::ListTables(Load(arguments)), arguments);
+}
+bool Status(const Arguments& arguments) {
+  return Show(service::Status(Load(arguments)), arguments);
+}
+bool Plan(const Arguments& arguments) {
+  return Show(service::Plan(Load(arguments), arguments.names), arguments);
+}
+bool Debug(const Arguments& arguments) {
+  return Show(service::Debug(Load(arguments), arguments.names), arguments);
+}
+bool Verify(const Arguments& arguments) {
+  return Show(service::Verify(Load(arguments), arguments.names, arguments.limit), arguments);
+}
+
+bool Pause(const Arguments& arguments) {
+  service::SetPaused(Load(arguments), arguments.name, arguments.table, true);
+  LogNotice("paused " + Subject(arguments));
+  return true;
+}
+
+bool Resume(const Arguments& arguments) {
+  service::SetPaused(Load(arguments), arguments.name, arguments.table, false);
+  LogNotice("resumed " + Subject(arguments));
+  return true;
+}
+
+bool Resync(const Arguments& arguments) {
+  service::RequestResync(Load(arguments), arguments.name, arguments.table,
+                         arguments.discard_history);
+  if (!arguments.no_wait)
+    return Sync(
+        {.project = arguments.project, .format = arguments.format, .names = {arguments.name}});
+  LogNotice(std::format("the next sync copies {} again", Subject(arguments)));
+  return true;
+}
+
+bool Disconnect(const Arguments& arguments) {
+  std::vector<std::string> dropped = service::Disconnect(Load(arguments), arguments.name);
+  LogNotice(std::format(
+      "{}: {}. Its lake tables stay", arguments.name,
+      dropped.empty() ? "the source has nothing of Tarn's" : "dropped " + Join(dropped, " and ")));
+  return true;
+}
+
+}  // namespace tarn::cli

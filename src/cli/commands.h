@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cli/output.h"
+
+namespace tarn::cli {
+
+// Every argument of every command.
+struct Arguments {
+  std::string project = ".";
+  Format format = Format::kTable;
+  std::string name;
+  std::vector<std::string> names;
+  std::string table;
+  std::string url;
+  std::string statement;
+  std::string file;
+  int64_t limit = 100;
+  bool discard_history = false;
+  bool no_wait = false;
+};
+
+// Each returns whether all went well, or throws.
+bool Init(const Arguments& arguments);
+bool Sync(const Arguments& arguments);
+bool Sql(const Arguments& arguments);
+bool Tables(const Arguments& arguments);
+bool Status(const Arguments& arguments);
+bool Verify(const Arguments& arguments);
+bool Pause(const Arguments& arguments);
+bool Resume(const Arguments& arguments);
+bool Resync(const Arguments& arguments);
+bool Disconnect(const Arguments& arguments);
+bool Plan(const Arguments& arguments);
+bool Debug(const Arguments& arguments);
+
+}  // namespace tarn::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/time.h"
+#include "pipelines/connection.h"
+
+namespace indicators {
+class ProgressBar;
+}
+
+namespace tarn::cli {
+
+// One line on standard error, which must be a terminal. It is wiped at the end.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ~ProgressBar();
+
+  void Show(const std::string& connection, const pipelines::Progress& progress);
+
+ private:
+  std::unique_ptr<indicators::ProgressBar> bar_;
+  std::string connection_;
+  SteadyClock::time_point started_;
+  SteadyClock::time_point shown_;
+};
+
+}  // namespace tarn::cli

@@ -1,0 +1,355 @@
+#include "pipelines/connection.h"
+
+#include <algorithm>
+#include <format>
+#include <thread>
+
+#include "core/crypto.h"
+#include "core/log.h"
+
+namespace tarn::pipelines {
+namespace {
+
+using Phase = CopyJob::Phase;
+
+constexpr size_t kPostgresNameBytes = 63;
+constexpr Duration kTick{5};
+// Copies that end close together share a commit.
+constexpr Duration kRejoinInterval{500};
+// Limits that keep a source whose DDL never rests from holding up a sync for good.
+constexpr int kMaxRewinds = 3;
+constexpr int kMaxRestarts = 8;
+constexpr int kMaxBreaks = 3;
+
+bool NeedsCopy(const SyncedTable& table) { return table.state().copy.has_value(); }
+
+bool InPhase(const SyncedTable& table, Phase phase) {
+  return table.job() && table.job()->phase() == phase;
+}
+
+}  // namespace
+
+TARN_DEFINE_JSON(TableReport, table, source, status, copied, changes, error)
+
+postgres::Source OpenSource(const lake::Lake& lake, const ConnectionOptions& options,
+                            int connect_timeout_seconds) {
+  std::string name = std::format("tarn_{}_{}", lake.id().substr(0, 8), LakeName(options.name));
+  Invariant(name.size() <= kPostgresNameBytes, "the connection's name fits a slot's");
+  return {options.source, name, connect_timeout_seconds};
+}
+
+ConnectionOptions WithSalt(lake::Lake& lake, ConnectionOptions options) {
+  if (options.hash_salt.empty())
+    options.hash_salt = Secret(lake.catalog().EnsureSetting("hash_salt", RandomHex(64)));
+  return options;
+}
+
+Connection::Connection(lake::Lake& lake, const catalog::Lease& lease,
+                       const ConnectionOptions& options, SyncRecord& record)
+    : lake_(lake),
+      lease_(lease),
+      options_(WithSalt(lake, options)),
+      record_(record),
+      control_(lake.catalog(), options.name),
+      source_(OpenSource(lake, options)),
+      workers_(source_.server(), options.copy_workers),
+      context_{.lake = lake,
+               .options = options_,
+               .workers = workers_,
+               .warn_once = [this](const std::string& message) { SayOnce(LogWarning, message); }} {
+  record.connected = true;
+}
+
+void Connection::Sync() {
+  if (source_.streams()) source_.RequireStreaming();
+  for (int breaks = 0;;) {
+    try {
+      Replan();
+      if (steering_.paused.contains("") || Follow()) break;
+    } catch (const postgres::BrokenStream& broken) {
+      if (++breaks > kMaxBreaks)
+        throw Error(ErrorKind::kInvalidInput,
+                    std::format("cannot stream changes: {}", broken.what()));
+      broken_ = broken.what();
+    }
+  }
+  if (stream_) stream_->Close();
+}
+
+void Connection::Replan() {
+  stream_.reset();
+  PlanInputs inputs = Survey();
+  state_.selection = options_.source.selection;
+  state_.disconnected = false;
+  if (!steering_.resyncs.empty()) state_.last_resync = steering_.resyncs.back().id;
+  target_micros_ = NowMicros();
+  start_ = position();
+  target_ = source_.streams() ? source_.Position() : 0;
+  if (!Adopt(PlanTables(inputs))) return Replan();
+  Commit();
+  broken_.reset();
+  must_copy_.clear();
+
+  if (!state_.cursor) return;
+  std::vector<postgres::Subscription> subscriptions;
+  for (SyncedTable& table : tables_) {
+    if (auto subscription = table.Subscribe()) subscriptions.push_back(std::move(*subscription));
+  }
+  stream_ = source_.OpenStream(*state_.cursor, std::move(subscriptions));
+}
+
+PlanInputs Connection::Survey() {
+  committed_ = lake_.catalog().ReadCheckpoint(options_.name);
+  steering_ = control_.ReadSteering();
+  // The publication comes before the slot, which could not decode the time without it.
+  PlanInputs inputs{.options = options_,
+                    .saved = ParseCheckpoint(committed_),
+                    .tables = source_.Publish(),
+                    .steering = steering_,
+                    .lake_tables = lake_.catalog().Tables(),
+                    .storage_root = lake_.files().storage.root(),
+                    .must_copy = must_copy_,
+                    .failed = failed_};
+  lake_.ClaimStorage();
+  state_ = inputs.saved.connection;
+  if (!source_.streams()) {
+    if (std::exchange(state_.cursor, std::nullopt)) source_.Disconnect();
+  } else {
+    inputs.broken = broken_ ? broken_ : source_.FindBreak(state_.cursor);
+    if (inputs.broken && state_.cursor)
+      SayOnce(LogWarning, *inputs.broken + ", so every table is copied again");
+  }
+  if (inputs.broken) state_.cursor = source_.StartAfresh();
+
+  if (inputs.tables.empty())
+    SayOnce(LogWarning, "no table is selected; check `include` and `exclude`");
+  for (const std::string& name : std::views::keys(options_.tables)) {
+    if (!std::ranges::contains(inputs.tables, name, &postgres::Table::QualifiedName)) {
+      SayOnce(LogWarning,
+              std::format("`tables` has options for {}, which is not a selected table", name));
+    }
+  }
+  return inputs;
+}
+
+bool Connection::Adopt(std::vector<TablePlan> plans) {
+  std::map<std::string, std::unique_ptr<CopyJob>> jobs;
+  for (SyncedTable& table : tables_) jobs[table.state().id] = table.ReleaseJob();
+  tables_.clear();
+  for (TablePlan& plan : plans) {
+    Announce(plan);
+    std::string id = plan.state.id;
+    // A poll that this sync has already made.
+    if (plan.state.status == Status::kPolled && polled_at_.contains(id)) plan.state.DropCopy();
+    tables_.emplace_back(context_, std::move(plan), std::move(jobs[id]));
+    try {
+      tables_.back().Begin(target_);
+    } catch (const Error& error) {
+      if (error.retryable() || !failed_.emplace(id, error).second) throw;
+      return false;
+    }
+  }
+  return true;
+}
+
+void Connection::Announce(const TablePlan& plan) {
+  const TableState& state = plan.state;
+  if (plan.action == Action::kCopy)
+    SayOnce(LogNotice, std::format("{} is copied again, because {}", state.source, plan.reason));
+  if (plan.action == Action::kStop || plan.action == Action::kRename)
+    SayOnce(LogNotice, std::format("{}: {}", state.source, plan.reason));
+  if (state.copy && plan.table && !plan.table->obstacle.empty()) {
+    SayOnce(LogNotice, std::format("{} is polled instead of streamed, because {}", state.source,
+                                   plan.table->obstacle));
+  }
+}
+
+bool Connection::Follow() {
+  for (;;) {
+    if (stream_ && stream_->in_transaction()) {
+      ReadChanges();
+      continue;
+    }
+    if (stream_) stream_->Deliver();
+    DriveCopies();
+    bool done = caught_up() && !copying();
+    if (done || CommitIsDue()) {
+      if (!CheckAndCommit()) return false;
+      if (caught_up() && !copying()) return true;
+      if (PlanIsStale()) return false;
+      DriveCopies();
+    }
+    ReadChanges();
+  }
+}
+
+void Connection::ReadChanges() {
+  ReportProgress();
+  if (!stream_) return std::this_thread::sleep_for(kTick);
+  stream_->Read(target_, kTick);
+  int64_t pending = 0;
+  for (const SyncedTable& table : tables_) pending += table.pending_bytes();
+  while (pending > kPendingChangeBytes) {
+    SyncedTable& largest = *std::ranges::max_element(tables_, {}, &SyncedTable::pending_bytes);
+    pending -= std::max(largest.pending_bytes(), kBatchBytes);
+    largest.Flush();
+  }
+}
+
+void Connection::DriveCopies() {
+  auto count = [&](Phase phase) {
+    return std::ranges::count_if(tables_,
+                                 [&](const SyncedTable& table) { return InPhase(table, phase); });
+  };
+  for (SyncedTable& table : tables_) table.PollCopy();
+  int64_t reading = count(Phase::kReading);
+  int64_t merging = count(Phase::kMerging);
+  for (SyncedTable& table : tables_) {
+    if (InPhase(table, Phase::kRead)) {
+      if (table.job()->snapshot().position > target_) target_ = source_.Position();
+      if (merging < workers_.limit() && (!stream_ || stream_->Reached(0)))
+        table.MergeCopyIfLogged(position());
+      merging += InPhase(table, Phase::kMerging) ? 1 : 0;
+    } else if (NeedsCopy(table) && !table.job() && reading < workers_.limit()) {
+      table.StartCopy();
+      ++reading;
+    }
+  }
+}
+
+bool Connection::CommitIsDue() const {
+  auto elapsed = SteadyClock::now() - last_commit_;
+  if (elapsed >= options_.commit_every || (stream_ && stream_->awaits_acknowledgement()))
+    return true;
+  bool awaited = false;
+  bool busy = false;
+  for (const SyncedTable& table : tables_) {
+    if (table.must_copy()) return true;
+    if (NeedsCopy(table)) (table.AwaitsCommit(position()) ? awaited : busy) = true;
+  }
+  return awaited && (!busy || elapsed >= kRejoinInterval);
+}
+
+// In a long sync, steering takes effect and polls come round again.
+bool Connection::PlanIsStale() {
+  bool long_work = !caught_up() || std::ranges::any_of(tables_, [](const SyncedTable& table) {
+    return table.state().status == Status::kCopying;
+  });
+  auto due = [&](const auto& poll) {
+    return long_work && SteadyClock::now() - poll.second >= options_.every;
+  };
+  return std::erase_if(polled_at_, due) > 0 || control_.ReadSteering() != steering_;
+}
+
+// The catalogs show now and the stream is in the past, so changes are committed only if the tables
+// are still as planned. Otherwise they are read again under a new plan.
+bool Connection::CheckAndCommit() {
+  for (SyncedTable& table : tables_) table.Prepare();
+  bool in_doubt = stream_ || std::ranges::any_of(tables_, [](const SyncedTable& table) {
+                    return table.must_copy().has_value();
+                  });
+  std::vector<postgres::Table> now = in_doubt ? source_.Describe() : std::vector<postgres::Table>();
+  std::vector<SyncedTable*> outdated;
+  bool rewind = false;
+  for (SyncedTable& table : tables_) {
+    if (table.IsOutdated(now)) {
+      outdated.push_back(&table);
+      rewind = true;
+    } else if (const auto& reason = table.must_copy()) {
+      must_copy_[table.state().id] = *reason;
+      rewind = true;
+    }
+  }
+  if (!rewind || ++rewinds_ > kMaxRewinds) {
+    rewinds_ = 0;
+    for (SyncedTable* table : outdated) table->Withhold("its shape keeps changing");
+    Commit();
+  }
+
+  for (const SyncedTable& table : tables_) {
+    const std::string& id = table.state().id;
+    if (const auto& error = table.error()) failed_.emplace(id, *error);
+    const auto& reason = table.must_copy();
+    if (!reason) continue;
+    rewind = true;
+    if (rewinds_ == 0) must_copy_[id] = *reason;
+    if (++restarts_[id] > kMaxRestarts) {
+      failed_.emplace(
+          id, Error(ErrorKind::kConflict, "its copy had to start over too often: " + *reason,
+                    "Sync again when its schema is at rest."));
+    }
+  }
+  return !rewind;
+}
+
+void Connection::Commit() {
+  if (stream_) state_.cursor = stream_->cursor();
+  if (stream_ && caught_up()) state_.caught_up_at = target_micros_;
+  std::vector<catalog::TableSwap> swaps;
+  std::vector<SyncedTable::Counts> counts;
+  catalog::Checkpoint checkpoint;
+  Store(state_, checkpoint);
+  for (SyncedTable& table : tables_) {
+    counts.push_back(table.Stage(position(), swaps));
+    Store(table.state(), checkpoint);
+  }
+  lake_.catalog().Commit(lease_, swaps, catalog::Difference(committed_, checkpoint));
+  committed_ = std::move(checkpoint);
+  last_commit_ = SteadyClock::now();
+  record_.commits += stream_ ? 1 : 0;
+
+  for (auto [table, count] : std::views::zip(tables_, counts)) {
+    const TableState& state = table.state();
+    TableReport& report = record_.tables[state.id];
+    report = {.table = state.target.ToString(),
+              .source = state.source,
+              .status = state.status,
+              .copied = report.copied + count.copied,
+              .changes = report.changes + count.changes,
+              .error = state.status == Status::kFailed ? state.note : ""};
+    if (count.rejoined && state.status == Status::kPolled) polled_at_[state.id] = last_commit_;
+    table.TidyUp();
+  }
+  // Last, because the source discards whatever it is told is safe.
+  if (stream_) stream_->Acknowledge();
+}
+
+void Connection::ReportProgress() const {
+  if (!record_.on_progress) return;
+  Progress progress;
+  double expected = 0;
+  int copies = 0;
+  for (const SyncedTable& table : tables_) {
+    progress.rows += table.uncommitted_changes();
+    if (!table.job()) continue;
+    const TableCopy& copy = table.job()->copy();
+    if (copies++ == 0) progress.activity = "copying " + table.state().source;
+    progress.rows += copy.rows();
+    progress.fraction += static_cast<double>(copy.rows());
+    expected += static_cast<double>(std::max(copy.estimated_rows(), copy.rows()));
+  }
+  for (const TableReport& report : std::views::values(record_.tables))
+    progress.rows += report.copied + report.changes;
+  if (copies > 1) progress.activity += std::format(" and {} more", copies - 1);
+  if (copies == 0) {
+    progress.activity = "reading changes";
+    progress.fraction = static_cast<double>(position() - start_);
+    expected = static_cast<double>(std::max(target_, position()) - start_);
+  }
+  progress.fraction /= std::max(expected, 1.0);
+  record_.on_progress(progress);
+}
+
+bool Connection::copying() const { return std::ranges::any_of(tables_, NeedsCopy); }
+
+postgres::Lsn Connection::position() const {
+  if (stream_) return stream_->cursor().position;
+  return state_.cursor ? state_.cursor->position : 0;
+}
+
+void Connection::SayOnce(void (*log)(std::string_view), const std::string& message) {
+  std::scoped_lock lock(said_mutex_);
+  if (record_.said.insert(message).second) log(std::format("{}: {}", options_.name, message));
+}
+
+}  // namespace tarn::pipelines

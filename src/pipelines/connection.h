@@ -1,0 +1,111 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "pipelines/synced_table.h"
+#include "sources/postgres/source.h"
+
+namespace tarn::pipelines {
+
+// Connects to the source under the name that its slot and publication have by default.
+postgres::Source OpenSource(const lake::Lake& lake, const ConnectionOptions& options,
+                            int connect_timeout_seconds = 10);
+
+// `options` with the lake's own salt, unless they bring one.
+ConnectionOptions WithSalt(lake::Lake& lake, ConnectionOptions options);
+
+struct TableReport {
+  std::string table;
+  std::string source;
+  Status status = Status::kCopying;
+  int64_t copied = 0;
+  int64_t changes = 0;
+  std::string error;
+};
+TARN_DECLARE_JSON(TableReport);
+
+struct Progress {
+  std::string activity;  // "copying public.orders"
+  int64_t rows = 0;
+  double fraction = 0;
+};
+
+// What one sync has done, kept over its retries.
+struct SyncRecord {
+  std::function<void(const Progress&)> on_progress;
+  bool connected = false;
+  int64_t commits = 0;
+  std::map<std::string, TableReport> tables;  // By table id.
+  std::set<std::string> said;                 // Notices and warnings, so that none is repeated.
+};
+
+// Brings the tables of one connection up to the moment that Sync was called. After it throws, the
+// last commit stands, and a new object carries on from there.
+class Connection {
+ public:
+  Connection(lake::Lake& lake, const catalog::Lease& lease, const ConnectionOptions& options,
+             SyncRecord& record);
+
+  void Sync();
+
+ private:
+  // Drops what is not committed, looks at the source anew, and commits what it decides.
+  void Replan();
+  PlanInputs Survey();
+  // False if a table has failed at what its plan begins with, so that the plans are void.
+  bool Adopt(std::vector<TablePlan> plans);
+  void Announce(const TablePlan& plan);
+
+  // Runs under the current plan. False when that needs replacing.
+  bool Follow();
+  void ReadChanges();
+  void DriveCopies();
+  bool CommitIsDue() const;
+  bool PlanIsStale();
+  // False if the plan no longer holds, in which case nothing may have been committed.
+  bool CheckAndCommit();
+  void Commit();
+  void ReportProgress() const;
+
+  bool caught_up() const { return !stream_ || stream_->Reached(target_); }
+
+  bool copying() const;
+  postgres::Lsn position() const;
+  void SayOnce(void (*log)(std::string_view), const std::string& message);
+
+  lake::Lake& lake_;
+  const catalog::Lease& lease_;
+  ConnectionOptions options_;
+  SyncRecord& record_;
+  catalog::Control control_;
+  std::mutex said_mutex_;
+  postgres::Source source_;
+  CopyWorkers workers_;
+  SyncContext context_;
+
+  catalog::Checkpoint committed_;
+  ConnectionState state_;
+  catalog::Steering steering_;
+  std::list<SyncedTable> tables_;
+  std::unique_ptr<postgres::ChangeStream> stream_;
+  postgres::Lsn start_ = 0;
+  postgres::Lsn target_ = 0;
+  int64_t target_micros_ = 0;
+  SteadyClock::time_point last_commit_;
+
+  // What earlier plans of this sync have found, by table id.
+  std::optional<std::string> broken_;
+  std::map<std::string, std::string> must_copy_;
+  std::map<std::string, Error> failed_;
+  std::map<std::string, int> restarts_;
+  std::map<std::string, SteadyClock::time_point> polled_at_;
+  int rewinds_ = 0;  // Since the last commit of changes.
+};
+
+}  // namespace tarn::pipelines

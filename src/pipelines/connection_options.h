@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/time.h"
+#include "lake/layout.h"
+#include "pipelines/naming.h"
+#include "sources/postgres/options.h"
+
+namespace tarn::pipelines {
+
+// Whether tables and columns that appear after the first sync are taken.
+enum class SchemaChanges : uint8_t { kAllowAll, kAllowColumns, kBlockAll };
+
+struct TableOptions {
+  std::optional<lake::Mode> mode;
+  std::vector<std::string> hash;
+  std::vector<std::string> block;
+};
+
+struct ConnectionOptions {
+  std::string name;
+  postgres::Options source;
+  lake::Mode mode = lake::Mode::kSoftDelete;
+  Naming naming = Naming::kFivetran;
+  SchemaChanges schema_changes = SchemaChanges::kAllowAll;
+  Secret hash_salt;  // If empty, the lake's own.
+  Duration commit_every = std::chrono::seconds(10);
+  Duration every = std::chrono::minutes(5);
+  Duration retry_for = std::chrono::seconds(30);
+  int copy_workers = 2;
+  std::map<std::string, TableOptions> tables;  // By "schema.table".
+
+  TableOptions Table(const std::string& table) const {
+    return tables.contains(table) ? tables.at(table) : TableOptions{};
+  }
+};
+
+}  // namespace tarn::pipelines

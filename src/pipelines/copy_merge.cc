@@ -1,0 +1,105 @@
+#include "pipelines/copy_merge.h"
+
+#include <algorithm>
+
+#include "formats/change_log.h"
+
+namespace tarn::pipelines {
+namespace {
+
+// Calls `consume` with each run of transactions that the snapshot did, or did not, see.
+void Replay(const Storage& storage, std::span<const std::string> log,
+            const postgres::Snapshot& snapshot, bool seen,
+            const std::function<void(ChangeBatch)>& consume) {
+  auto split = [&](const ChangeBatch& batch) {
+    int32_t begin = 0;
+    for (size_t i = 0; i < batch.transactions.size(); ++i) {
+      if (snapshot.Saw(batch.transactions[i]) == seen) continue;
+      consume(batch.Slice(begin, batch.transactions[i].first_row));
+      begin = batch.TransactionEnd(i);
+    }
+    consume(batch.Slice(begin, batch.size()));
+  };
+  for (const std::string& location : log) ReadChangeLog(storage, location, split);
+}
+
+// The copy has the outcome of these changes, but not the versions and deleted rows on the way. They
+// are kept up to the first gap. The merge that follows makes the current rows right either way.
+lake::Draft ReplaySeen(const MergeRequest& request) {
+  lake::TableWriter writer(request.draft, request.layout);
+  bool open = true;
+  try {
+    Replay(request.draft.io().storage, request.log, request.copy.snapshot, /*seen=*/true,
+           [&](const ChangeBatch& batch) {
+             if (!open) return;
+             auto gap = static_cast<int32_t>(std::ranges::find(batch.operations, Operation::kGap) -
+                                             batch.operations.begin());
+             open = gap == batch.size();
+             writer.Apply(batch.Slice(0, open ? gap : batch.TransactionOf(gap).first_row));
+           });
+    return std::move(writer.Finish());
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kConflict) throw;
+    return request.draft;
+  }
+}
+
+void MergeRows(const MergeRequest& request, lake::TableWriter& writer,
+               const std::stop_token& stop) {
+  const lake::Draft& draft = request.draft;
+  const CopyResult& copy = request.copy;
+  lake::RowMatcher matcher(draft.io(), draft.table().entry.id, draft.files(), request.layout);
+  if (copy.unchanged) matcher.Absorb(*copy.unchanged);
+
+  lake::BatchJoiner joiner([&](const BatchPtr& rows) {
+    if (stop.stop_requested()) throw Error(ErrorKind::kTransient, "the merge was stopped");
+    std::vector<int32_t> differing = matcher.Match(lake::KeySpec::Content(request.layout), *rows);
+    writer.Apply(
+        ChangeBatch::Inserts(Take(rows, differing), {.commit_micros = copy.snapshot.micros}));
+  });
+  for (const lake::TableFile& file : copy.files) {
+    ReadParquetRows(draft.io().storage, file.data.file_path, request.layout.ChangeSchema(),
+                    file.Remaining(),
+                    [&](const BatchPtr& rows, std::span<const uint32_t>) { joiner.Add(rows); });
+  }
+  joiner.Flush();
+  writer.Flush();
+  for (uint32_t file = 0; file < draft.files().size(); ++file)
+    writer.DeleteRows(file, matcher.Unmatched(file), copy.snapshot.micros);
+}
+
+}  // namespace
+
+lake::Layout BareLayout(lake::Layout layout) {
+  layout.mode = lake::Mode::kLive;
+  layout.system.clear();
+  return layout;
+}
+
+lake::TableWriter MergeCopy(MergeRequest request, const std::stop_token& stop) {
+  lake::Draft& draft = request.draft;
+  if (request.discard_history) draft.DeleteAll();
+  if (request.reshaping) lake::Reshape(draft, *request.reshaping);
+  if (request.log_continues && request.layout.mode != lake::Mode::kLive)
+    draft = ReplaySeen(request);
+  if (request.adopt) {
+    for (const lake::TableFile& file : request.copy.files) {
+      draft.Add({file.data});
+      draft.Delete(draft.files().size() - 1, file.deleted);
+    }
+  }
+  lake::TableWriter writer(draft, request.layout);
+  if (!request.adopt) MergeRows(request, writer, stop);
+  writer.Finish();
+  ReplayUnseen(draft.io().storage, request.log, request.copy.snapshot, writer);
+  writer.Finish();
+  return writer;
+}
+
+void ReplayUnseen(const Storage& storage, std::span<const std::string> log,
+                  const postgres::Snapshot& snapshot, lake::TableWriter& writer) {
+  Replay(storage, log, snapshot, /*seen=*/false,
+         [&](ChangeBatch batch) { writer.Apply(std::move(batch)); });
+}
+
+}  // namespace tarn::pipelines

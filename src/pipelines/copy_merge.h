@@ -1,0 +1,38 @@
+// Brings a finished hidden copy, and the log of changes beside it, into the visible table.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "lake/reshape.h"
+#include "lake/table_writer.h"
+#include "pipelines/table_copy.h"
+
+namespace tarn::pipelines {
+
+struct MergeRequest {
+  lake::Draft draft;  // Of the visible table.
+  lake::Layout layout;
+  std::optional<lake::Reshaping> reshaping;
+  bool discard_history = false;
+  bool adopt = false;  // The copy's files are already as the table needs them.
+  bool log_continues = false;
+  CopyResult copy;
+  std::vector<std::string> log;  // Has at least every transaction that the copy saw.
+};
+
+// The layout of a copy that is to be merged rather than adopted.
+lake::Layout BareLayout(lake::Layout layout);
+
+// Equal rows stay untouched, and rows that the copy lacks are deleted in the table's mode. The
+// writer has then taken all of the log. Throws kConflict if only another copy can help.
+lake::TableWriter MergeCopy(MergeRequest request, const std::stop_token& stop);
+
+// Applies the transactions of `log` that `snapshot` did not see.
+void ReplayUnseen(const Storage& storage, std::span<const std::string> log,
+                  const postgres::Snapshot& snapshot, lake::TableWriter& writer);
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,196 @@
+#include "pipelines/mapping.h"
+
+#include <algorithm>
+#include <format>
+
+#include "core/crypto.h"
+#include "core/error.h"
+#include "core/text.h"
+
+namespace tarn::pipelines {
+
+TARN_DEFINE_JSON(MappedColumn, number, source_name, salt_id)
+TARN_DEFINE_JSON(Mapping, table, layout, columns, ignored, private_columns)
+
+namespace {
+
+using postgres::Column;
+
+// A misspelt or outdated name would let clear values into the lake, so it stops the table.
+std::map<std::string, int> PrivateColumns(const Mapping& former, const postgres::Table& table,
+                                          const TableOptions& policy) {
+  std::set<std::string> names(policy.hash.begin(), policy.hash.end());
+  names.insert(policy.block.begin(), policy.block.end());
+  std::map<std::string, int> numbers;
+  for (const std::string& name : names) {
+    bool known = former.table == table.oid && former.private_columns.contains(name);
+    const Column* earlier = known ? table.FindColumn(former.private_columns.at(name)) : nullptr;
+    if (earlier && !names.contains(earlier->name)) {
+      throw Error(ErrorKind::kInvalidInput,
+                  std::format("its private column {} is now named {}", name, earlier->name),
+                  std::format("Put {} in the table's `hash` or `block`.", earlier->name));
+    }
+    const Column* column = table.FindColumn(name);
+    if (!column && !known) {
+      auto columns =
+          table.columns | std::views::transform(&Column::name) | std::ranges::to<std::vector>();
+      throw Error(ErrorKind::kInvalidInput,
+                  std::format("`hash` or `block` names {}, which is not one of its columns", name),
+                  std::format("Did you mean {}?", Nearest(name, columns)));
+    }
+    if (column && std::ranges::contains(policy.block, name) &&
+        std::ranges::contains(table.key, column->number)) {
+      throw Error(ErrorKind::kInvalidInput,
+                  std::format("{} is part of its key, which cannot be blocked", name),
+                  "Hash it instead.");
+    }
+    numbers[name] = column ? column->number : former.private_columns.at(name);
+  }
+  return numbers;
+}
+
+class Remapper {
+ public:
+  Remapper(const std::optional<Mapping>& former, const postgres::Table& table,
+           const ConnectionOptions& options)
+      : first_(!former),
+        former_(former.value_or(Mapping{})),
+        table_(table),
+        options_(options),
+        policy_(options.Table(table.QualifiedName())) {}
+
+  Remapping Run() {
+    Mapping& mapping = result_.mapping;
+    mapping = {.table = table_.oid,
+               .layout = former_.layout,
+               .private_columns = PrivateColumns(former_, table_, policy_)};
+    lake::Layout& layout = mapping.layout;
+    layout.columns.clear();
+    layout.key.clear();
+    layout.mode = policy_.mode.value_or(options_.mode);
+    for (const Column& column : table_.columns) Map(column);
+    NameColumns();
+    layout.AssignSystemColumns();
+
+    result_.reshaping.from = former_.layout;
+    result_.reshaping.to = layout;
+    result_.reshaping.salt = options_.hash_salt;
+    result_.reshaping.purge = std::ranges::any_of(
+        former_.columns, [&](const MappedColumn& old) { return IsTightened(old); });
+    return std::move(result_);
+  }
+
+ private:
+  bool Same(const MappedColumn& old, const Column& column) const {
+    return former_.table == table_.oid ? old.number == column.number
+                                       : old.source_name == column.name;
+  }
+
+  bool IsTightened(const MappedColumn& old) const {
+    auto tightens = [&](const std::string& name) {
+      return std::ranges::contains(policy_.block, name) ||
+             (old.salt_id.empty() && std::ranges::contains(policy_.hash, name));
+    };
+    return tightens(old.source_name) ||
+           std::ranges::any_of(table_.columns, [&](const Column& column) {
+             return Same(old, column) && tightens(column.name);
+           });
+  }
+
+  void Map(const Column& column) {
+    if (std::ranges::contains(policy_.block, column.name)) return;
+    auto old = std::ranges::find_if(
+        former_.columns, [&](const MappedColumn& mapped) { return Same(mapped, column); });
+    bool key = std::ranges::contains(table_.key, column.number);
+    bool is_new = old == former_.columns.end();
+    if (is_new && !first_) {
+      bool unblocked = former_.private_columns.contains(column.name);
+      if (options_.schema_changes == SchemaChanges::kBlockAll && !key && !unblocked) {
+        result_.mapping.ignored.insert(column.name);
+        return;
+      }
+    }
+
+    MappedColumn mapped{.number = column.number, .source_name = column.name};
+    iceberg::Field field{
+        .type = iceberg::FromArrow(*postgres::ArrowType(postgres::TypeOf(table_, column)))};
+    if (std::ranges::contains(policy_.hash, column.name)) {
+      mapped.salt_id = ToHex(Sha256("salt id:" + options_.hash_salt.Reveal())).substr(0, 16);
+      field.type = {.id = iceberg::TypeId::kString};
+    }
+    if (is_new) {
+      AssignIds(field);
+    } else {
+      Inherit(*old, former_.layout.columns[old - former_.columns.begin()], mapped, field);
+    }
+    if (key) result_.mapping.layout.key.push_back(field.id);
+    result_.mapping.layout.columns.push_back(std::move(field));
+    result_.mapping.columns.push_back(std::move(mapped));
+  }
+
+  // A field keeps its id only if Iceberg lets its files stay as they are.
+  void Inherit(const MappedColumn& old, const iceberg::Field& old_field, const MappedColumn& mapped,
+               iceberg::Field& field) {
+    if (old.source_name == mapped.source_name) field.name = old_field.name;
+    if (old.salt_id == mapped.salt_id && iceberg::CanPromote(old_field.type, field.type)) {
+      field.id = old_field.id;
+      for (auto [child, old_child] : std::views::zip(field.type.children, old_field.type.children))
+        child.id = old_child.id;
+    } else {
+      AssignIds(field);
+    }
+    if (old.salt_id != mapped.salt_id && !old.salt_id.empty()) {
+      result_.needs_copy =
+          std::format("column {} is no longer hashed as it was", mapped.source_name);
+      result_.loses_keys |= std::ranges::contains(table_.key, mapped.number);
+      return;
+    }
+    result_.reshaping.origins[field.id] = old_field.id;
+    if (old.salt_id != mapped.salt_id) result_.reshaping.hashed.insert(field.id);
+  }
+
+  void AssignIds(iceberg::Field& field) {
+    int& last = result_.mapping.layout.last_field_id;
+    field.id = ++last;
+    for (iceberg::Field& child : field.type.children) child.id = ++last;
+  }
+
+  void NameColumns() {
+    NameSet names;
+    for (const std::string& name : lake::SystemColumnNames()) names.Reserve(name);
+    for (const iceberg::Field& field : result_.mapping.layout.columns) names.Reserve(field.name);
+    for (auto [field, mapped] :
+         std::views::zip(result_.mapping.layout.columns, result_.mapping.columns)) {
+      if (field.name.empty())
+        field.name = names.Claim(LakeName(mapped.source_name, options_.naming));
+    }
+  }
+
+  bool first_;
+  Mapping former_;
+  const postgres::Table& table_;
+  const ConnectionOptions& options_;
+  TableOptions policy_;
+  Remapping result_;
+};
+
+}  // namespace
+
+Remapping Remap(const std::optional<Mapping>& former, const postgres::Table& table,
+                const ConnectionOptions& options) {
+  return Remapper(former, table, options).Run();
+}
+
+postgres::Projection Project(const Mapping& mapping, const postgres::Table& table,
+                             const Secret& salt) {
+  postgres::Projection projection{
+      .table = table, .schema = mapping.layout.ChangeSchema(), .salt = salt};
+  for (const MappedColumn& column : mapping.columns) {
+    if (!column.salt_id.empty())
+      projection.hashed.push_back(static_cast<int>(projection.numbers.size()));
+    projection.numbers.push_back(column.number);
+  }
+  return projection;
+}
+
+}  // namespace tarn::pipelines

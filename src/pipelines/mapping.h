@@ -1,0 +1,50 @@
+// Which source column each column of a lake table holds, and how that changes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "lake/reshape.h"
+#include "pipelines/connection_options.h"
+#include "sources/postgres/row_builder.h"
+
+namespace tarn::pipelines {
+
+struct MappedColumn {
+  int number = 0;
+  std::string source_name;
+  std::string salt_id;  // Tells salts apart. Empty unless the column is hashed.
+
+  bool operator==(const MappedColumn&) const = default;
+};
+
+struct Mapping {
+  postgres::Oid table = 0;  // The one whose column numbers these are.
+  lake::Layout layout;
+  std::vector<MappedColumn> columns;           // One for each column of the layout.
+  std::set<std::string> ignored;               // New columns that `schema_changes` has kept out.
+  std::map<std::string, int> private_columns;  // The hashed and blocked ones, to their numbers.
+
+  bool operator==(const Mapping&) const = default;
+};
+TARN_DECLARE_JSON(Mapping);
+
+struct Remapping {
+  Mapping mapping;
+  lake::Reshaping reshaping;              // For the rows that are there.
+  std::optional<std::string> needs_copy;  // Why those rows lack values that the source has.
+  bool loses_keys = false;                // Whether they can no longer be matched by key.
+};
+
+// The mapping that `options` ask for, keeping the names and field ids of `former`. Throws if the
+// column policy cannot be honoured.
+Remapping Remap(const std::optional<Mapping>& former, const postgres::Table& table,
+                const ConnectionOptions& options);
+
+postgres::Projection Project(const Mapping& mapping, const postgres::Table& table,
+                             const Secret& salt);
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,50 @@
+#include "pipelines/naming.h"
+
+#include <unicode/translit.h>
+
+#include <algorithm>
+#include <format>
+#include <memory>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace tarn::pipelines {
+namespace {
+
+std::string Transliterate(std::string_view name) {
+  // Loading the rules takes far longer than a small sync.
+  if (std::ranges::all_of(name, [](char c) { return (c & 0x80) == 0; })) return std::string(name);
+  UErrorCode status = U_ZERO_ERROR;
+  static const std::unique_ptr<icu::Transliterator> kToAscii(
+      icu::Transliterator::createInstance("Any-Latin; Latin-ASCII", UTRANS_FORWARD, status));
+  Invariant(kToAscii != nullptr, "ICU has its transliteration rules");
+  auto text = icu::UnicodeString::fromUTF8(name);
+  kToAscii->transliterate(text);
+  std::string latin;
+  return text.toUTF8String(latin);
+}
+
+}  // namespace
+
+std::string LakeName(std::string_view name, Naming naming) {
+  if (naming == Naming::kSource) return std::string(name);
+  std::string plain;
+  for (char c : AsciiLower(Transliterate(name))) {
+    bool digit = c >= '0' && c <= '9';
+    if (digit && plain.empty()) plain += '_';
+    if ((c & 0xc0) != 0x80) plain += digit || (c >= 'a' && c <= 'z') ? c : '_';
+  }
+  return plain.empty() ? "_" : plain;
+}
+
+void NameSet::Reserve(std::string_view name) { taken_.insert(AsciiLower(name)); }
+
+std::string NameSet::Claim(const std::string& wanted) {
+  std::string name = wanted;
+  for (int suffix = 2; !taken_.insert(AsciiLower(name)).second; ++suffix)
+    name = std::format("{}_{}", wanted, suffix);
+  return name;
+}
+
+}  // namespace tarn::pipelines

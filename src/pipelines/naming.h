@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace tarn::pipelines {
+
+enum class Naming : uint8_t { kFivetran, kSource };
+
+// A database's name for something, as the lake has it.
+std::string LakeName(std::string_view name, Naming naming = Naming::kFivetran);
+
+// Hands out names that differ in more than case, since most engines ignore it.
+class NameSet {
+ public:
+  void Reserve(std::string_view name);
+
+  // `wanted`, or else the first free one of `wanted`_2, `wanted`_3 and so on.
+  std::string Claim(const std::string& wanted);
+
+ private:
+  std::set<std::string> taken_;
+};
+
+}  // namespace tarn::pipelines

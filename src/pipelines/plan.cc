@@ -1,0 +1,289 @@
+#include "pipelines/plan.h"
+
+#include <algorithm>
+#include <format>
+
+#include "core/crypto.h"
+
+namespace tarn::pipelines {
+namespace {
+
+using postgres::Table;
+
+constexpr size_t kFolderNameBytes = 100;
+
+bool NamedInProject(const ConnectionOptions& options, const std::string& table) {
+  return options.tables.contains(table) ||
+         std::ranges::contains(options.source.selection.include, table);
+}
+
+void Stop(TablePlan& plan, Status status, std::string note) {
+  plan.action = plan.state.status == status ? Action::kSkip : Action::kStop;
+  plan.state.status = status;
+  plan.state.DropCopy();
+  plan.reason = plan.state.note = std::move(note);
+}
+
+void Fail(TablePlan& plan, const Error& error) {
+  Stop(plan, Status::kFailed, error.Describe());
+  plan.action = Action::kFail;
+  plan.error = error;
+}
+
+// Whether the log's older changes, whose columns are known by name, are sure to be read rightly.
+bool LogContinues(const TableState& state, const Table& now) {
+  if (!state.shape || state.status != Status::kStreaming || state.shape->oid != now.oid ||
+      state.shape->key != now.key)
+    return false;
+  return std::ranges::all_of(now.columns, [&](const postgres::Column& column) {
+    const postgres::Column* namesake = state.shape->FindColumn(column.name);
+    return !namesake || namesake->number == column.number;
+  });
+}
+
+class Planner {
+ public:
+  explicit Planner(const PlanInputs& inputs) : in_(inputs), options_(inputs.options) {
+    for (const TableState& state : in_.saved.tables) {
+      saved_[state.source] = &state;
+      if (state.mapping || FindTable(state.source))
+        names_[state.target.name_space].Reserve(state.target.name);
+    }
+    for (const catalog::TableEntry& entry : in_.lake_tables)
+      names_[entry.name.name_space].Reserve(entry.name.name);
+  }
+
+  std::vector<TablePlan> Run() {
+    std::vector<TablePlan> plans;
+    for (const Table& table : in_.tables) {
+      if (!table.readable && !saved_.contains(table.QualifiedName()) &&
+          !NamedInProject(options_, table.QualifiedName()))
+        continue;
+      TablePlan& plan = plans.emplace_back(Identify(table));
+      ApplyResyncs(plan);
+      Guarded(plan, [&] { PlanPresent(plan, table); });
+    }
+    for (const TableState& state : in_.saved.tables) {
+      bool planned = std::ranges::any_of(
+          plans, [&](const TablePlan& plan) { return plan.state.id == state.id; });
+      // With no lake table and no files, there is nothing to remember.
+      if (planned || (!state.mapping && !state.copy && !state.sweep_hidden)) continue;
+      TablePlan& plan = plans.emplace_back(TablePlan{.state = state});
+      Guarded(plan, [&] { PlanAbsent(plan); });
+    }
+    std::ranges::sort(plans, {}, [](const TablePlan& plan) { return plan.state.target; });
+    return plans;
+  }
+
+ private:
+  static void Guarded(TablePlan& plan, const auto& decide) {
+    try {
+      decide();
+    } catch (const Error& error) {
+      Fail(plan, error);
+    }
+  }
+
+  bool FindTable(const std::string& source) const {
+    return std::ranges::contains(in_.tables, source, &Table::QualifiedName);
+  }
+
+  // A lake table belongs to a name, so that a table swapped in under it carries on its history. It
+  // follows a rename only when nothing takes the old name.
+  TablePlan Identify(const Table& table) {
+    std::string source = table.QualifiedName();
+    auto earlier = std::ranges::find_if(in_.saved.tables, [&](const TableState& state) {
+      return state.oid == table.oid && state.source != source;
+    });
+    bool moved = earlier != in_.saved.tables.end();
+    TablePlan plan{.table = table};
+    if (saved_.contains(source)) {
+      plan.state = *saved_.at(source);
+    } else {
+      std::string name_space = LakeName(options_.name + "_" + table.schema, options_.naming);
+      plan.renamed = moved && earlier->mapping && !FindTable(earlier->source);
+      plan.state = plan.renamed ? *earlier : NewState(name_space, table);
+      std::string name = LakeName(table.name, options_.naming);
+      if (plan.state.target != catalog::TableName{name_space, name})
+        plan.state.target = {name_space, names_[name_space].Claim(name)};
+    }
+    if (moved && (plan.renamed || plan.state.oid != table.oid)) {
+      TableOptions policy = options_.Table(earlier->source);
+      plan.state.private_as =
+          policy.hash.empty() && policy.block.empty() ? earlier->private_as : earlier->source;
+    }
+    plan.state.source = source;
+    plan.state.oid = table.oid;
+    return plan;
+  }
+
+  TableState NewState(const std::string& name_space, const Table& table) const {
+    TableState state{.id = RandomUuid()};
+    state.location = std::format(
+        "{}/{}/{}-{}", in_.storage_root, LakeName(name_space).substr(0, kFolderNameBytes),
+        LakeName(table.name).substr(0, kFolderNameBytes), state.id.substr(0, 8));
+    // It is new to the source, and not just to the selection, if the last sync would have seen it.
+    const auto& last_selection = in_.saved.connection.selection;
+    if (last_selection && last_selection->Selects(table.QualifiedName()))
+      state.status = Status::kIgnored;
+    return state;
+  }
+
+  void ApplyResyncs(TablePlan& plan) {
+    for (const catalog::Resync& resync : in_.steering.resyncs) {
+      if (resync.id <= in_.saved.connection.last_resync) continue;
+      if (!resync.source_table.empty() && resync.source_table != plan.state.source) continue;
+      forced_[plan.state.id] = "a re-sync was asked for";
+      plan.state.discard_history |= resync.discard_history;
+    }
+    if (in_.must_copy.contains(plan.state.id))
+      forced_[plan.state.id] = in_.must_copy.at(plan.state.id);
+    if (in_.broken) forced_[plan.state.id] = *in_.broken;
+    if (forced_.contains(plan.state.id)) plan.state.horizon.reset();
+  }
+
+  // Its rows stay, and a change of mode or privacy still reaches them.
+  void PlanAbsent(TablePlan& plan) const {
+    TableState& state = plan.state;
+    if (options_.source.selection.Selects(state.source)) {
+      Stop(plan, Status::kDropped, "it is no longer in the source; the lake table stays");
+    } else {
+      Stop(plan, Status::kExcluded, "it is no longer selected; the lake table stays");
+    }
+    state.horizon.reset();
+    if (!state.shape || !options_.tables.contains(state.source)) return;
+    Remapping remapping = Remap(state.mapping, *state.shape, options_);
+    if (!MissingValues(state, *state.shape, remapping)) ChangeInPlace(plan, remapping);
+  }
+
+  void PlanPresent(TablePlan& plan, const Table& table) const {
+    TableState& state = plan.state;
+    if (state.status == Status::kIgnored && options_.schema_changes != SchemaChanges::kAllowAll &&
+        !NamedInProject(options_, state.source)) {
+      return Stop(plan, Status::kIgnored, "it is new, and `schema_changes` keeps new tables out");
+    }
+    if (in_.steering.paused.contains(state.source))
+      return Stop(plan, Status::kPaused, "it is paused");
+    if (in_.failed.contains(state.id)) return Fail(plan, in_.failed.at(state.id));
+    if (!table.readable) {
+      throw Error(ErrorKind::kDenied, "Tarn's role may not read it",
+                  std::format("Grant it SELECT on {} and USAGE on the schema.", table.SqlName()));
+    }
+    if (options_.tables.contains(state.source)) state.private_as.clear();
+    if (!state.private_as.empty()) {
+      throw Error(
+          ErrorKind::kInvalidInput,
+          std::format(
+              "it had hashed or blocked columns as {}, and has no options under its new name",
+              state.private_as),
+          std::format("Add `{}` under `tables`, with `{{}}` if nothing in it is private.",
+                      state.source));
+    }
+
+    Remapping remapping = Remap(state.mapping, table, options_);
+    if (remapping.loses_keys && remapping.mapping.layout.mode != lake::Mode::kLive &&
+        !state.discard_history) {
+      throw Error(ErrorKind::kInvalidInput,
+                  "its key is no longer hashed as it was, so its past rows could not be matched",
+                  std::format("Undo that, or run `tarn resync {} --table {} --discard-history`.",
+                              options_.name, state.source));
+    }
+    if (std::optional<std::string> reason = CopyReason(state, table, remapping)) {
+      PlanCopy(plan, table, remapping, *reason);
+    } else {
+      PlanFollow(plan, table, remapping);
+    }
+  }
+
+  static std::optional<std::string> MissingValues(const TableState& state, const Table& table,
+                                                  const Remapping& remapping) {
+    for (const auto& [field, column] :
+         std::views::zip(remapping.mapping.layout.columns, remapping.mapping.columns)) {
+      bool in_source =
+          state.shape && state.shape->oid == table.oid && state.shape->FindColumn(column.number);
+      if (!remapping.needs_copy && in_source && !remapping.reshaping.origins.contains(field.id)) {
+        return std::format("column {} is no longer left out", column.source_name);
+      }
+    }
+    return remapping.needs_copy;
+  }
+
+  std::optional<std::string> CopyReason(const TableState& state, const Table& table,
+                                        const Remapping& remapping) const {
+    if (!state.shape) return "first copy";
+    if (forced_.contains(state.id)) return forced_.at(state.id);
+    if (state.status == Status::kCopying) return state.note;
+    if (auto drift = postgres::FindDrift(*state.shape, table)) return drift;
+    if (state.status != Status::kStreaming && state.status != Status::kPolled)
+      return "it was " + Json(state.status).get<std::string>();
+    return MissingValues(state, table, remapping);
+  }
+
+  void PlanCopy(TablePlan& plan, const Table& table, const Remapping& remapping,
+                const std::string& reason) const {
+    TableState& state = plan.state;
+    bool log_continues = !in_.broken && !state.discard_history && LogContinues(state, table);
+    bool resumed = KeepOrStartCopy(state, table, remapping.mapping, log_continues);
+    plan.action = state.shape ? Action::kCopy : Action::kCreate;
+    if (resumed && !state.copy.value_or(CopyState{}).chunks.empty()) plan.action = Action::kResume;
+    plan.reason = state.note = reason;
+    if (state.shape) plan.reshape_later = remapping.reshaping;
+    state.status = Status::kCopying;
+    state.horizon.reset();
+  }
+
+  bool KeepOrStartCopy(TableState& state, const Table& table, const Mapping& mapping,
+                       bool log_continues) const {
+    if (state.copy && !forced_.contains(state.id) && state.copy->mapping == mapping &&
+        postgres::SameShape(state.copy->shape, table) &&
+        !postgres::FindDrift(state.copy->shape, table)) {
+      return true;
+    }
+    state.DropCopy();
+    state.copy = {
+        .id = RandomHex(8), .shape = table, .mapping = mapping, .log_continues = log_continues};
+    return false;
+  }
+
+  void PlanFollow(TablePlan& plan, const Table& table, const Remapping& remapping) const {
+    TableState& state = plan.state;
+    plan.action = table.streamed() ? Action::kStream : Action::kPoll;
+    plan.reason = state.note = table.obstacle;
+    if (state.shape && table.streamed() && !postgres::SameShape(*state.shape, table)) {
+      if (!state.former || postgres::FindDrift(*state.former, table)) state.former = state.shape;
+      state.former_until = 0;
+    }
+    state.shape = table;
+    ChangeInPlace(plan, remapping);
+    if (plan.renamed) {
+      plan.action = Action::kRename;
+      plan.reason = "it was renamed in the source";
+    }
+    if (!table.streamed()) KeepOrStartCopy(state, table, remapping.mapping, false);
+  }
+
+  static void ChangeInPlace(TablePlan& plan, const Remapping& remapping) {
+    plan.state.mapping = remapping.mapping;
+    const lake::Reshaping& reshaping = remapping.reshaping;
+    if (reshaping.from == reshaping.to) return;
+    plan.reshape_now = reshaping;
+    plan.action = Action::kChange;
+    plan.reason = reshaping.from.mode == reshaping.to.mode ? "its columns have changed"
+                                                           : "its mode has changed";
+    if (reshaping.purge)
+      plan.reason =
+          "columns have become private: it is rewritten, and its earlier snapshots are removed";
+  }
+
+  const PlanInputs& in_;
+  const ConnectionOptions& options_;
+  std::map<std::string, const TableState*> saved_;  // By source name.
+  std::map<std::string, NameSet> names_;            // By namespace.
+  std::map<std::string, std::string> forced_;       // Why a table, by id, must be copied afresh.
+};
+
+}  // namespace
+
+std::vector<TablePlan> PlanTables(const PlanInputs& inputs) { return Planner(inputs).Run(); }
+
+}  // namespace tarn::pipelines

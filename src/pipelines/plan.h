@@ -1,0 +1,67 @@
+// Decides what a sync does with each table. Pure, so `tarn plan` shows what `tarn sync` will do.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/control.h"
+#include "core/error.h"
+#include "pipelines/state.h"
+
+namespace tarn::pipelines {
+
+struct PlanInputs {
+  const ConnectionOptions& options;
+  SavedState saved;
+  std::vector<postgres::Table> tables;
+  catalog::Steering steering;
+  std::vector<catalog::TableEntry> lake_tables;
+  std::string storage_root;
+  // Why the stream starts afresh, if it does.
+  std::optional<std::string> broken;
+  // Tables, by id, that must be copied again or have failed, whatever the catalogs say.
+  std::map<std::string, std::string> must_copy;
+  std::map<std::string, Error> failed;
+};
+
+enum class Action : uint8_t {
+  kCreate,
+  kCopy,
+  kResume,
+  kPoll,
+  kChange,
+  kRename,
+  kStream,
+  kStop,
+  kFail,
+  kSkip
+};
+NLOHMANN_JSON_SERIALIZE_ENUM(Action, {{Action::kCreate, "create"},
+                                      {Action::kCopy, "copy"},
+                                      {Action::kResume, "resume"},
+                                      {Action::kPoll, "poll"},
+                                      {Action::kChange, "change"},
+                                      {Action::kRename, "rename"},
+                                      {Action::kStream, "stream"},
+                                      {Action::kStop, "stop"},
+                                      {Action::kFail, "fail"},
+                                      {Action::kSkip, "skip"}})
+
+struct TablePlan {
+  TableState state;  // As it is once the plan is committed.
+  Action action = Action::kSkip;
+  std::string reason;
+  std::optional<postgres::Table> table;
+  // To be done to the visible table with the plan's own commit, or when its copy is merged.
+  std::optional<lake::Reshaping> reshape_now;
+  std::optional<lake::Reshaping> reshape_later;
+  bool renamed = false;
+  std::optional<Error> error;
+};
+
+// One for each table that is selected or has a lake table, in order of lake name.
+std::vector<TablePlan> PlanTables(const PlanInputs& inputs);
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,43 @@
+#include "pipelines/state.h"
+
+#include <algorithm>
+
+namespace tarn::pipelines {
+namespace {
+
+constexpr const char* kConnectionKey = "connection";
+constexpr const char* kTablePrefix = "table/";
+
+}  // namespace
+
+TARN_DEFINE_JSON(Chunk, range, horizon, file_list)
+TARN_DEFINE_JSON(CopyState, id, shape, mapping, log_continues, chunks, log)
+TARN_DEFINE_JSON(TableState, id, source, oid, target, location, status, note, position, copied_at,
+                 shape, mapping, former, former_until, horizon, copy, private_as, discard_history,
+                 sweep_hidden, purge)
+TARN_DEFINE_JSON(ConnectionState, cursor, selection, last_resync, caught_up_at, disconnected)
+
+void TableState::DropCopy() {
+  sweep_hidden |= copy.has_value();
+  copy.reset();
+}
+
+SavedState ParseCheckpoint(const catalog::Checkpoint& checkpoint) {
+  SavedState state;
+  for (const auto& [key, value] : checkpoint) {
+    if (key == kConnectionKey) state.connection = Json::parse(value);
+    if (key.starts_with(kTablePrefix)) state.tables.push_back(Json::parse(value));
+  }
+  std::ranges::sort(state.tables, {}, &TableState::target);
+  return state;
+}
+
+void Store(const ConnectionState& state, catalog::Checkpoint& checkpoint) {
+  checkpoint[kConnectionKey] = Json(state).dump();
+}
+
+void Store(const TableState& state, catalog::Checkpoint& checkpoint) {
+  checkpoint[kTablePrefix + state.id] = Json(state).dump();
+}
+
+}  // namespace tarn::pipelines

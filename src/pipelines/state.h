@@ -1,0 +1,103 @@
+// What a connection keeps in its checkpoint: one entry for itself, and one for each table.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "pipelines/mapping.h"
+#include "sources/postgres/pgoutput.h"
+#include "sources/postgres/table_reader.h"
+
+namespace tarn::pipelines {
+
+enum class Status : uint8_t {
+  kCopying,
+  kStreaming,
+  kPolled,
+  kFailed,
+  kPaused,
+  kDropped,
+  kExcluded,
+  kIgnored
+};
+NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::kCopying, "copying"},
+                                      {Status::kStreaming, "streaming"},
+                                      {Status::kPolled, "polled"},
+                                      {Status::kFailed, "failed"},
+                                      {Status::kPaused, "paused"},
+                                      {Status::kDropped, "dropped"},
+                                      {Status::kExcluded, "excluded"},
+                                      {Status::kIgnored, "ignored"}})
+
+// A finished part of a copy.
+struct Chunk {
+  postgres::BlockRange range;
+  postgres::Horizon horizon;  // Of the snapshot that it was read in.
+  std::string file_list;
+};
+
+// A hidden copy of the table, and the hidden log of its changes meanwhile.
+struct CopyState {
+  std::string id;
+  postgres::Table shape;
+  Mapping mapping;
+  // Whether the log carries on from the visible table, and so has versions that it should keep.
+  bool log_continues = false;
+  std::vector<Chunk> chunks;
+  std::vector<std::string> log;
+};
+
+struct TableState {
+  std::string id;      // Of the lake table.
+  std::string source;  // "schema.table"
+  postgres::Oid oid = 0;
+  catalog::TableName target;
+  std::string location;
+
+  Status status = Status::kCopying;
+  std::string note;  // Why it has that status.
+  // Where it last changed or left the stream. A streaming table is as far as its connection.
+  postgres::Lsn position = 0;
+  int64_t copied_at = 0;  // The time of the snapshot of its last copy or poll.
+
+  // Of the visible table. Nothing until its first copy has appeared.
+  std::optional<postgres::Table> shape;
+  std::optional<Mapping> mapping;
+  // The shape before that one, which the stream may be in until it passes `former_until`.
+  std::optional<postgres::Table> former;
+  postgres::Lsn former_until = 0;
+  // If it is polled by xmin: it has every row that was written before this.
+  std::optional<postgres::Horizon> horizon;
+  std::optional<CopyState> copy;
+
+  // It had private columns under this name, and stays stopped until its new name has options.
+  std::string private_as;
+  // Work that has been promised and must survive a crash.
+  bool discard_history = false;
+  bool sweep_hidden = false;
+  bool purge = false;
+
+  std::string HiddenFolder() const { return location + "/hidden"; }
+  void DropCopy();
+};
+
+struct ConnectionState {
+  std::optional<postgres::Cursor> cursor;
+  std::optional<postgres::Selection> selection;  // As of the last sync.
+  int64_t last_resync = 0;
+  int64_t caught_up_at = 0;  // The lake has every streamed commit from before this time.
+  bool disconnected = false;
+};
+
+struct SavedState {
+  ConnectionState connection;
+  std::vector<TableState> tables;
+};
+
+SavedState ParseCheckpoint(const catalog::Checkpoint& checkpoint);
+void Store(const ConnectionState& state, catalog::Checkpoint& checkpoint);
+void Store(const TableState& state, catalog::Checkpoint& checkpoint);
+
+}  // namespace tarn::pipelines

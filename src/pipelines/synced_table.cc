@@ -1,0 +1,245 @@
+#include "pipelines/synced_table.h"
+
+#include <algorithm>
+#include <format>
+
+#include "core/crypto.h"
+
+namespace tarn::pipelines {
+namespace {
+
+using Phase = CopyJob::Phase;
+
+}  // namespace
+
+SyncedTable::SyncedTable(const SyncContext& context, TablePlan plan, std::unique_ptr<CopyJob> job)
+    : context_(context), plan_(std::move(plan)), job_(std::move(job)) {
+  if (job_ && (!state().copy || state().copy->id != job_->id())) job_.reset();
+}
+
+void SyncedTable::Begin(postgres::Lsn target) {
+  TableState& state = plan_.state;
+  if (state.former && state.former_until == 0) state.former_until = target;
+  if (!plan_.reshape_now && !plan_.renamed) return;
+  // The state already describes the outcome, so it cannot be kept if this fails.
+  lake::Draft draft = OpenDraft();
+  if (plan_.reshape_now) {
+    lake::Reshape(draft, *plan_.reshape_now);
+    state.purge |= plan_.reshape_now->purge;
+  }
+  writer_.emplace(std::move(draft), Required(state.mapping).layout);
+  written_ = true;
+}
+
+std::optional<postgres::Subscription> SyncedTable::Subscribe() {
+  const TableState& state = plan_.state;
+  if (!plan_.table || !plan_.table->streamed() ||
+      (!state.copy && state.status != Status::kStreaming))
+    return std::nullopt;
+  return postgres::Subscription{
+      .projection = Projection(state.copy ? state.copy->mapping : Required(state.mapping)),
+      .former = state.copy ? state.shape : state.former,
+      .deliver = [this](ChangeBatch batch) { Guard([&] { Receive(std::move(batch)); }); }};
+}
+
+bool SyncedTable::IsOutdated(const std::vector<postgres::Table>& now) const {
+  if (!plan_.table || (!state().copy && state().status != Status::kStreaming)) return false;
+  if (!plan_.table->streamed() && !must_copy_) return false;
+  auto table = std::ranges::find(now, plan_.table->oid, &postgres::Table::oid);
+  return table == now.end() || !postgres::SameShape(*plan_.table, *table) ||
+         postgres::FindDrift(*plan_.table, *table);
+}
+
+void SyncedTable::Flush() {
+  if (writer_) Guard([&] { Writer().Flush(); });
+}
+
+void SyncedTable::StartCopy() {
+  Guard([&] {
+    const CopyState& copy = Required(state().copy);
+    const lake::Layout& layout = copy.mapping.layout;
+    std::string folder = state().HiddenFolder() + "/" + copy.id;
+    CopyRequest request{.table_id = state().id,
+                        .projection = Projection(copy.mapping),
+                        .layout = adopts_copy() ? layout : BareLayout(layout),
+                        .data_folder = adopts_copy() ? state().location + "/data" : folder,
+                        .list_folder = folder,
+                        .chunk_bytes = context_.options.source.chunk_bytes,
+                        .finished = copy.chunks};
+    if (state().horizon && copy.chunks.empty()) {
+      request.layout = layout;
+      request.since = state().horizon;
+      request.visible = OpenDraft().files();
+    }
+    job_ = std::make_unique<CopyJob>(copy.id, context_.lake.files(), context_.workers,
+                                     std::move(request));
+  });
+}
+
+void SyncedTable::PollCopy() {
+  if (job_) Guard([&] { job_->Poll(); });
+}
+
+void SyncedTable::MergeCopyIfLogged(postgres::Lsn position) {
+  if (!job_ || job_->phase() != Phase::kRead || position < job_->snapshot().position || log_)
+    return;
+  Guard([&] {
+    const CopyState& copy = Required(state().copy);
+    job_->StartMerge({.draft = OpenDraft(),
+                      .layout = copy.mapping.layout,
+                      .reshaping = plan_.reshape_later,
+                      .discard_history = state().discard_history,
+                      .adopt = adopts_copy(),
+                      .log_continues = copy.log_continues,
+                      .log = copy.log});
+  });
+}
+
+bool SyncedTable::AwaitsCommit(postgres::Lsn position) const {
+  if (!job_ || job_->phase() == Phase::kReading || position < job_->snapshot().position)
+    return false;
+  return job_->phase() == Phase::kMerged || (job_->phase() == Phase::kRead && log_);
+}
+
+void SyncedTable::Prepare() {
+  if (written_) Guard([&] { Writer().Finish(); });
+}
+
+void SyncedTable::Withhold(const std::string& reason) {
+  Leave(Status::kCopying, reason);
+  must_copy_ = reason;
+}
+
+SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position,
+                                       std::vector<catalog::TableSwap>& swaps) {
+  TableState& state = plan_.state;
+  Guard([&] {
+    if (state.copy) {
+      if (log_) state.copy->log.push_back(log_->Close());
+      log_.reset();
+      if (job_) state.copy->chunks = job_->copy().finished();
+      if (AwaitsCommit(position) && job_->phase() == Phase::kMerged) return Rejoin(position, swaps);
+    }
+    if (!std::exchange(written_, false)) return;
+    lake::Draft& draft = Writer().Finish();
+    if (draft.changed()) swaps.push_back(draft.Write());
+    state.position = position;
+  });
+  if (must_copy_) Withhold(std::string(*must_copy_));
+  if (state.former && position >= state.former_until) state.former.reset();
+  return std::exchange(counts_, {});
+}
+
+void SyncedTable::TidyUp() {
+  TableState& state = plan_.state;
+  const lake::Files& files = context_.lake.files();
+  if (state.purge) lake::PurgeTable(files, OpenDraft().table());
+  if (state.sweep_hidden) {
+    files.storage.RemoveFolder(state.mapping ? state.HiddenFolder() : state.location);
+    if (!state.mapping) files.cache.RemoveFolder(files.cache.root() + "/" + state.id);
+  }
+  state.purge = state.sweep_hidden = false;
+}
+
+void SyncedTable::Guard(const std::function<void()>& step) {
+  if (must_copy_) return;
+  try {
+    step();
+  } catch (...) {
+    Error error = CurrentError();
+    if (error.kind() == ErrorKind::kConflict) {
+      must_copy_ = error.what();
+      job_.reset();
+      return;
+    }
+    if (error.retryable()) throw error.Within(state().source);
+    Leave(Status::kFailed, error.Describe());
+    plan_.error = error;
+  }
+}
+
+void SyncedTable::Receive(ChangeBatch batch) {
+  const TableState& state = plan_.state;
+  counts_.changes += batch.size() - std::ranges::count(batch.operations, Operation::kBefore);
+  if (state.copy) {
+    if (!log_) {
+      log_.emplace(
+          context_.lake.files().storage,
+          std::format("{}/{}/{}.arrow", state.HiddenFolder(), state.copy->id, RandomUuid()),
+          batch.rows->schema());
+    }
+    log_->Append(batch);
+  } else if (state.status == Status::kStreaming) {
+    written_ = true;
+    Writer().Apply(std::move(batch));
+  }
+}
+
+void SyncedTable::Rejoin(postgres::Lsn position, std::vector<catalog::TableSwap>& swaps) {
+  TableState& state = plan_.state;
+  CopyState copy = Required(state.copy);
+  lake::Draft& draft =
+      writer_.emplace(job_->Rejoin(context_.lake.files().storage, copy.log)).Finish();
+  if (draft.changed()) swaps.push_back(draft.Write());
+
+  // Only now, when nothing more can fail, does the state describe the new table.
+  const postgres::Table& table = Required(plan_.table);
+  state.status = table.streamed() ? Status::kStreaming : Status::kPolled;
+  state.note = table.obstacle;
+  state.position = position;
+  state.copied_at = job_->snapshot().micros;
+  state.shape = copy.shape;
+  state.mapping = copy.mapping;
+  state.former.reset();
+  if (!table.streamed() && !table.key.empty() && !table.has_foreign_partition)
+    state.horizon = job_->snapshot().horizon;
+  state.discard_history = false;
+  state.purge |= plan_.reshape_later && plan_.reshape_later->purge;
+  state.DropCopy();
+  counts_.copied += job_->copy().rows();
+  counts_.rejoined = true;
+  job_.reset();
+}
+
+void SyncedTable::Leave(Status status, std::string note) {
+  job_.reset();
+  log_.reset();
+  writer_.reset();
+  written_ = false;
+  counts_ = {};
+  plan_.state.status = status;
+  plan_.state.note = std::move(note);
+  plan_.state.DropCopy();
+}
+
+// With no key, rows get their ids as they are merged.
+bool SyncedTable::adopts_copy() const {
+  return !state().mapping && !Required(plan_.table).key.empty();
+}
+
+postgres::Projection SyncedTable::Projection(const Mapping& mapping) const {
+  postgres::Projection projection =
+      Project(mapping, Required(plan_.table), context_.options.hash_salt);
+  projection.on_rescued = [warn = context_.warn_once,
+                           source = state().source](const std::string& column) {
+    warn(std::format(
+        "{}: column {} has values that its type in the lake cannot hold; their exact text is in {}",
+        source, column, kRescuedColumn));
+  };
+  return projection;
+}
+
+lake::Draft SyncedTable::OpenDraft() const {
+  const lake::Files& files = context_.lake.files();
+  std::optional<catalog::TableEntry> entry = context_.lake.catalog().FindTable(state().id);
+  lake::Draft draft(files, entry ? lake::LoadTable(files.storage, *entry)
+                                 : lake::NewTable(state().id, state().target, state().location));
+  draft.Rename(state().target);
+  return draft;
+}
+
+lake::TableWriter& SyncedTable::Writer() {
+  return writer_ ? *writer_ : writer_.emplace(OpenDraft(), Required(state().mapping).layout);
+}
+
+}  // namespace tarn::pipelines

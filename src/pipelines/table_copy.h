@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "lake/row_matcher.h"
+#include "pipelines/copy_workers.h"
+#include "pipelines/state.h"
+
+namespace tarn::pipelines {
+
+struct CopyRequest {
+  std::string table_id;
+  postgres::Projection projection;
+  lake::Layout layout;  // Of the files to write.
+  std::string data_folder;
+  std::string list_folder;
+  int64_t chunk_bytes = 0;
+  std::vector<Chunk> finished;  // By an earlier attempt.
+  // For a poll: the visible table's files, which have every row from before `since`.
+  std::optional<postgres::Horizon> since;
+  std::vector<lake::TableFile> visible;
+};
+
+struct CopyResult {
+  postgres::Snapshot snapshot;
+  std::vector<lake::TableFile> files;
+  // If only changed rows were read: the visible rows, with those that have not changed matched.
+  std::optional<lake::RowMatcher> unchanged;
+};
+
+// Reads a table into files that no snapshot has, in the background and in parallel. The result is
+// the table as of one source snapshot, however many attempts it took: of a chunk from an earlier
+// one, only the keys and the rows written since are read again.
+class TableCopy {
+ public:
+  TableCopy(const lake::Files& files, CopyWorkers& workers, CopyRequest request);
+  ~TableCopy();
+
+  bool done() const;
+  // Once done, and only once. Throws kConflict if the copy must start over.
+  CopyResult TakeResult() { return result_.get(); }
+
+  // What a later attempt can build on.
+  std::vector<Chunk> finished() const;
+  int64_t rows() const { return rows_; }
+  int64_t estimated_rows() const { return estimated_rows_; }
+
+ private:
+  struct Task {
+    postgres::BlockRange range;
+    std::optional<Chunk> earlier;
+  };
+
+  void Lead(pg::Connection& connection);
+  void PlanTasks(const postgres::TableReader& reader);
+  void Help(const postgres::TableReader& leader);
+  std::optional<Task> NextTask();
+  void RunTask(postgres::TableReader& reader, const Task& task);
+  lake::RowMatcher MatchUnchanged(postgres::TableReader& reader, const postgres::BlockRange& range,
+                                  const postgres::Horizon& since,
+                                  std::vector<lake::TableFile> files) const;
+
+  const lake::Files& files_;
+  CopyWorkers& workers_;
+  CopyRequest request_;
+  std::stop_source stop_;
+  std::atomic<int64_t> rows_ = 0;
+  std::atomic<int64_t> estimated_rows_ = 0;
+
+  mutable std::mutex mutex_;  // Guards these three.
+  std::deque<Task> tasks_;
+  std::vector<Chunk> finished_;
+  CopyResult partial_;
+
+  std::future<CopyResult> result_;
+};
+
+}  // namespace tarn::pipelines

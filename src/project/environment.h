@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+namespace tarn::project {
+
+// The process's variables, and beneath them those of a .env file.
+class Environment {
+ public:
+  // The file need not exist.
+  explicit Environment(const std::filesystem::path& dot_env);
+
+  // Replaces each ${NAME} and ${NAME:-default}, once: a value is never expanded again. $${ stands
+  // for ${.
+  std::string Expand(std::string_view text) const;
+
+ private:
+  std::map<std::string, std::string> file_;
+};
+
+// A line of a .env file that reads back as `value`.
+std::string DotEnvLine(const std::string& name, const std::string& value);
+
+// The text of a project's small file, without a byte-order mark.
+std::string ReadProjectFile(const std::filesystem::path& path);
+
+}  // namespace tarn::project

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lake/lake.h"
+#include "pipelines/connection_options.h"
+
+namespace tarn::project {
+
+// So that the slot's name, which has it in it, fits PostgreSQL's 63 bytes.
+inline constexpr size_t kMaxConnectionName = 48;
+
+// A folder's tarn.yaml, with defaults for all that it leaves out.
+struct Project {
+  lake::LakeOptions lake;
+  std::vector<pipelines::ConnectionOptions> connections;
+
+  // Throws a usage error for a name that is not there.
+  const pipelines::ConnectionOptions& Connection(const std::string& name) const;
+  // All of them, if `names` is empty.
+  std::vector<pipelines::ConnectionOptions> Connections(std::span<const std::string> names) const;
+};
+
+Project LoadProject(const std::filesystem::path& folder);
+
+// Writes a new project, with a connection to `url` if there is one. Returns the files written.
+std::vector<std::string> InitProject(const std::filesystem::path& folder, const Secret& url);
+
+}  // namespace tarn::project

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+#include "core/time.h"
+#include "project/environment.h"
+
+namespace tarn::project {
+
+// One mapping of tarn.yaml. Every error has the line, and none repeats a value that may be a
+// secret. Each Read leaves `value` as it is when the key is absent.
+class Section {
+ public:
+  // Throws at a key that is repeated or, unless `known` is empty, not among `known`.
+  Section(const YAML::Node& node, std::string path, const Environment& environment,
+          const std::vector<std::string>& known);
+
+  bool Has(const std::string& key) const;
+  const std::vector<std::string>& keys() const { return keys_; }
+  Section Child(const std::string& key, const std::vector<std::string>& known) const;
+
+  std::string Require(const std::string& key) const;
+  void Read(const std::string& key, std::string& value) const;
+  void Read(const std::string& key, std::vector<std::string>& value) const;
+  void Read(const std::string& key, Duration& value) const;
+  void ReadInteger(const std::string& key, int& value, int least, int most) const;
+  void ReadBytes(const std::string& key, int64_t& value) const;
+
+  template <typename Choice, typename Target>
+  void ReadChoice(const std::string& key, Target& value,
+                  const std::map<std::string, Choice>& choices) const {
+    if (Has(key))
+      value = choices.at(
+          Choose(key, {std::views::keys(choices).begin(), std::views::keys(choices).end()}));
+  }
+  std::string Choose(const std::string& key, const std::vector<std::string>& choices) const;
+
+  // An error about `key`, or about the section if it has no such key.
+  Error Problem(const std::string& key, const std::string& message, std::string mend = "") const;
+
+ private:
+  std::string Scalar(const std::string& key, const YAML::Node& node) const;
+  int64_t ReadQuantity(const std::string& key, const std::map<std::string, int64_t>& units,
+                       const char* example) const;
+
+  struct Entry {
+    YAML::Node value;
+    int line = 0;
+  };
+
+  std::string path_;
+  const Environment& environment_;
+  int line_;
+  std::vector<std::string> keys_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace tarn::project

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "pipelines/connection.h"
+#include "service/inspection.h"
+
+namespace tarn::service {
+namespace {
+
+using pipelines::ConnectionOptions;
+using pipelines::TableState;
+
+// Status must answer when the source does not.
+constexpr int kConnectTimeoutSeconds = 2;
+
+Json Time(int64_t micros) { return micros == 0 ? Json() : Json(FormatRfc3339(micros)); }
+Json Text(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json SecondsSince(int64_t micros) {
+  return micros == 0 ? Json() : Json(std::max<int64_t>(0, NowMicros() - micros) / kMicrosPerSecond);
+}
+
+struct SlotStatus {
+  Json retained_bytes;
+  std::string note;
+};
+
+SlotStatus AskSlot(const lake::Lake& lake, const ConnectionOptions& options) try {
+  std::optional<postgres::Slot> slot =
+      pipelines::OpenSource(lake, options, kConnectTimeoutSeconds).FindSlot();
+  if (!slot || slot->lost)
+    return {.note = "its replication slot is lost, so the next sync copies every table again"};
+  return {.retained_bytes = slot->retained_bytes};
+} catch (const Error& error) {
+  return {.note = error.what()};
+}
+
+void AddConnection(lake::Lake& lake, const ConnectionOptions& options, Listing& listing) {
+  catalog::Control control(lake.catalog(), options.name);
+  catalog::Outcome outcome = control.ReadOutcome();
+  std::set<std::string> paused = control.ReadSteering().paused;
+  auto [connection, tables] =
+      pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(options.name));
+
+  std::string state = outcome.succeeded_at == 0 ? "new" : "ok";
+  if (!outcome.error.empty()) state = "failed";
+  if (connection.disconnected) state = "disconnected";
+  if (lake.catalog().IsLeased(options.name)) state = "syncing";
+  if (paused.contains("")) state = "paused";
+  SlotStatus slot = connection.cursor ? AskSlot(lake, options) : SlotStatus{};
+  listing.rows.push_back(
+      {options.name, "connection", options.name, state,
+       SecondsSince(connection.cursor ? connection.caught_up_at : outcome.succeeded_at),
+       slot.retained_bytes, Time(outcome.succeeded_at), Text(outcome.error), Text(slot.note)});
+
+  for (const TableState& table : tables) {
+    bool failed = table.status == pipelines::Status::kFailed;
+    int64_t fresh_at = 0;
+    if (table.status == pipelines::Status::kStreaming)
+      fresh_at = std::max(connection.caught_up_at, table.copied_at);
+    if (table.status == pipelines::Status::kPolled) fresh_at = table.copied_at;
+    listing.rows.push_back(
+        {table.target.ToString(), "table", options.name,
+         paused.contains(table.source) ? pipelines::Status::kPaused : table.status,
+         SecondsSince(fresh_at), nullptr, Time(fresh_at), Text(failed ? table.note : ""),
+         Text(failed ? "" : table.note)});
+  }
+}
+
+}  // namespace
+
+Listing Status(const project::Project& project) {
+  lake::Lake lake(project.lake, catalog::Access::kRead);
+  Listing listing{.columns = {"name", "kind", "connection", "state", "lag_seconds",
+                              "retained_wal_bytes", "last_success", "last_error", "note"}};
+  for (const ConnectionOptions& options : project.connections)
+    AddConnection(lake, options, listing);
+  return listing;
+}
+
+}  // namespace tarn::service

@@ -1,0 +1,65 @@
+#include "service/steering.h"
+
+#include <format>
+#include <thread>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "pipelines/connection.h"
+
+namespace tarn::service {
+namespace {
+
+constexpr Duration kLeasePollInterval{50};
+
+std::string SourceTable(lake::Lake& lake, const std::string& name, const std::string& table) {
+  if (table.empty() || catalog::Control(lake.catalog(), name).ReadSteering().paused.contains(table))
+    return table;
+  std::vector<std::string> known;
+  for (const pipelines::TableState& state :
+       pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(name)).tables) {
+    if (table == state.source || table == state.target.ToString()) return state.source;
+    known.push_back(state.source);
+  }
+  throw Error(ErrorKind::kUsage, std::format("{} has no table {}", name, table),
+              known.empty() ? "Run `tarn sync` first."
+                            : std::format("Did you mean {}?", Nearest(table, known)));
+}
+
+}  // namespace
+
+void SetPaused(const project::Project& project, const std::string& name, const std::string& table,
+               bool paused) {
+  project.Connection(name);
+  lake::Lake lake(project.lake, catalog::Access::kWrite);
+  catalog::Control(lake.catalog(), name).SetPaused(SourceTable(lake, name, table), paused);
+}
+
+void RequestResync(const project::Project& project, const std::string& name,
+                   const std::string& table, bool discard_history) {
+  project.Connection(name);
+  lake::Lake lake(project.lake, catalog::Access::kWrite);
+  catalog::Control(lake.catalog(), name)
+      .RequestResync(SourceTable(lake, name, table), discard_history);
+}
+
+std::vector<std::string> Disconnect(const project::Project& project, const std::string& name) {
+  const pipelines::ConnectionOptions& options = project.Connection(name);
+  lake::Lake lake(project.lake, catalog::Access::kWrite);
+  std::optional<catalog::Lease> lease = lake.catalog().TryLease(name);
+  if (!lease) LogNotice(name + ": waiting for the running sync to end");
+  for (; !lease; lease = lake.catalog().TryLease(name))
+    std::this_thread::sleep_for(kLeasePollInterval);
+
+  std::vector<std::string> dropped = pipelines::OpenSource(lake, options).Disconnect();
+  pipelines::ConnectionState state =
+      pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(name)).connection;
+  state.cursor.reset();
+  state.disconnected = true;
+  catalog::Checkpoint entries;
+  Store(state, entries);
+  lake.catalog().Commit(*lease, {}, entries);
+  return dropped;
+}
+
+}  // namespace tarn::service

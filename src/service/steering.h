@@ -1,0 +1,20 @@
+// Requests that a running sync acts on at its next commit, and a later one at its start. An empty
+// `table` stands for the whole connection; otherwise it is the source's or the lake's name for one.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "project/project.h"
+
+namespace tarn::service {
+
+void SetPaused(const project::Project& project, const std::string& name, const std::string& table,
+               bool paused);
+void RequestResync(const project::Project& project, const std::string& name,
+                   const std::string& table, bool discard_history);
+
+// Waits for a running sync to end. Returns what it removed from the source.
+std::vector<std::string> Disconnect(const project::Project& project, const std::string& name);
+
+}  // namespace tarn::service

@@ -1,0 +1,161 @@
+#include "service/sync.h"
+
+#include <algorithm>
+#include <format>
+#include <thread>
+
+#include "core/log.h"
+
+namespace tarn::service {
+namespace {
+
+using pipelines::ConnectionOptions;
+
+constexpr Duration kLeasePollInterval{20};
+constexpr Duration kFirstBackOff{100};
+constexpr Duration kLongestBackOff{5000};
+// For a server that was once reached, and does not answer when a sync starts.
+constexpr Duration kFirstConnectPatience{3000};
+
+struct Result {
+  std::vector<pipelines::TableReport> tables;
+  std::string error;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, tables, error)
+
+class ConnectionSync {
+ public:
+  ConnectionSync(lake::Lake& lake, const ConnectionOptions& options,
+                 const ProgressHandler& on_progress)
+      : lake_(lake),
+        options_(options),
+        on_progress_(on_progress),
+        control_(lake.catalog(), options.name) {}
+
+  Result Run() {
+    std::optional<catalog::Lease> lease = lake_.catalog().TryLease(options_.name);
+    if (!lease) {
+      int64_t request = control_.RequestSync();
+      LogNotice(options_.name + ": waiting for the process that is already syncing it");
+      while (!lease) {
+        std::this_thread::sleep_for(kLeasePollInterval);
+        if (std::optional<std::string> answer = control_.ReadAnswer(request))
+          return Json::parse(*answer);
+        lease = lake_.catalog().TryLease(options_.name);
+      }
+      if (std::optional<std::string> answer = control_.ReadAnswer(request))
+        return Json::parse(*answer);
+    }
+    Result result = SyncAndAnswer(*lease);
+    // Once more for those who asked meanwhile. Whoever asks after that takes over.
+    if (result.error.empty() && control_.LastOpenRequest() != 0) SyncAndAnswer(*lease);
+    return result;
+  }
+
+ private:
+  Result SyncAndAnswer(const catalog::Lease& lease) {
+    int64_t last_request = control_.LastOpenRequest();
+    pipelines::SyncRecord record;
+    if (on_progress_)
+      record.on_progress = [&](const pipelines::Progress& progress) {
+        on_progress_(options_.name, progress);
+      };
+    Result result;
+    try {
+      SyncWithRetries(lease, record);
+    } catch (...) {
+      result.error = CurrentError().Describe();
+    }
+    result.tables = record.tables | std::views::values | std::ranges::to<std::vector>();
+    std::ranges::sort(result.tables, {}, &pipelines::TableReport::table);
+
+    auto failed = std::ranges::find(result.tables, pipelines::Status::kFailed,
+                                    &pipelines::TableReport::status);
+    try {
+      if (!result.error.empty()) {
+        control_.RecordFailure(result.error);
+      } else if (failed != result.tables.end()) {
+        control_.RecordFailure(failed->source + ": " + failed->error);
+      } else {
+        control_.RecordSuccess();
+      }
+      if (last_request != 0)
+        control_.AnswerRequests(last_request,
+                                Json(result).dump(-1, ' ', false, Json::error_handler_t::replace));
+    } catch (const Error& error) {
+      // What stopped the sync often stops this too, and is the better thing to report.
+      if (result.error.empty()) result.error = error.Describe();
+    }
+    return result;
+  }
+
+  // Each try starts from what is committed, which is also how an unknown outcome gets known.
+  void SyncWithRetries(const catalog::Lease& lease, pipelines::SyncRecord& record) {
+    lake_.CheckStorage();
+    bool synced_before = !lake_.catalog().ReadCheckpoint(options_.name).empty();
+    std::optional<SteadyClock::time_point> failing_since;
+    for (Duration back_off = kFirstBackOff;; back_off = std::min(2 * back_off, kLongestBackOff)) {
+      auto started = SteadyClock::now();
+      int64_t commits = record.commits;
+      try {
+        return pipelines::Connection(lake_, lease, options_, record).Sync();
+      } catch (...) {
+        Error error = CurrentError();
+        auto now = SteadyClock::now();
+        // A try that got somewhere for a good while is no part of the same outage.
+        if (!failing_since || (record.commits > commits && now - started > kLongestBackOff)) {
+          failing_since = now;
+          back_off = kFirstBackOff;
+        }
+        Duration patience = options_.retry_for;
+        if (!record.connected)
+          patience = std::min(patience, synced_before ? kFirstConnectPatience : Duration(0));
+        if (!error.retryable() || now + back_off > *failing_since + patience) throw;
+        LogWarning(
+            std::format("{}: {}; trying again in {}", options_.name, error.what(), back_off));
+      }
+      std::this_thread::sleep_for(back_off);
+    }
+  }
+
+  lake::Lake& lake_;
+  const ConnectionOptions& options_;
+  const ProgressHandler& on_progress_;
+  catalog::Control control_;
+};
+
+}  // namespace
+
+Listing Sync(const project::Project& project, std::span<const std::string> names,
+             const ProgressHandler& on_progress) {
+  Listing listing{.columns = {"connection", "table", "state", "copied", "changes"}};
+  std::vector<ConnectionOptions> connections = project.Connections(names);
+  if (connections.empty()) {
+    LogNotice(
+        "there is nothing to sync: the project has no connections\n  Run `tarn init URL`, or add "
+        "one to tarn.yaml.");
+    return listing;
+  }
+  lake::Lake lake(project.lake, catalog::Access::kWrite);
+  for (const ConnectionOptions& options : connections) {
+    if (catalog::Control(lake.catalog(), options.name).ReadSteering().paused.contains("")) {
+      LogNotice(
+          std::format("{0} is paused, and a slot retains WAL meanwhile\n  Run `tarn resume {0}`.",
+                      options.name));
+      continue;
+    }
+    Result result = ConnectionSync(lake, options, on_progress).Run();
+    for (const pipelines::TableReport& table : result.tables) {
+      listing.rows.push_back(
+          {options.name, table.table, table.status, table.copied, table.changes});
+      if (!table.error.empty())
+        LogError(std::format("{}: {}: {}", options.name, table.source, table.error));
+      listing.failed |= !table.error.empty();
+    }
+    if (!result.error.empty()) LogError(std::format("{}: {}", options.name, result.error));
+    listing.failed |= !result.error.empty();
+  }
+  return listing;
+}
+
+}  // namespace tarn::service

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "pipelines/connection.h"
+#include "project/project.h"
+#include "service/listing.h"
+
+namespace tarn::service {
+
+using ProgressHandler =
+    std::function<void(const std::string& connection, const pipelines::Progress&)>;
+
+// Brings the named connections, or all, up to now. One that another process is running is left to
+// that process, and waited for. Failures are logged, and stop only their own table or connection.
+Listing Sync(const project::Project& project, std::span<const std::string> names,
+             const ProgressHandler& on_progress);
+
+}  // namespace tarn::service

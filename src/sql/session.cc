@@ -1,0 +1,81 @@
+#include "sql/session.h"
+
+#include <algorithm>
+#include <format>
+
+#include "core/crypto.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "core/value_text.h"
+#include "sql/table_view.h"
+
+namespace tarn::sql {
+namespace {
+
+// The tables that a syntax tree names. Defining a view costs a read of the table's metadata, so
+// only those are defined, unless the query may look at the catalog itself.
+struct References {
+  std::set<catalog::TableName> tables;
+  bool catalog = false;
+
+  void Collect(const Json& node) {
+    if (!node.is_structured()) return;
+    if (auto type = node.find("type"); type != node.end()) {
+      if (*type == "BASE_TABLE")
+        tables.insert(
+            {AsciiLower(node.value("schema_name", "")), AsciiLower(node.value("table_name", ""))});
+      catalog |= *type == "SHOW_REF" || *type == "TABLE_FUNCTION";
+    }
+    for (const Json& child : node) Collect(child);
+  }
+};
+
+catalog::TableName Folded(const catalog::TableName& name) {
+  return {AsciiLower(name.name_space), AsciiLower(name.name)};
+}
+
+}  // namespace
+
+Session::Session(lake::Lake& lake) : lake_(lake) {
+  auto spill_folder = std::filesystem::temp_directory_path() / ("tarn-sql-" + RandomHex(16));
+  duckdb_.Run(std::format(
+      "SET temp_directory = {}; SET enable_progress_bar = false; SET TimeZone = 'UTC'; ATTACH "
+      "':memory:' AS lake; USE lake",
+      QuoteLiteral(spill_folder.string())));
+}
+
+std::shared_ptr<arrow::RecordBatchReader> Session::Query(const std::string& statements) {
+  References references;
+  references.Collect(Parse(statements));
+  std::vector<catalog::TableEntry> entries = lake_.catalog().Tables();
+  for (const catalog::TableName& name : references.tables) {
+    references.catalog |= std::ranges::none_of(
+        entries, [&](const catalog::TableEntry& entry) { return Folded(entry.name) == name; });
+  }
+  for (const catalog::TableEntry& entry : entries) {
+    if (!references.catalog && !references.tables.contains(Folded(entry.name))) continue;
+    duckdb_.Run(
+        std::format("CREATE SCHEMA IF NOT EXISTS {0}; CREATE OR REPLACE VIEW {0}.{1} AS {2}",
+                    QuoteIdentifier(entry.name.name_space), QuoteIdentifier(entry.name.name),
+                    ScanQuery(lake::LoadTable(lake_.files().storage, entry))));
+  }
+  return duckdb_.Query(statements);
+}
+
+Json Session::Parse(const std::string& statements) {
+  auto reader = duckdb_.Query(
+      std::format("SELECT json_serialize_sql({})::VARCHAR", QuoteLiteral(statements)));
+  Json tree = Json::parse(ValueText(*Unwrap(reader->Next(), "parse the query")->column(0), 0),
+                          nullptr, /*allow_exceptions=*/false);
+  if (!tree.is_object()) throw Error(ErrorKind::kInvalidInput, "cannot parse the query");
+  if (tree.value("error_type", "") == "parser")
+    throw Error(ErrorKind::kInvalidInput, tree.value("error_message", ""));
+  if (tree.value("error", false)) {
+    throw Error(ErrorKind::kInvalidInput, "only queries can be run",
+                "Use SELECT, FROM, DESCRIBE, SUMMARIZE or SHOW. A PIVOT needs an IN list.");
+  }
+  if (tree["statements"].empty()) throw Error(ErrorKind::kUsage, "there is no statement to run");
+  return tree;
+}
+
+}  // namespace tarn::sql

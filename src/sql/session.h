@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "clients/duckdb.h"
+#include "lake/lake.h"
+
+namespace tarn::sql {
+
+// Runs queries on the lake. Each sees all of its tables as of one commit.
+class Session {
+ public:
+  explicit Session(lake::Lake& lake);
+
+  // The result of the last statement, valid until the next call. Refuses all but queries.
+  std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& statements);
+
+ private:
+  Json Parse(const std::string& statements);
+
+  lake::Lake& lake_;
+  DuckDb duckdb_;
+};
+
+}  // namespace tarn::sql
