@@ -22,14 +22,14 @@ def make_key(path, kind="ed25519", passphrase=""):
 
 
 class SshServer:
-    """Never runs as root, for which sshd would need a system account and folder of its own."""
+    """Runs unprivileged. Its one user comes from nss_wrapper, and is no account of the machine."""
 
     def __init__(self, forward_to):
         self._account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
         self._folder = Path(tempfile.mkdtemp(prefix="tarn-sshd-"))
         self._forward_to = forward_to
         self._process = None
-        self.user = self._account.pw_name
+        self.user = "tunnel"
         self.port = free_port()
         self.log = self._folder / "sshd.log"
         self.host_keys = {k: make_key(self._folder / k, k) for k in ("ed25519", "ecdsa", "rsa")}
@@ -66,11 +66,24 @@ class SshServer:
         config = self._folder / "sshd_config"
         config.write_text("\n".join(settings) + "\n")
         self.authorize("")
+        uid, gid = self._account.pw_uid, self._account.pw_gid
+        (self._folder / "passwd").write_text(
+            f"{self.user}:*:{uid}:{gid}::{self._folder}:/bin/false\n"
+        )
+        (self._folder / "group").write_text(f"{self.user}:*:{gid}:\n")
         for path in [self._folder, *self._folder.iterdir()]:
-            os.chown(path, self._account.pw_uid, -1)
+            os.chown(path, uid, -1)
         sshd = PROGRAMS / "sshd"
-        command = [*_unprivileged_prefix(sshd, self._folder), sshd, "-D", "-e", "-f", config]
+        command = [
+            *_unprivileged_prefix(sshd, self._folder),
+            "env",
+            "LD_PRELOAD=libnss_wrapper.so",
+            f"NSS_WRAPPER_PASSWD={self._folder / 'passwd'}",
+            f"NSS_WRAPPER_GROUP={self._folder / 'group'}",
+            *[sshd, "-D", "-e", "-f", config],
+        ]
         with self.log.open("w") as log:
             self._process = process = subprocess.Popen(command, cwd=self._folder, stderr=log)
         wait_until(lambda: "listening" in self.log.read_text() or process.poll(), "sshd to start")
         assert process.poll() is None, self.log.read_text()
+        assert "LD_PRELOAD" not in self.log.read_text(), "the environment lacks nss_wrapper"

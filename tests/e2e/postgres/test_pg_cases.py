@@ -9,15 +9,22 @@ import pytest
 from lake_checks import assert_lake_equals_source
 
 CASES = sorted((Path(__file__).parent / "cases").glob("*.sql"))
-OTHER_SETTINGS = ["live", "history", "xmin", "no_cache", "postgres13"]
+OTHER_SETTINGS = {
+    "live": ["key_changes", "no_key"],
+    "history": ["toast", "column_changes"],
+    "xmin": ["partition_removal", "enum_labels"],
+    "no_cache": ["key_types", "rescued_toast"],
+    "postgres13": ["partitions", "generated_columns"],
+    "fewer_syncs": ["column_name_swap", "identity_changes"],
+}
 OPTIONS = {"live": {"mode": "live"}, "history": {"mode": "history"}, "xmin": {"method": "xmin"}}
 
 
 def matrix():
-    """Every case runs with the defaults and one other setting. The rest of the matrix is long."""
-    for number, case in enumerate(CASES):
-        usual = ("defaults", OTHER_SETTINGS[number % len(OTHER_SETTINGS)])
-        for setting in ["defaults", *OTHER_SETTINGS, "fewer_syncs"]:
+    """Every case runs with the defaults, and two with each other setting. The rest is long."""
+    for case in CASES:
+        usual = ["defaults", *(k for k, names in OTHER_SETTINGS.items() if case.stem in names)]
+        for setting in ["defaults", *OTHER_SETTINGS]:
             marks = [] if setting in usual else [pytest.mark.long]
             yield pytest.param(case, setting, id=f"{case.stem}-{setting}", marks=marks)
 

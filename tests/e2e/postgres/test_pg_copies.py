@@ -99,7 +99,7 @@ def test_killed_copy_resumes_and_takes_in_the_changes_between(mode, source, proj
 
 def test_resumed_copy_finds_rows_that_moved_into_finished_chunks(source, project, relay):
     source.run(KEYED, "ALTER TABLE big ADD doc text, ALTER doc SET STORAGE EXTERNAL", FILL)
-    source.run("UPDATE big SET doc = repeat('x', 9000) WHERE id % 500 = 0")
+    source.run("UPDATE big SET doc = repeat('x', 9000) WHERE id > 5800")
     source.run("DELETE FROM big WHERE id BETWEEN 10 AND 900")
     kill_halfway(source, project, relay)
     source.run("VACUUM (INDEX_CLEANUP ON) big", "UPDATE big SET n = 1 WHERE id > 5400")
