@@ -90,7 +90,7 @@ class PostgresServer:
 
     @property
     def is_running(self) -> bool:
-        return self._process is not None
+        return self._process is not None and self._process.poll() is None and self._is_ready()
 
     def url(
         self, database: str = "postgres", user: str = "postgres", password: str | None = None
