@@ -16,7 +16,7 @@ PROGRAMS = Path(sys.prefix) / "bin"
 
 def make_key(path, kind="ed25519", passphrase=""):
     """Writes a key pair, and returns the public key."""
-    options = ["-q", "-t", kind, "-N", passphrase, "-C", "", "-f", path]
+    options = ["-q", "-a", "1", "-t", kind, "-N", passphrase, "-C", "", "-f", path]
     subprocess.run([PROGRAMS / "ssh-keygen", *options], check=True)
     return path.with_suffix(".pub").read_text().strip()
 

@@ -13,7 +13,7 @@ from lake_checks import MODES, assert_lake_equals_source
 from random_workload import Workload
 
 ROUNDS = 8
-SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(4, 60))]
+SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(3, 60))]
 
 
 def let_run(process, seconds):

@@ -14,7 +14,7 @@ ONLY_TLS = "hostssl all all 127.0.0.1/32 scram-sha-256\n"
 def make_certificate(folder, name):
     """A self-signed certificate for the address 127.0.0.1 and no host name."""
     key, certificate = folder / f"{name}.key", folder / f"{name}.crt"
-    options = ["-x509", "-newkey", "ed25519", "-noenc", "-subj", f"/CN={name}"]
+    options = ["-x509", "-newkey", "rsa:2048", "-noenc", "-subj", f"/CN={name}"]
     options += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
     subprocess.run([PROGRAMS / "openssl", "req", *options], check=True, capture_output=True)
     return key, certificate
