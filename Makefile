@@ -78,7 +78,7 @@ format: $(ENV)
 	$(BIN)/ruff format --quiet
 
 install: all
-	$(BIN)/cmake --install build --prefix "$(DESTDIR)$(PREFIX)" --strip
+	$(BIN)/cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))" --strip
 
 # Keeps the environments, which take the longest to make again.
 clean:

@@ -43,5 +43,6 @@ dependencies:
   - python-duckdb=1.5.1
   - postgresql=18
   - openssh
+  - nss_wrapper
   - ruff
   - mypy

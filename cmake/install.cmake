@@ -1,12 +1,19 @@
 # Installs bin/tarn, and in lib/tarn every library of the environment that it loads, so that it
 # depends on nothing but the system's C library.
-set_target_properties(tarn PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/tarn")
+cmake_path(GET duckdb_path PARENT_PATH library_folder)
+# Left to itself, CMake pads the built program's RPATH with empty entries, which mean the current
+# folder. So it is linked with both folders, and the installed copy is cut down to the first.
+set_target_properties(tarn PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib/tarn;${library_folder}")
 install(TARGETS tarn RUNTIME DESTINATION bin)
 install(FILES LICENSE DESTINATION share/doc/tarn)
 
-cmake_path(GET duckdb_path PARENT_PATH library_folder)
 install(CODE "set(library_folder \"${library_folder}\")")
 install(CODE [[
+  file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/tarn" NEW_RPATH "$ORIGIN/../lib/tarn")
+  if(POLICY CMP0207)
+    cmake_policy(SET CMP0207 NEW)
+  endif()
   # DuckDB is loaded on first use, so the program's own dependencies do not name it.
   set(duckdb "${library_folder}/libduckdb.so")
   file(GET_RUNTIME_DEPENDENCIES

@@ -5,6 +5,12 @@ target_link_libraries(tarn_headers PRIVATE Arrow::arrow_shared nlohmann_json::nl
 target_precompile_headers(tarn_headers PRIVATE <arrow/api.h> <nlohmann/json.hpp> <algorithm>
   <chrono> <filesystem> <format> <functional> <future> <map> <ranges> <set> <thread>)
 
+function(tarn_reuse_headers target)
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} REUSE_FROM tarn_headers)
+  endif()
+endfunction()
+
 # One library for each folder. USES names the layers that it may include and link.
 function(tarn_layer folder)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LIBRARIES")
@@ -14,7 +20,7 @@ function(tarn_layer folder)
   add_library(tarn_${name} STATIC ${sources})
   list(TRANSFORM layer_USES PREPEND tarn_)
   target_link_libraries(tarn_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LIBRARIES})
-  target_precompile_headers(tarn_${name} REUSE_FROM tarn_headers)
+  tarn_reuse_headers(tarn_${name})
 endfunction()
 
 tarn_layer(core LIBRARIES ArrowCompute::arrow_compute_shared spdlog::spdlog lib::crypto)

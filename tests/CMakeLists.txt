@@ -4,3 +4,11 @@ target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
 # It is preloaded, and so comes before a sanitizer's runtime.
 target_compile_options(fault_shim PRIVATE -fno-sanitize=all)
 target_link_options(fault_shim PRIVATE -fno-sanitize=all)
+
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cc)
+add_executable(unit_tests ${unit_sources})
+target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(unit_tests PRIVATE tarn_lake tarn_postgres GTest::gtest rapidcheck)
+tarn_reuse_headers(unit_tests)

@@ -7,6 +7,19 @@
 
 namespace tarn {
 
+namespace {
+
+// Equal numbers must hash alike whatever the scale of their columns.
+std::string HashedText(const arrow::Array& values, int64_t row) {
+  std::string text = ValueText(values, row);
+  if (values.type_id() != arrow::Type::DECIMAL128 || !text.contains('.')) return text;
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
 BatchPtr HashColumns(const BatchPtr& rows, std::span<const int> hashed, const Secret& salt) {
   if (hashed.empty()) return rows;
   arrow::ArrayVector columns = rows->columns();
@@ -22,7 +35,7 @@ BatchPtr HashColumns(const BatchPtr& rows, std::span<const int> hashed, const Se
       if (!exact && values.IsNull(row)) {
         Check(digests[i].AppendNull());
       } else {
-        std::string text = exact ? exact.mapped() : ValueText(values, row);
+        std::string text = exact ? exact.mapped() : HashedText(values, row);
         Check(digests[i].Append(ToHex(Sha256(salt.Reveal() + text))));
       }
     }

@@ -98,6 +98,12 @@ class RowReader {
     parquet::ArrowReaderProperties properties;
     properties.set_pre_buffer(false);
     properties.set_arrow_extensions_enabled(false);
+    // Picking rows from the codes spares spelling out the strings of all the others.
+    for (int leaf = 0; footer_->num_row_groups() > 0 && leaf < footer_->num_columns(); ++leaf) {
+      properties.set_read_dictionary(
+          leaf, footer_->schema()->GetColumnRoot(leaf)->is_primitive() &&
+                    footer_->RowGroup(0)->ColumnChunk(leaf)->has_dictionary_page());
+    }
     reader_ = Unwrap(
         parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file), properties),
         action_);

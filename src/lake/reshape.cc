@@ -25,23 +25,30 @@ bool NeedsRewrite(const Draft& draft, const Reshaping& reshaping) {
          });
 }
 
+// Arrow's safe casts still cut the time off a timestamp, or digits off a double.
+bool CastsBack(const ArrayPtr& cast, const ArrayPtr& original) {
+  auto back = Cast(cast, original->type());
+  return back.ok() && (*back)->Equals(original, arrow::EqualOptions().nans_equal(true));
+}
+
 ArrayPtr Convert(const ArrayPtr& values, const FieldPtr& field, std::vector<Rescued>& rescued) {
-  bool to_text = field->type()->id() == arrow::Type::STRING;
-  if (auto whole = Cast(values, field->type());
-      whole.ok() && (!to_text || values->type_id() == arrow::Type::STRING)) {
+  const TypePtr& type = field->type();
+  if (values->type()->Equals(type)) return Unwrap(Cast(values, type));
+  bool to_text = type->id() == arrow::Type::STRING;
+  if (auto whole = Cast(values, type); !to_text && whole.ok() && CastsBack(*whole, values))
     return *whole;
-  }
-  auto builder = Unwrap(arrow::MakeBuilder(field->type()));
+
+  auto builder = Unwrap(arrow::MakeBuilder(type));
   for (int64_t row = 0; row < values->length(); ++row) {
     if (values->IsNull(row)) {
       Check(builder->AppendNull());
     } else if (to_text) {
       Check(builder->AppendScalar(arrow::StringScalar(ValueText(*values, row))));
-    } else if (auto one = Cast(values->Slice(row, 1), field->type()); one.ok()) {
-      Check(builder->AppendArraySlice(arrow::ArraySpan(*(*one)->data()), 0, 1));
     } else {
-      rescued[row].try_emplace(field->name(), ValueText(*values, row));
-      Check(builder->AppendNull());
+      ArrayPtr value = values->Slice(row, 1);
+      ArrayPtr cell = Cast(value, type).ValueOr(Nulls(type, 1));
+      Check(builder->AppendArraySlice(arrow::ArraySpan(*cell->data()), 0, 1));
+      if (!CastsBack(cell, value)) rescued[row].try_emplace(field->name(), ValueText(*values, row));
     }
   }
   return Unwrap(builder->Finish());

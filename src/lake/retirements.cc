@@ -1,10 +1,19 @@
 #include "lake/retirements.h"
 
 #include <algorithm>
+#include <future>
+#include <mutex>
+#include <thread>
 
 #include "lake/data_writer.h"
 
 namespace tarn::lake {
+namespace {
+
+// Each holds a row group in memory.
+constexpr unsigned kMaxReaders = 4;
+
+}  // namespace
 
 void Retirements::Add(RowLocation at, int64_t end) {
   Cancel(at);
@@ -35,26 +44,49 @@ std::optional<int64_t> Retirements::EndOf(RowLocation at) const {
 }
 
 void Retirements::Apply(Draft& draft, const Layout& layout) {
+  std::map<uint32_t, FileRows> files = std::exchange(files_, {});
   DataWriter writer(draft.io().storage, draft.data_folder(), layout);
-  for (const auto& [index, waiting] : std::exchange(files_, {})) {
-    const TableFile& file = draft.files()[index];
-    std::vector<int64_t> ends(file.data.record_count);
-    for (const auto& [end, rows] : waiting.by_end) {
-      for (uint32_t row : rows) ends[row] = end;
+  std::mutex mutex;  // Guards `writer` and `next`.
+  auto next = files.cbegin();
+  auto work = [&] {
+    for (std::unique_lock lock(mutex); next != files.cend(); lock.lock()) {
+      const auto& [index, waiting] = *next++;
+      lock.unlock();
+      ReadRetired(draft.io().storage, draft.files()[index], layout, waiting,
+                  [&](const BatchPtr& rows) {
+                    std::scoped_lock writing(mutex);
+                    writer.Write(rows);
+                  });
     }
-    auto retire = [&](const BatchPtr& stored, std::span<const uint32_t> positions) {
-      StampedRows parts = Unstamp(layout, stored);
-      for (auto [stamp, position] : std::views::zip(parts.stamps, positions)) {
-        stamp = {
-            .current = false, .start = stamp.start, .end = std::max(ends[position], stamp.start)};
-      }
-      writer.Write(Stamp(layout, parts.rows, parts.stamps, parts.row_ids));
-    };
-    ReadParquetRows(draft.io().storage, file.data.file_path, layout.StoredSchema(),
-                    waiting.all - file.deleted, retire);
-    draft.Delete(index, waiting.all);
+  };
+  std::vector<std::future<void>> readers;
+  while (readers.size() <
+         std::min<size_t>(files.size(),
+                          std::clamp(std::thread::hardware_concurrency(), 1U, kMaxReaders))) {
+    readers.push_back(std::async(std::launch::async, work));
   }
+  for (std::future<void>& reader : readers) reader.get();
+  for (const auto& [index, waiting] : files) draft.Delete(index, waiting.all);
   draft.Add(writer.Finish());
+}
+
+void Retirements::ReadRetired(const Storage& storage, const TableFile& file, const Layout& layout,
+                              const FileRows& waiting,
+                              const std::function<void(const BatchPtr&)>& consume) {
+  std::vector<int64_t> ends(file.data.record_count);
+  for (const auto& [end, rows] : waiting.by_end) {
+    for (uint32_t row : rows) ends[row] = end;
+  }
+  auto retire = [&](const BatchPtr& stored, std::span<const uint32_t> positions) {
+    StampedRows parts = Unstamp(layout, stored);
+    for (auto [stamp, position] : std::views::zip(parts.stamps, positions)) {
+      stamp = {
+          .current = false, .start = stamp.start, .end = std::max(ends[position], stamp.start)};
+    }
+    consume(Stamp(layout, parts.rows, parts.stamps, parts.row_ids));
+  };
+  ReadParquetRows(storage, file.data.file_path, layout.StoredSchema(), waiting.all - file.deleted,
+                  retire);
 }
 
 }  // namespace tarn::lake

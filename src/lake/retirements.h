@@ -30,6 +30,10 @@ class Retirements {
     std::map<int64_t, RowSet> by_end;  // Compact, since a large transaction has one end.
   };
 
+  static void ReadRetired(const Storage& storage, const TableFile& file, const Layout& layout,
+                          const FileRows& waiting,
+                          const std::function<void(const BatchPtr&)>& consume);
+
   std::map<uint32_t, FileRows> files_;
 };
 

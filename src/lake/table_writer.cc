@@ -72,10 +72,13 @@ void TableWriter::Fold(const ChangeBatch& changes) {
     return !layout_.key.empty() || !std::ranges::all_of(group, puts);
   };
   std::vector<Key> keys;
+  std::vector<size_t> removals;
   for (const auto& group : groups) {
-    if (needs_base(group)) keys.push_back(group.front().key);
+    if (!needs_base(group)) continue;
+    keys.push_back(group.front().key);
+    if (layout_.key.empty()) removals.push_back(std::ranges::count_if(group, std::not_fn(puts)));
   }
-  Matches matches = Match(keys);
+  Matches matches = Match(keys, removals);
 
   std::vector<NewRow> survivors;
   std::vector<UnchangedValues::Origin> prior(changes.unchanged.empty() ? 0 : changes.size());
@@ -117,10 +120,31 @@ void TableWriter::Truncate(const SourceTransaction& transaction) {
   }
 }
 
-TableWriter::Matches TableWriter::Match(std::span<const Key> keys) const {
+std::vector<std::pair<size_t, RowLocation>> TableWriter::Find(
+    std::span<const Key> keys, std::span<const size_t> removals) const {
   std::vector<std::pair<size_t, RowLocation>> found;
+  // Any number of rows can be identical, so only the newest few are kept, in a ring for each key.
+  std::vector<std::vector<RowLocation>> newest(removals.size());
+  std::vector<size_t> seen(removals.size());
   FindRows(draft_.io(), draft_.table().entry.id, draft_.files(), identity_, keys,
-           [&](size_t key, RowLocation at) { found.emplace_back(key, at); });
+           [&](size_t key, RowLocation at) {
+             if (removals.empty()) {
+               found.emplace_back(key, at);
+             } else if (!retirements_.EndOf(at)) {
+               newest[key].resize(std::min(seen[key] + 1, removals[key]));
+               newest[key][seen[key]++ % removals[key]] = at;
+             }
+           });
+  for (size_t key = 0; key < newest.size(); ++key) {
+    std::ranges::sort(newest[key]);
+    for (RowLocation at : newest[key]) found.emplace_back(key, at);
+  }
+  return found;
+}
+
+TableWriter::Matches TableWriter::Match(std::span<const Key> keys,
+                                        std::span<const size_t> removals) const {
+  std::vector<std::pair<size_t, RowLocation>> found = Find(keys, removals);
   Matches matches{.rows = std::vector<BaseRow>(found.size()),
                   .first = std::vector<size_t>(keys.size() + 1)};
   for (const auto& [key, at] : found) ++matches.first[key + 1];
@@ -159,6 +183,16 @@ void TableWriter::Append(const ChangeBatch& changes, std::span<const NewRow> row
   if (rows.empty()) return;
   auto indices = rows | std::views::transform(&NewRow::row) | std::ranges::to<std::vector>();
   auto stamps = rows | std::views::transform(&NewRow::stamp) | std::ranges::to<std::vector>();
+  // The last transaction may yet bring back a key that it has deleted, and so move that version's
+  // end. Such a version is written as current, where it can still be found, and retired later.
+  std::vector<std::pair<int64_t, int64_t>> unsettled;
+  if (layout_.mode == Mode::kHistory && !layout_.key.empty()) {
+    int64_t now = HistoryTime(changes.transactions.back().commit_micros);
+    for (auto [i, stamp] : std::views::enumerate(stamps)) {
+      if (!stamp.current && stamp.end >= now)
+        unsettled.emplace_back(i, std::exchange(stamp, {.start = stamp.start}).end);
+    }
+  }
   ArrayPtr row_ids =
       layout_.key.empty() ? NewRowIds(draft_, layout_, *Take(changes.rows, indices)) : nullptr;
 
@@ -178,12 +212,18 @@ void TableWriter::Append(const ChangeBatch& changes, std::span<const NewRow> row
 
   auto file = static_cast<uint32_t>(draft_.files().size());
   draft_.Add(writer.Finish());
+  for (auto [row, end] : unsettled) retirements_.Add(Locate(file, row), end);
   const SourceTransaction& last = changes.TransactionOf(indices.back());
-  if (std::exchange(open_transaction_, last.position) == last.position) return;
-  int64_t earlier = std::ranges::lower_bound(indices, last.first_row) - indices.begin();
-  for (; earlier >= draft_.files()[file].data.record_count; ++file)
-    earlier -= draft_.files()[file].data.record_count;
-  open_since_ = {.file = file, .row = static_cast<uint32_t>(earlier)};
+  if (std::exchange(open_transaction_, last.position) != last.position) {
+    open_since_ = Locate(file, std::ranges::lower_bound(indices, last.first_row) - indices.begin());
+  }
+}
+
+RowLocation TableWriter::Locate(uint32_t first_file, int64_t row) const {
+  uint32_t file = first_file;
+  for (; row >= draft_.files()[file].data.record_count; ++file)
+    row -= draft_.files()[file].data.record_count;
+  return {.file = file, .row = static_cast<uint32_t>(row)};
 }
 
 }  // namespace tarn::lake

@@ -42,7 +42,11 @@ class TableWriter {
     std::vector<BaseRow> rows;
     std::vector<size_t> first;
   };
-  Matches Match(std::span<const Key> keys) const;
+  // `removals` has, for a table with no key, how many rows each key's changes can take.
+  Matches Match(std::span<const Key> keys, std::span<const size_t> removals) const;
+  std::vector<std::pair<size_t, RowLocation>> Find(std::span<const Key> keys,
+                                                   std::span<const size_t> removals) const;
+  RowLocation Locate(uint32_t first_file, int64_t row) const;
   void Settle(const BaseRow& row);
   void Append(const ChangeBatch& changes, std::span<const NewRow> rows,
               const UnchangedValues& unchanged);

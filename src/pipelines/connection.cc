@@ -308,10 +308,21 @@ void Connection::Commit() {
               .changes = report.changes + count.changes,
               .error = state.status == Status::kFailed ? state.note : ""};
     if (count.rejoined && state.status == Status::kPolled) polled_at_[state.id] = last_commit_;
-    table.TidyUp();
   }
-  // Last, because the source discards whatever it is told is safe.
+  // Only now, because the source discards whatever it is told is safe.
   if (stream_) stream_->Acknowledge();
+  TidyUp();
+}
+
+// That it is done is stored at once: doing it again later would remove the files of a new copy.
+void Connection::TidyUp() {
+  catalog::Checkpoint entries;
+  for (SyncedTable& table : tables_) {
+    if (table.TidyUp()) Store(table.state(), entries);
+  }
+  if (entries.empty()) return;
+  lake_.catalog().Commit(lease_, {}, entries);
+  for (const auto& [key, value] : entries) committed_[key] = value;
 }
 
 void Connection::ReportProgress() const {

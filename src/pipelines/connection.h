@@ -71,6 +71,7 @@ class Connection {
   // False if the plan no longer holds, in which case nothing may have been committed.
   bool CheckAndCommit();
   void Commit();
+  void TidyUp();
   void ReportProgress() const;
 
   bool caught_up() const { return !stream_ || stream_->Reached(target_); }

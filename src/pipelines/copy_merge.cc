@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/log.h"
 #include "formats/change_log.h"
 
 namespace tarn::pipelines {
@@ -27,19 +28,32 @@ void Replay(const Storage& storage, std::span<const std::string> log,
 // are kept up to the first gap. The merge that follows makes the current rows right either way.
 lake::Draft ReplaySeen(const MergeRequest& request) {
   lake::TableWriter writer(request.draft, request.layout);
+  SchemaPtr schema = request.layout.ChangeSchema();
+  auto warn = [&] {
+    LogWarning(request.draft.table().entry.name.ToString() +
+               ": versions and deleted rows from around its schema change could not all be kept");
+  };
   bool open = true;
   try {
     Replay(request.draft.io().storage, request.log, request.copy.snapshot, /*seen=*/true,
-           [&](const ChangeBatch& batch) {
+           [&](ChangeBatch batch) {
              if (!open) return;
+             // A log that an earlier attempt began lacks the columns that were added since.
+             for (int next = batch.rows->num_columns() - 1; next + 1 < schema->num_fields();
+                  ++next) {
+               batch.rows = Unwrap(batch.rows->AddColumn(
+                   next, schema->field(next), Nulls(schema->field(next)->type(), batch.size())));
+             }
              auto gap = static_cast<int32_t>(std::ranges::find(batch.operations, Operation::kGap) -
                                              batch.operations.begin());
              open = gap == batch.size();
              writer.Apply(batch.Slice(0, open ? gap : batch.TransactionOf(gap).first_row));
            });
+    if (!open) warn();
     return std::move(writer.Finish());
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kConflict) throw;
+    warn();
     return request.draft;
   }
 }

@@ -139,14 +139,14 @@ class Remapper {
     } else {
       AssignIds(field);
     }
+    result_.reshaping.origins[field.id] = old_field.id;
     if (old.salt_id != mapped.salt_id && !old.salt_id.empty()) {
       result_.needs_copy =
           std::format("column {} is no longer hashed as it was", mapped.source_name);
       result_.loses_keys |= std::ranges::contains(table_.key, mapped.number);
-      return;
+    } else if (old.salt_id != mapped.salt_id) {
+      result_.reshaping.hashed.insert(field.id);
     }
-    result_.reshaping.origins[field.id] = old_field.id;
-    if (old.salt_id != mapped.salt_id) result_.reshaping.hashed.insert(field.id);
   }
 
   void AssignIds(iceberg::Field& field) {

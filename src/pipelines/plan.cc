@@ -41,6 +41,17 @@ bool LogContinues(const TableState& state, const Table& now) {
   });
 }
 
+// Whether changes that were logged under `old` still fit, with nulls in the columns added since.
+bool Extends(const Mapping& mapping, const Mapping& old) {
+  auto starts_with = [](const auto& all, const auto& first) {
+    return std::ranges::equal(all | std::views::take(first.size()), first);
+  };
+  return mapping.table == old.table && mapping.layout.key == old.layout.key &&
+         mapping.private_columns == old.private_columns &&
+         starts_with(mapping.columns, old.columns) &&
+         starts_with(mapping.layout.columns, old.layout.columns);
+}
+
 class Planner {
  public:
   explicit Planner(const PlanInputs& inputs) : in_(inputs), options_(inputs.options) {
@@ -107,10 +118,15 @@ class Planner {
       if (plan.state.target != catalog::TableName{name_space, name})
         plan.state.target = {name_space, names_[name_space].Claim(name)};
     }
-    if (moved && (plan.renamed || plan.state.oid != table.oid)) {
-      TableOptions policy = options_.Table(earlier->source);
-      plan.state.private_as =
-          policy.hash.empty() && policy.block.empty() ? earlier->private_as : earlier->source;
+    for (const TableState& other : in_.saved.tables) {
+      bool renamed = other.oid == table.oid && other.source != source;
+      bool detached = other.shape && other.shape->partitions.contains(table.oid);
+      if ((!renamed && !detached) || (!plan.renamed && plan.state.oid == table.oid)) continue;
+      bool had_private = other.mapping && !other.mapping->private_columns.empty();
+      TableOptions policy = options_.Table(other.source);
+      plan.state.private_as = !had_private && policy.hash.empty() && policy.block.empty()
+                                  ? other.private_as
+                                  : other.source;
     }
     plan.state.source = source;
     plan.state.oid = table.oid;
@@ -142,18 +158,52 @@ class Planner {
     if (forced_.contains(plan.state.id)) plan.state.horizon.reset();
   }
 
-  // Its rows stay, and a change of mode or privacy still reaches them.
   void PlanAbsent(TablePlan& plan) const {
     TableState& state = plan.state;
+    bool moved = std::ranges::contains(in_.tables, state.oid, &Table::oid);
+    bool drain = state.status == Status::kStreaming && !moved && !in_.broken &&
+                 options_.source.method == postgres::Method::kWal &&
+                 !in_.must_copy.contains(state.id) && !in_.failed.contains(state.id);
+    if (moved) state.oid = 0;
     if (options_.source.selection.Selects(state.source)) {
       Stop(plan, Status::kDropped, "it is no longer in the source; the lake table stays");
     } else {
       Stop(plan, Status::kExcluded, "it is no longer selected; the lake table stays");
     }
     state.horizon.reset();
-    if (!state.shape || !options_.tables.contains(state.source)) return;
+    ApplyOptionsAtRest(plan);
+    if (drain && state.status == Status::kDropped && plan.action == Action::kStop) {
+      state.status = Status::kStreaming;
+      plan.table = state.shape;
+      plan.dropped = true;
+    }
+  }
+
+  // A change of mode or privacy also reaches the rows of a table that is not being read.
+  void ApplyOptionsAtRest(TablePlan& plan) const {
+    const TableState& state = plan.state;
+    if (!state.shape || !options_.tables.contains(state.source) || in_.failed.contains(state.id))
+      return;
     Remapping remapping = Remap(state.mapping, *state.shape, options_);
     if (!MissingValues(state, *state.shape, remapping)) ChangeInPlace(plan, remapping);
+  }
+
+  // Options under a misspelt name would leave the table that they were meant for in the clear.
+  void RefuseStrayPolicy(const Table& table) const {
+    for (const auto& [name, policy] : options_.tables) {
+      if (FindTable(name) || saved_.contains(name) || (policy.hash.empty() && policy.block.empty()))
+        continue;
+      auto has = [&](const std::string& column) { return table.FindColumn(column) != nullptr; };
+      if (!std::ranges::all_of(policy.hash, has) || !std::ranges::all_of(policy.block, has))
+        continue;
+      throw Error(ErrorKind::kInvalidInput,
+                  std::format("it has the columns that `tables` makes private for {}, which is not "
+                              "a selected table",
+                              name),
+                  std::format("Correct that name, or add `{}: {{}}` under `tables` if nothing in "
+                              "this one is private.",
+                              table.QualifiedName()));
+    }
   }
 
   void PlanPresent(TablePlan& plan, const Table& table) const {
@@ -162,14 +212,21 @@ class Planner {
         !NamedInProject(options_, state.source)) {
       return Stop(plan, Status::kIgnored, "it is new, and `schema_changes` keeps new tables out");
     }
-    if (in_.steering.paused.contains(state.source))
-      return Stop(plan, Status::kPaused, "it is paused");
+    if (in_.steering.paused.contains(state.source)) {
+      Stop(plan, Status::kPaused, "it is paused");
+      return ApplyOptionsAtRest(plan);
+    }
     if (in_.failed.contains(state.id)) return Fail(plan, in_.failed.at(state.id));
     if (!table.readable) {
+      ApplyOptionsAtRest(plan);
       throw Error(ErrorKind::kDenied, "Tarn's role may not read it",
                   std::format("Grant it SELECT on {} and USAGE on the schema.", table.SqlName()));
     }
-    if (options_.tables.contains(state.source)) state.private_as.clear();
+    if (options_.tables.contains(state.source)) {
+      state.private_as.clear();
+    } else if (!state.mapping) {
+      RefuseStrayPolicy(table);
+    }
     if (!state.private_as.empty()) {
       throw Error(
           ErrorKind::kInvalidInput,
@@ -239,9 +296,16 @@ class Planner {
         !postgres::FindDrift(state.copy->shape, table)) {
       return true;
     }
-    state.DropCopy();
-    state.copy = {
+    CopyState fresh{
         .id = RandomHex(8), .shape = table, .mapping = mapping, .log_continues = log_continues};
+    if (state.copy && state.copy->log_continues && !in_.broken && !state.discard_history &&
+        table.streamed() && Extends(mapping, state.copy->mapping)) {
+      fresh.log_continues = true;
+      fresh.log = state.copy->log;
+    } else {
+      state.DropCopy();
+    }
+    state.copy = std::move(fresh);
     return false;
   }
 

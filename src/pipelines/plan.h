@@ -58,6 +58,8 @@ struct TablePlan {
   std::optional<lake::Reshaping> reshape_now;
   std::optional<lake::Reshaping> reshape_later;
   bool renamed = false;
+  // It is gone, and streams only until the changes from before that are in.
+  bool dropped = false;
   std::optional<Error> error;
 };
 

@@ -19,6 +19,7 @@ SyncedTable::SyncedTable(const SyncContext& context, TablePlan plan, std::unique
 
 void SyncedTable::Begin(postgres::Lsn target) {
   TableState& state = plan_.state;
+  target_ = target;
   if (state.former && state.former_until == 0) state.former_until = target;
   if (!plan_.reshape_now && !plan_.renamed) return;
   // The state already describes the outcome, so it cannot be kept if this fails.
@@ -27,8 +28,7 @@ void SyncedTable::Begin(postgres::Lsn target) {
     lake::Reshape(draft, *plan_.reshape_now);
     state.purge |= plan_.reshape_now->purge;
   }
-  writer_.emplace(std::move(draft), Required(state.mapping).layout);
-  written_ = true;
+  if (draft.changed()) reshaped_ = draft.Write();
 }
 
 std::optional<postgres::Subscription> SyncedTable::Subscribe() {
@@ -44,7 +44,7 @@ std::optional<postgres::Subscription> SyncedTable::Subscribe() {
 
 bool SyncedTable::IsOutdated(const std::vector<postgres::Table>& now) const {
   if (!plan_.table || (!state().copy && state().status != Status::kStreaming)) return false;
-  if (!plan_.table->streamed() && !must_copy_) return false;
+  if (plan_.dropped || (!plan_.table->streamed() && !must_copy_)) return false;
   auto table = std::ranges::find(now, plan_.table->oid, &postgres::Table::oid);
   return table == now.end() || !postgres::SameShape(*plan_.table, *table) ||
          postgres::FindDrift(*plan_.table, *table);
@@ -113,6 +113,7 @@ void SyncedTable::Withhold(const std::string& reason) {
 SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position,
                                        std::vector<catalog::TableSwap>& swaps) {
   TableState& state = plan_.state;
+  if (reshaped_) swaps.push_back(*std::exchange(reshaped_, std::nullopt));
   Guard([&] {
     if (state.copy) {
       if (log_) state.copy->log.push_back(log_->Close());
@@ -126,12 +127,17 @@ SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position,
     state.position = position;
   });
   if (must_copy_) Withhold(std::string(*must_copy_));
+  if (plan_.dropped && position >= target_ && state.status == Status::kStreaming) {
+    state.status = Status::kDropped;
+    state.note = plan_.reason;
+  }
   if (state.former && position >= state.former_until) state.former.reset();
   return std::exchange(counts_, {});
 }
 
-void SyncedTable::TidyUp() {
+bool SyncedTable::TidyUp() {
   TableState& state = plan_.state;
+  if (!state.purge && !state.sweep_hidden) return false;
   const lake::Files& files = context_.lake.files();
   if (state.purge) lake::PurgeTable(files, OpenDraft().table());
   if (state.sweep_hidden) {
@@ -139,6 +145,7 @@ void SyncedTable::TidyUp() {
     if (!state.mapping) files.cache.RemoveFolder(files.cache.root() + "/" + state.id);
   }
   state.purge = state.sweep_hidden = false;
+  return true;
 }
 
 void SyncedTable::Guard(const std::function<void()>& step) {

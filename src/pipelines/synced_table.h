@@ -59,7 +59,8 @@ class SyncedTable {
     bool rejoined = false;
   };
   Counts Stage(postgres::Lsn position, std::vector<catalog::TableSwap>& swaps);
-  void TidyUp();
+  // Removes the files that the commit has left no use for. False if there was nothing to do.
+  bool TidyUp();
 
  private:
   void Guard(const std::function<void()>& step);
@@ -73,6 +74,8 @@ class SyncedTable {
 
   const SyncContext& context_;
   TablePlan plan_;
+  postgres::Lsn target_ = 0;
+  std::optional<catalog::TableSwap> reshaped_;  // For the plan's own commit.
   std::optional<std::string> must_copy_;
   std::optional<lake::TableWriter> writer_;  // Opened when there is first something to write.
   bool written_ = false;                     // Since the last commit.

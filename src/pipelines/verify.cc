@@ -98,7 +98,7 @@ std::vector<TableVerdict> Verify(lake::Lake& lake, const ConnectionOptions& give
   std::vector<TableVerdict> verdicts;
   for (const TablePlan& plan :
        PlanTables({.options = options, .saved = saved, .tables = source.Describe()})) {
-    if (!plan.table || plan.state.status == Status::kIgnored) continue;
+    if (!plan.table || plan.dropped || plan.state.status == Status::kIgnored) continue;
     TableVerdict& verdict =
         verdicts.emplace_back(TableVerdict{.table = plan.state.target.ToString()});
     auto state = std::ranges::find(saved.tables, plan.state.id, &TableState::id);

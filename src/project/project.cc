@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "clients/pg.h"
+#include "core/crypto.h"
 #include "core/text.h"
 #include "project/section.h"
 
@@ -116,9 +117,8 @@ ConnectionOptions ReadConnection(const Section& connections, const std::string& 
   return options;
 }
 
-YAML::Node Parse(const fs::path& path) try {
-  if (!fs::exists(path)) return {};
-  std::vector<YAML::Node> documents = YAML::LoadAll(ReadProjectFile(path));
+YAML::Node Parse(const std::string& text) try {
+  std::vector<YAML::Node> documents = YAML::LoadAll(text);
   std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
   if (documents.size() > 1)
     throw Error(ErrorKind::kUsage, "tarn.yaml has more than one document",
@@ -158,13 +158,15 @@ Project LoadProject(const fs::path& given_folder) {
     throw Error(ErrorKind::kUsage, "the project file is named tarn.yml", "Rename it to tarn.yaml.");
   }
   Environment environment(folder / ".env");
-  Section root(Parse(folder / "tarn.yaml"), "", environment, {"lake", "connections"});
+  std::string text = fs::exists(folder / "tarn.yaml") ? ReadProjectFile(folder / "tarn.yaml") : "";
+  Section root(Parse(text), "", environment, {"lake", "connections"});
   Section lake = root.Child("lake", {"storage", "state", "keep_history"});
   Duration keep_history{};
   lake.Read("keep_history", keep_history);  // A lower bound, which holds while nothing is expired.
   Project project{.lake = {.storage = ReadPath(lake, "storage", folder, "lake"),
                            .state = ReadPath(lake, "state", folder, ".tarn/state.db"),
-                           .cache = folder / ".tarn/cache"}};
+                           .cache = folder / ".tarn/cache"},
+                  .digest = ToHex(Sha256(text))};
 
   Section connections = root.Child("connections", {});
   std::set<std::string> plain_names;

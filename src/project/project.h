@@ -18,6 +18,7 @@ inline constexpr size_t kMaxConnectionName = 48;
 struct Project {
   lake::LakeOptions lake;
   std::vector<pipelines::ConnectionOptions> connections;
+  std::string digest;  // Tells whether two processes have read the same file.
 
   // Throws a usage error for a name that is not there.
   const pipelines::ConnectionOptions& Connection(const std::string& name) const;

@@ -20,15 +20,17 @@ constexpr Duration kFirstConnectPatience{3000};
 struct Result {
   std::vector<pipelines::TableReport> tables;
   std::string error;
+  std::string project_digest;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, tables, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, tables, error, project_digest)
 
 class ConnectionSync {
  public:
-  ConnectionSync(lake::Lake& lake, const ConnectionOptions& options,
+  ConnectionSync(lake::Lake& lake, const ConnectionOptions& options, std::string project_digest,
                  const ProgressHandler& on_progress)
       : lake_(lake),
         options_(options),
+        project_digest_(std::move(project_digest)),
         on_progress_(on_progress),
         control_(lake.catalog(), options.name) {}
 
@@ -39,12 +41,10 @@ class ConnectionSync {
       LogNotice(options_.name + ": waiting for the process that is already syncing it");
       while (!lease) {
         std::this_thread::sleep_for(kLeasePollInterval);
-        if (std::optional<std::string> answer = control_.ReadAnswer(request))
-          return Json::parse(*answer);
+        if (std::optional<Result> answer = ReadAnswer(request)) return *answer;
         lease = lake_.catalog().TryLease(options_.name);
       }
-      if (std::optional<std::string> answer = control_.ReadAnswer(request))
-        return Json::parse(*answer);
+      if (std::optional<Result> answer = ReadAnswer(request)) return *answer;
     }
     Result result = SyncAndAnswer(*lease);
     // Once more for those who asked meanwhile. Whoever asks after that takes over.
@@ -53,6 +53,14 @@ class ConnectionSync {
   }
 
  private:
+  // Work done under another tarn.yaml is not what was asked for.
+  std::optional<Result> ReadAnswer(int64_t request) {
+    std::optional<std::string> answer = control_.ReadAnswer(request);
+    if (!answer) return std::nullopt;
+    Result result = Json::parse(*answer);
+    return result.project_digest == project_digest_ ? std::optional(result) : std::nullopt;
+  }
+
   Result SyncAndAnswer(const catalog::Lease& lease) {
     int64_t last_request = control_.LastOpenRequest();
     pipelines::SyncRecord record;
@@ -60,7 +68,7 @@ class ConnectionSync {
       record.on_progress = [&](const pipelines::Progress& progress) {
         on_progress_(options_.name, progress);
       };
-    Result result;
+    Result result{.project_digest = project_digest_};
     try {
       SyncWithRetries(lease, record);
     } catch (...) {
@@ -120,6 +128,7 @@ class ConnectionSync {
 
   lake::Lake& lake_;
   const ConnectionOptions& options_;
+  std::string project_digest_;
   const ProgressHandler& on_progress_;
   catalog::Control control_;
 };
@@ -144,7 +153,7 @@ Listing Sync(const project::Project& project, std::span<const std::string> names
                       options.name));
       continue;
     }
-    Result result = ConnectionSync(lake, options, on_progress).Run();
+    Result result = ConnectionSync(lake, options, project.digest, on_progress).Run();
     for (const pipelines::TableReport& table : result.tables) {
       listing.rows.push_back(
           {options.name, table.table, table.status, table.copied, table.changes});

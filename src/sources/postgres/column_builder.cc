@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/limits.h"
 #include "core/text.h"
 #include "sources/postgres/text_values.h"
 #include "sources/postgres/wire.h"
@@ -17,7 +18,7 @@ bool Put(arrow::ArrayBuilder* builder, auto value) {
   if constexpr (std::is_same_v<Builder, arrow::BinaryBuilder>) {
     Check(typed->Append(value));
   } else {
-    if (typed->length() == typed->capacity()) [[unlikely]]
+    if (typed->Builder::length() == typed->capacity()) [[unlikely]]
       Check(typed->Reserve(1));
     typed->UnsafeAppend(value);
   }
@@ -111,7 +112,17 @@ bool ColumnBuilder::AppendBinary(std::string_view bytes) {
   }
 }
 
-ArrayPtr ColumnBuilder::Finish() { return Unwrap(builder_->Finish()); }
+// The next batch is likely as large, and growing into it would copy every value again.
+ArrayPtr ColumnBuilder::Finish() {
+  ArrayPtr values = Unwrap(builder_->Finish());
+  Check(builder_->Reserve(values->length() + (values->length() / 8)));
+  if (arrow::is_binary_like(values->type_id())) {
+    int64_t bytes =
+        std::min<int64_t>(As<arrow::BinaryArray>(*values).total_values_length(), kBatchBytes);
+    Check(static_cast<arrow::BinaryBuilder&>(*builder_).ReserveData(bytes + (bytes / 8)));
+  }
+  return values;
+}
 
 bool ColumnBuilder::AppendScalarText(std::string_view text) {
   switch (type_.kind) {

@@ -24,6 +24,8 @@ constexpr const char* kTablesSql = R"sql(
   SELECT tree.root, c.oid, tree.attachment, n.oid AS schema_oid, n.nspname, c.relname, c.relkind,
          c.relpersistence, c.relreplident, c.relfilenode, c.relnatts,
          has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE') AS readable,
+         (SELECT d.xmin FROM pg_depend d WHERE d.classid = c.tableoid AND d.objid = c.oid
+            AND d.refclassid = n.tableoid LIMIT 1) AS schema_version,
          pk.oid AS pk_oid, pk.condeferrable AS pk_deferrable, to_json(pk.conkey) AS pk_key,
          (SELECT to_json((x.indkey::int2[])[0:x.indnkeyatts - 1]) FROM pg_index x
           WHERE x.indrelid = c.oid AND x.indisreplident AND x.indisvalid) AS index_key,
@@ -48,7 +50,9 @@ constexpr const char* kColumnsSql = R"sql(
 
 constexpr const char* kTypesSql = R"sql(
   SELECT t.oid, t.typtype, t.typbasetype, t.typtypmod, t.typdelim, e.oid AS element,
-         (SELECT json_object_agg(l.oid, l.enumlabel) FROM pg_enum l WHERE l.enumtypid = t.oid) AS labels,
+         (SELECT json_object_agg(concat(l.oid, '/', l.xmin), l.enumlabel) FROM pg_enum l
+          WHERE l.enumtypid = t.oid) AS labels,
+         (SELECT c.relnatts FROM pg_class c WHERE c.oid = t.typrelid) AS attributes_ever,
          (SELECT json_object_agg(a.attnum, a.atttypid::int8 ORDER BY a.attnum) FROM pg_attribute a
           WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped) AS attributes,
          (SELECT r.rngsubtype FROM pg_range r WHERE t.typtype IN ('r', 'm')
@@ -116,7 +120,9 @@ class TypeCatalog {
     const pg::Row& type = types_.at(oid);
     Json labels = JsonOf(type, "labels");
     for (const auto& label : labels.items()) parts["label " + label.key()] = label.value();
-    if (type.Text("typtype") == "c") parts[std::format("type {}", oid)] = type.Text("attributes");
+    if (type.Text("typtype") == "c") {
+      parts[std::format("type {}", oid)] = type.Text("attributes_ever") + type.Text("attributes");
+    }
     for (Oid part : PartsOf(type)) CollectParts(part, parts);
   }
 
@@ -149,6 +155,7 @@ Table TableFrom(const pg::Row& row) {
               .file = OidOf(row, "relfilenode"),
               .partitioned = row.Text("relkind") == "p",
               .schema_oid = OidOf(row, "schema_oid"),
+              .schema_version = row.Text("schema_version"),
               .readable = row.Flag("readable")};
   if (row.Text("relreplident") == "i" && !row.Text("index_key").empty()) {
     table.key = JsonOf(row, "index_key").get<std::vector<int>>();

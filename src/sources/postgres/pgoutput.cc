@@ -23,7 +23,7 @@ PgOutput::PgOutput(Cursor cursor, Lsn confirmed, std::vector<Subscription> subsc
 void PgOutput::Decode(std::string_view bytes) {
   WireReader message(bytes);
   char type = message.Read<char>();
-  if (type != 'R' && type != 'Y') announced_root_ = nullptr;
+  Oid announced = std::exchange(announced_, 0);
   switch (type) {
     case 'B':
       return Begin(message);
@@ -33,20 +33,15 @@ void PgOutput::Decode(std::string_view bytes) {
       return Reach(message.Read<Lsn>());
     }
     case 'R':
-      return Relation(message);
+      announced_ = message.Read<Oid>();
+      if (TableDecoder* table = Find(announced_)) table->Relation(message);
+      return;
     case 'T':
       return Truncate(message);
     case 'I':
     case 'U':
-    case 'D': {
-      TableDecoder* table = Find(message.Read<Oid>());
-      if (!table || !past_cursor_ || !transaction_) return;
-      int64_t before = table->bytes();
-      table->Change(type, message, *transaction_);
-      undelivered_bytes_ += table->bytes() - before;
-      if (undelivered_bytes_ >= kBatchBytes) Deliver();
-      return;
-    }
+    case 'D':
+      return Change(type, message, announced);
     default:  // Origins and type names.
       return;
   }
@@ -79,17 +74,22 @@ void PgOutput::Begin(WireReader message) {
   }
 }
 
-void PgOutput::Relation(WireReader message) {
+void PgOutput::Change(char type, WireReader message, Oid announced) {
+  if (!past_cursor_ || !transaction_) return;
   auto oid = message.Read<Oid>();
   TableDecoder* table = Find(oid);
-  if (table) {
-    table->Relation(message);
-  } else if (announced_root_ && !announced_root_->KnowsPartition(oid) && past_cursor_ &&
-             transaction_) {
-    // It may have come and gone between two looks at the catalogs, and taken its rows along.
-    announced_root_->Mark(Operation::kGap, *transaction_);
+  // A table can be a partition for a while between two looks at the catalogs. It then takes rows
+  // along that the stream gave to the root.
+  if (announced != 0 && announced != oid && !(table && table->KnowsPartition(announced))) {
+    for (TableDecoder* affected : {table, Find(announced)}) {
+      if (affected) affected->Mark(Operation::kGap, *transaction_);
+    }
   }
-  announced_root_ = table && table->partitioned() ? table : nullptr;
+  if (!table) return;
+  int64_t before = table->bytes();
+  table->Change(type, message, *transaction_);
+  undelivered_bytes_ += table->bytes() - before;
+  if (undelivered_bytes_ >= kBatchBytes) Deliver();
 }
 
 void PgOutput::Truncate(WireReader message) {

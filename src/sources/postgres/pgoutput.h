@@ -47,7 +47,7 @@ class PgOutput {
 
  private:
   void Begin(WireReader message);
-  void Relation(WireReader message);
+  void Change(char type, WireReader message, Oid announced);
   void Truncate(WireReader message);
   void PassCursor();
   TableDecoder* Find(Oid oid);
@@ -58,8 +58,9 @@ class PgOutput {
   std::map<Oid, TableDecoder> tables_;
   std::optional<SourceTransaction> transaction_;
   int64_t undelivered_bytes_ = 0;
-  // A change to a partition is announced by its root's Relation message and then its own.
-  TableDecoder* announced_root_ = nullptr;
+  // Of the message before, if that was a Relation. A partition's comes just before its first
+  // change, which itself names only the root.
+  Oid announced_ = 0;
 };
 
 }  // namespace tarn::postgres

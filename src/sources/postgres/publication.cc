@@ -149,11 +149,11 @@ void MarkPublishing(const Publication& publication, Table& table) {
   if (table.obstacle.empty()) table.obstacle = Obstacle(publication, table);
   if (!CanStream(table)) return;
   table.published_implicitly = !publication.tables.contains(table.oid);
-  Oid entry = 0;
+  std::string entry;
   if (!table.published_implicitly) {
-    entry = publication.tables.at(table.oid).entry;
+    entry = std::to_string(publication.tables.at(table.oid).entry);
   } else if (!publication.all_tables) {
-    entry = publication.schemas.at(table.schema_oid);
+    entry = std::format("{}/{}", publication.schemas.at(table.schema_oid), table.schema_version);
   }
   table.publishing = std::format("{}/{}/{}", publication.oid, publication.version, entry);
 }

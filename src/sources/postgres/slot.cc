@@ -3,6 +3,8 @@
 #include <format>
 #include <thread>
 
+#include "core/log.h"
+
 namespace tarn::postgres {
 namespace {
 
@@ -56,6 +58,12 @@ std::optional<Slot> SeizeSlot(pg::Connection& connection, const std::string& nam
 }
 
 Lsn CreateSlot(pg::Connection& connection, const std::string& name) {
+  for (const pg::Row& row :
+       connection.Query("SELECT pid FROM pg_stat_activity WHERE backend_xid IS NOT NULL LIMIT 1")) {
+    LogNotice(
+        "the new replication slot waits for open transactions, such as that of server process " +
+        row.Text("pid"));
+  }
   return ParseLsn(
       connection
           .QueryRow("SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput')", {name})

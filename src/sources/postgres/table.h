@@ -60,6 +60,7 @@ struct Table {
 
   // The members below are not stored.
   Oid schema_oid = 0;
+  std::string schema_version;  // Changes with every SET SCHEMA.
   bool readable = true;
   bool has_foreign_partition = false;
   std::string obstacle;  // Why it cannot be streamed, and the mend.

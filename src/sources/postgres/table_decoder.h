@@ -34,7 +34,6 @@ class TableDecoder {
 
   // Whether rows that came through this partition are still accounted for.
   bool KnowsPartition(Oid oid) const { return table().partitions.contains(oid); }
-  bool partitioned() const { return table().partitioned; }
 
   int64_t bytes() const { return builder_.bytes(); }
   void Deliver();

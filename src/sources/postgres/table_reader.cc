@@ -4,6 +4,7 @@
 #include <format>
 #include <thread>
 
+#include "core/log.h"
 #include "core/text.h"
 #include "sources/postgres/binary_copy.h"
 #include "sources/postgres/discovery.h"
@@ -14,6 +15,9 @@ namespace {
 // Short of the 2^31 at which comparisons of transaction ids turn round.
 constexpr uint64_t kComparableTransactions = 2'000'000'000;
 constexpr Duration kWriterPollInterval{20};
+constexpr int kPollsBeforeNotice = 150;
+// Small enough that a batch is still in the processor's cache when it is encoded.
+constexpr int64_t kCopyBatchBytes = kMegabyte;
 // Before version 14, every range costs a scan of the whole table.
 constexpr int64_t kMaxRangesWithoutRangeScan = 4;
 
@@ -109,7 +113,9 @@ TableReader::TableReader(pg::Connection& connection, const TableReader& leader)
 // Locks are let go only after a commit has become visible, which can be later than it is streamed.
 void TableReader::AwaitWriters(pg::Connection& connection, const Table& table) {
   constexpr std::string_view kWriters = R"sql(
-      SELECT array_agg(DISTINCT virtualtransaction) AS writers FROM pg_locks
+      SELECT array_agg(DISTINCT virtualtransaction) AS writers,
+             coalesce(min(pid)::text, '(prepared)') AS process
+      FROM pg_locks
       WHERE locktype = 'relation' AND relation = ANY ($1::oid[]) AND granted
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
         AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock', 'SIReadLock'))sql";
@@ -120,7 +126,13 @@ void TableReader::AwaitWriters(pg::Connection& connection, const Table& table) {
             .Text("writers");
     if (writers.empty()) return;
     std::string still = std::format("{} AND virtualtransaction = ANY ($2::text[])", kWriters);
-    while (!connection.QueryRow(still, {Relations(table), writers}).Text("writers").empty()) {
+    for (int polls = 1;; ++polls) {
+      pg::Row left = connection.QueryRow(still, {Relations(table), writers});
+      if (left.Text("writers").empty()) break;
+      if (polls == kPollsBeforeNotice) {
+        LogNotice(std::format("the copy of {} waits for the open transaction of server process {}",
+                              table.QualifiedName(), left.Text("process")));
+      }
       std::this_thread::sleep_for(kWriterPollInterval);
     }
   }
@@ -196,7 +208,7 @@ void TableReader::Read(const Projection& projection, const BlockRange& range,
       }
     }
     builder.EndRow();
-    if (builder.bytes() >= kBatchBytes) consume(builder.Finish());
+    if (builder.bytes() >= kCopyBatchBytes) consume(builder.Finish());
   }
   if (builder.rows() > 0) consume(builder.Finish());
 }

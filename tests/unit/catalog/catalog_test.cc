@@ -1,0 +1,64 @@
+#include "catalog/catalog.h"
+
+#include "unit/temporary_folder.h"
+
+namespace tarn::catalog {
+namespace {
+
+class CatalogTest : public testing::Test {
+ protected:
+  static TableSwap Swap(const std::string& name, const std::string& from, const std::string& to) {
+    return {.table = {.id = name, .name = {"ns", name}, .metadata_location = to},
+            .expected_location = from};
+  }
+
+  TemporaryFolder folder;
+  Catalog catalog{folder / "state.db", Access::kWrite};
+  std::optional<Lease> lease = catalog.TryLease("shop");
+};
+
+TEST_F(CatalogTest, OneStalePointerUndoesTheWholeCommit) {
+  catalog.Commit(*lease, {Swap("a", "", "a1"), Swap("b", "", "b1")}, {{"position", "1"}});
+  EXPECT_EQ(KindThrownBy([&] {
+              catalog.Commit(*lease, {Swap("a", "a1", "a2"), Swap("b", "b0", "b2")},
+                             {{"position", "2"}});
+            }),
+            ErrorKind::kConflict);
+  EXPECT_EQ(catalog.FindTable("a")->metadata_location, "a1");
+  EXPECT_EQ(catalog.ReadCheckpoint("shop"), (Checkpoint{{"position", "1"}}));
+}
+
+TEST_F(CatalogTest, LeaseIsExclusiveUntilItIsDropped) {
+  Catalog other(folder / "state.db", Access::kWrite);
+  EXPECT_FALSE(other.TryLease("shop"));
+  EXPECT_TRUE(other.TryLease("billing"));
+  lease.reset();
+  EXPECT_TRUE(other.TryLease("shop"));
+}
+
+TEST_F(CatalogTest, FormerHolderIsFencedOff) {
+  std::filesystem::remove_all(folder / "state.db.locks");
+  std::optional<Lease> successor = Catalog(folder / "state.db", Access::kWrite).TryLease("shop");
+  ASSERT_TRUE(successor);
+  EXPECT_EQ(KindThrownBy([&] { catalog.Commit(*lease, {Swap("a", "", "a1")}, {}); }),
+            ErrorKind::kConflict);
+  EXPECT_TRUE(catalog.Tables().empty());
+}
+
+TEST_F(CatalogTest, DifferenceTurnsOneCheckpointIntoAnother) {
+  Checkpoint first = {{"kept", "1"}, {"changed", "1"}, {"gone", "1"}};
+  Checkpoint second = {{"kept", "1"}, {"changed", "2"}, {"new", "1"}};
+  catalog.Commit(*lease, {}, first);
+  EXPECT_FALSE(Difference(first, second).contains("kept"));
+  catalog.Commit(*lease, {}, Difference(first, second));
+  EXPECT_EQ(catalog.ReadCheckpoint("shop"), second);
+}
+
+TEST_F(CatalogTest, StateOfALaterReleaseIsRefused) {
+  catalog.database().RunScript("PRAGMA user_version = 999");
+  EXPECT_EQ(KindThrownBy([&] { Catalog(folder / "state.db", Access::kRead).Tables(); }),
+            ErrorKind::kInvalidInput);
+}
+
+}  // namespace
+}  // namespace tarn::catalog
