@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <format>
 #include <numeric>
+#include <utility>
 
 namespace tarn {
 namespace {

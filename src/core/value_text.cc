@@ -42,6 +42,7 @@ std::string IntervalText(arrow::MonthDayNanoIntervalType::MonthDayNanos interval
 template <typename List>
 std::string ListJson(const List& lists, int64_t row) {
   std::vector<std::string> items;
+  items.reserve(lists.value_length(row));
   for (int64_t i = 0; i < lists.value_length(row); ++i) {
     items.push_back(ValueJson(*lists.values(), lists.value_offset(row) + i));
   }

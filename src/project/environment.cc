@@ -107,6 +107,10 @@ std::string ReadProjectFile(const std::filesystem::path& path) {
   std::string text = Storage(path.parent_path()).Read(path);
   if (!IsUtf8(text) || text.contains('\0'))
     throw Error(ErrorKind::kUsage, name + " is not UTF-8 text", "Save it as UTF-8.");
+  if (text.contains('\r') && !text.contains('\n')) {
+    throw Error(ErrorKind::kUsage, name + " ends its lines with CR alone",
+                "Save it with LF or CRLF.");
+  }
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }

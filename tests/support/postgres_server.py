@@ -39,7 +39,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _unprivileged_prefix(program: Path, folder: Path) -> list[str]:
+def unprivileged_prefix(program: Path, folder: Path) -> list[str]:
     """What to put before a command so that it does not run as root, which PostgreSQL refuses."""
     if os.geteuid() != 0:
         return []
@@ -72,7 +72,7 @@ class PostgresServer:
         self.data = self.folder / "data"
         self.log = self.folder / "server.log"
         self._own(self.folder)
-        self._prefix = _unprivileged_prefix(self.programs / "postgres", self.folder)
+        self._prefix = unprivileged_prefix(self.programs / "postgres", self.folder)
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:

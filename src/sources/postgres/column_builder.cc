@@ -13,7 +13,7 @@ namespace tarn::postgres {
 namespace {
 
 template <typename Builder>
-bool Put(arrow::ArrayBuilder* builder, auto value) {
+bool Put(arrow::ArrayBuilder* builder, const auto& value) {
   auto* typed = static_cast<Builder*>(builder);
   if constexpr (std::is_same_v<Builder, arrow::BinaryBuilder>) {
     Check(typed->Append(value));

@@ -70,6 +70,7 @@ Json JsonOf(const pg::Row& row, const std::string& column) {
 
 std::string ArrayLiteral(const auto& oids) {
   std::vector<std::string> texts;
+  texts.reserve(oids.size());
   for (Oid oid : oids) texts.push_back(std::to_string(oid));
   return "{" + Join(texts, ",") + "}";
 }

@@ -16,7 +16,7 @@ PgOutput::PgOutput(Cursor cursor, Lsn confirmed, std::vector<Subscription> subsc
       awaiting_last_commit_(cursor_.last_commit_micros != 0 && confirmed <= cursor_.last_commit) {
   for (Subscription& subscription : subscriptions) {
     Oid oid = subscription.projection.table.oid;
-    tables_.try_emplace(oid, std::move(subscription), check_text);
+    tables_.emplace(oid, TableDecoder(std::move(subscription), check_text));
   }
 }
 

@@ -86,8 +86,8 @@ std::string ParseHex(std::string_view text) {
   std::string bytes;
   bytes.reserve(text.size() / 2);
   for (size_t at = text.starts_with("\\x") ? 2 : 0; at + 1 < text.size(); at += 2) {
-    if (text[at] == '-' && ++at + 1 == text.size()) break;
-    bytes += static_cast<char>((nibble(text[at]) << 4) | nibble(text[at + 1]));
+    if (text[at] == '-') ++at;
+    bytes += static_cast<char>((nibble(text[at]) << 4) | nibble(text.at(at + 1)));
   }
   return bytes;
 }

@@ -3,13 +3,13 @@
 import shutil
 import subprocess
 
-from postgres_server import PostgresServer, _unprivileged_prefix
+from postgres_server import PostgresServer, unprivileged_prefix
 
 TRANSACTIONS_PER_STATUS_FILE = 1 << 20
 
 
 def run_as_server(server, *command):
-    prefix = _unprivileged_prefix(server.programs / "postgres", server.folder)
+    prefix = unprivileged_prefix(server.programs / "postgres", server.folder)
     result = subprocess.run(
         [*prefix, *command], cwd=server.folder, capture_output=True, text=True, check=False
     )

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from postgres_server import _unprivileged_prefix, free_port
+from postgres_server import free_port, unprivileged_prefix
 from waiting import wait_until
 
 PROGRAMS = Path(sys.prefix) / "bin"
@@ -75,7 +75,7 @@ class SshServer:
             os.chown(path, uid, -1)
         sshd = PROGRAMS / "sshd"
         command = [
-            *_unprivileged_prefix(sshd, self._folder),
+            *unprivileged_prefix(sshd, self._folder),
             "env",
             "LD_PRELOAD=libnss_wrapper.so",
             f"NSS_WRAPPER_PASSWD={self._folder / 'passwd'}",

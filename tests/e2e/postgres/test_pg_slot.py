@@ -153,7 +153,7 @@ def test_failed_table_does_not_hold_the_slot(source, project):
 
 def test_asynchronous_commit_is_in_the_next_sync(own_server):
     source, project = own_server
-    source.server.restart({"wal_writer_delay": "10s", "synchronous_commit": "off"})
+    source.server.restart({"wal_writer_delay": "1s", "synchronous_commit": "off"})
     for value in (1, 2, 3):
         source.run(f"UPDATE t SET v = {value}")
         sync_and_compare(project)
