@@ -146,3 +146,17 @@ def test_waiting_sync_is_not_answered_under_an_older_project_file(mode, source, 
     project.configure(tables={})
     project.sync()
     assert_lake_equals_source(project)
+
+
+def test_polled_table_comes_round_again_while_a_long_copy_runs(source, project, relay):
+    project.configure(every="200ms", commit_every="50ms")
+    source.run(PEOPLE, "CREATE TABLE bare (a int)")
+    relay.hold("COPY.*people")
+    process = project.start("sync")
+    relay.wait_until_holding(process)
+    wait_until(lambda: "shop_public.bare" in project.tables(), "the first poll")
+    source.run("INSERT INTO bare VALUES (1)")
+    wait_until(lambda: project.tables()["shop_public.bare"]["rows"] == 1, "a later poll")
+    relay.release()
+    project.finish(process)
+    assert_lake_equals_source(project)
