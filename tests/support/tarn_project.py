@@ -1,25 +1,66 @@
 """A project folder, driven through the real binary and read through PyIceberg."""
 
+import http.client
 import json
 import os
 import re
+import signal
 import subprocess
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from pyiceberg.table import StaticTable
 
 from cells import Row, from_arrow, in_order
-from postgres_server import CHECKOUT
+from postgres_server import CHECKOUT, free_port
 from source_database import Source
-from waiting import TIMEOUT_SECONDS
+from waiting import TIMEOUT_SECONDS, wait_until
 
 BUILD = CHECKOUT / os.environ.get("TARN_BUILD", "build")
 BINARY = BUILD / "tarn"
 
 type Environment = Mapping[str, str] | None
+
+
+@dataclass(frozen=True)
+class Server:
+    """A running `tarn serve`."""
+
+    process: subprocess.Popen[str]
+    port: int
+    log: Path
+
+    def is_healthy(self) -> bool:
+        try:
+            with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=5)) as client:
+                client.request("GET", "/healthz")
+                return client.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+
+    def wait_until[T](self, condition: Callable[[], T], what: str = "a condition") -> T:
+        """Gives up as soon as the server ends."""
+
+        def check() -> T:
+            assert self.process.poll() is None, f"tarn serve ended with {self.process.returncode}"
+            return condition()
+
+        try:
+            return wait_until(check, what)
+        except Exception as error:
+            error.add_note(self.log.read_text()[-4000:])
+            raise
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        """Asserts that it was still running, and that it ends as `how` should make it."""
+        assert self.process.poll() is None, self.log.read_text()
+        self.process.send_signal(how)
+        expected = -how if how == signal.SIGKILL else 0
+        assert self.process.wait(TIMEOUT_SECONDS) == expected, self.log.read_text()
 
 
 class Project:
@@ -31,6 +72,10 @@ class Project:
         self.lake = folder / "lake"
         self.binary = BINARY
         self.options: dict[str, Any] = {"type": "postgres", "url": "${SHOP_URL}"}
+        self.lake_options: dict[str, Any] = {}
+        self.serve_options: dict[str, Any] = {}
+        # What PyIceberg's FileIO needs to reach the lake's storage.
+        self.io_properties: dict[str, str] = {}
         self._started: list[subprocess.Popen[str]] = []
         folder.mkdir(parents=True, exist_ok=True)
         (folder / ".env").write_text(f"SHOP_URL={source.url}\n")
@@ -46,10 +91,29 @@ class Project:
 
     def configure(self, **options: Any) -> None:
         """Sets options of the connection and keeps the others. None removes one."""
-        merged = self.options | options
-        self.options = {name: value for name, value in merged.items() if value is not None}
-        lines = [f"    {k}: {json.dumps(v, ensure_ascii=False)}\n" for k, v in self.options.items()]
-        (self.folder / "tarn.yaml").write_text("connections:\n  shop:\n" + "".join(lines))
+        self.options = _merged(self.options, options)
+        self._write_project_file()
+
+    def configure_lake(self, **options: Any) -> None:
+        """The same for the `lake` section."""
+        self.lake_options = _merged(self.lake_options, options)
+        self._write_project_file()
+
+    def configure_serve(self, **options: Any) -> None:
+        """The same for the `serve` section."""
+        self.serve_options = _merged(self.serve_options, options)
+        self._write_project_file()
+
+    def serve(self, env: Environment = None) -> Server:
+        """Starts `tarn serve` on a free port, and waits until it is ready."""
+        port = free_port()
+        self.configure_serve(http=f"127.0.0.1:{port}")
+        # Outside the project, whose files some tests search.
+        log = self.folder.with_name(f"{self.folder.name}-serve-{len(self._started)}.log")
+        with log.open("w") as file:
+            server = Server(self.start("serve", env=env, stdout=file, stderr=file), port, log)
+        server.wait_until(server.is_healthy, "tarn serve to be ready")
+        return server
 
     def start(
         self, *arguments: str, env: Environment = None, **pipes: Any
@@ -97,7 +161,8 @@ class Project:
         return {row["name"]: row for row in self.json("status")}
 
     def iceberg_table(self, name: str) -> StaticTable:
-        return StaticTable.from_metadata(self.tables()[name]["metadata_location"])
+        location = self.tables()[name]["metadata_location"]
+        return StaticTable.from_metadata(location, self.io_properties)
 
     def read_all_rows(self, name: str) -> list[Row]:
         """Every row, deleted and past ones too, with its system columns: see `cells`."""
@@ -129,6 +194,16 @@ class Project:
         assert columns - ignored == set(names.values()) - ignored, f"{name} has columns {columns}"
         assert_same_rows(present_rows(iceberg_table, ignored), expected, name)
 
+    def _write_project_file(self) -> None:
+        text = "connections:\n  shop:\n" + _yaml_lines(self.options, "    ")
+        for section, options in {"lake": self.lake_options, "serve": self.serve_options}.items():
+            if options:
+                text += f"{section}:\n" + _yaml_lines(options, "  ")
+        # In one step, since a running server may read it at any moment.
+        draft = self.folder / "tarn.yaml.new"
+        draft.write_text(text)
+        draft.replace(self.folder / "tarn.yaml")
+
 
 def scan(table: StaticTable, **options: Any) -> Any:
     """A PyIceberg scan as an Arrow table."""
@@ -155,3 +230,13 @@ def assert_same_rows(actual: list[Row], expected: list[Row], name: str) -> None:
 
 def _is_system_column(name: str) -> bool:
     return name.startswith(("_fivetran_", "_tarn_"))
+
+
+def _merged(options: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in (options | changes).items() if value is not None}
+
+
+def _yaml_lines(options: dict[str, Any], indent: str) -> str:
+    return "".join(
+        f"{indent}{k}: {json.dumps(v, ensure_ascii=False)}\n" for k, v in options.items()
+    )
