@@ -14,6 +14,8 @@ unexport CFLAGS CXXFLAGS CPPFLAGS LDFLAGS
 BIN := build/env/bin
 ENV := build/env/.ready
 OLD_POSTGRES := build/env-postgres13/.ready
+INTEROP := build/env-interop
+INTEROP_PEERS := $(addprefix $(INTEROP)/.ready-,pypi maven npm)
 JOBS := $(shell nproc)
 CXX_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
 PYTEST := $(BIN)/pytest -n $(JOBS)
@@ -37,6 +39,33 @@ $(ENV): environment.yml
 $(OLD_POSTGRES): tests/postgres13.yml
 	$(create-environment)
 
+$(INTEROP)/.ready: tests/interop/environment.yml $(wildcard tests/interop/*)
+	$(create-environment)
+
+$(INTEROP_PEERS): $(INTEROP)/.ready
+$(INTEROP_PEERS): export PATH := $(CURDIR)/$(INTEROP)/bin:$(PATH)
+
+$(INTEROP)/.ready-pypi:
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --root-user-action=ignore \
+	  --requirement tests/interop/requirements.txt
+	touch $@
+
+# Conda's Java has certificates of its own, so it is given the system's if there are any.
+$(INTEROP)/.ready-maven: TRUST := $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts)
+$(INTEROP)/.ready-maven:
+	JAVA_HOME="$(CURDIR)/$(@D)/lib/jvm" \
+	  MAVEN_OPTS="$(addprefix -Djavax.net.ssl.trustStore=,$(TRUST)) $$MAVEN_OPTS" \
+	  $(@D)/bin/mvn --batch-mode --quiet --file tests/interop/pom.xml \
+	  -Dmaven.repo.local="$(CURDIR)/$(@D)/maven" -DoutputDirectory="$(CURDIR)/$(@D)/jars" \
+	  -DexcludeTransitive dependency:copy-dependencies
+	touch $@
+
+$(INTEROP)/.ready-npm:
+	cp tests/interop/package.json $(@D)
+	$(@D)/bin/npm install --prefix $(@D) --loglevel=error --ignore-scripts --no-package-lock \
+	  --no-audit --no-fund --no-update-notifier
+	touch $@
+
 build/build.ninja: $(ENV) CMakePresets.json
 	$(BIN)/cmake --preset release
 	touch $@
@@ -50,7 +79,8 @@ test: build/build.ninja $(OLD_POSTGRES)
 	$(PYTEST) -m "not long and not interop"
 
 test-interop: all
-	$(PYTEST) -m interop
+	$(MAKE) --no-print-directory --silent -j 3 $(INTEROP_PEERS)
+	$(INTEROP)/bin/pytest -m interop tests/e2e/storage tests/e2e/interop
 
 test-full: test test-interop test-sanitize
 	$(PYTEST) -m long
