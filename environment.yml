@@ -17,10 +17,12 @@ dependencies:
   - libarrow-compute
   - libparquet
   - libduckdb=1.5.1
+  - duckdb-extension-httpfs=1.5.1
   - libadbc-driver-manager
   - libpq=18
   - libsqlite
   - libssh2
+  - cpp-httplib
   - openssl
   - icu
   - cli11
@@ -42,6 +44,7 @@ dependencies:
   - fastavro
   - python-duckdb=1.5.1
   - postgresql=18
+  - minio-server
   - openssh
   - nss_wrapper
   - ruff

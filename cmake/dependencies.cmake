@@ -10,8 +10,13 @@ find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 # These have no CMake package of their own. Their headers lie beside Arrow's.
-foreach(library adbc_driver_manager crypto duckdb icui18n icuuc pq sqlite3 ssh2 xxhash)
+foreach(library adbc_driver_manager aws-cpp-sdk-core aws-cpp-sdk-sts aws-crt-cpp azure-core
+    azure-storage-blobs azure-storage-common crypto duckdb icui18n icuuc pq sqlite3 ssh2 xxhash)
   find_library(${library}_path ${library} REQUIRED NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_SYSTEM_PATH)
   add_library(lib::${library} SHARED IMPORTED)
   set_target_properties(lib::${library} PROPERTIES IMPORTED_LOCATION ${${library}_path})
 endforeach()
+
+cmake_path(GET duckdb_path PARENT_PATH library_folder)
+file(GLOB extension_folders ${library_folder}/../duckdb/extensions/*/*)
+find_file(httpfs_path httpfs.duckdb_extension PATHS ${extension_folders} NO_DEFAULT_PATH REQUIRED)

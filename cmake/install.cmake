@@ -1,6 +1,6 @@
 # Installs bin/tarn, and in lib/tarn every library of the environment that it loads, so that it
 # depends on nothing but the system's C library.
-cmake_path(GET duckdb_path PARENT_PATH library_folder)
+
 # Left to itself, CMake pads the built program's RPATH with empty entries, which mean the current
 # folder. So it is linked with both folders, and the installed copy is cut down to the first.
 set_target_properties(tarn PROPERTIES
@@ -9,6 +9,7 @@ install(TARGETS tarn RUNTIME DESTINATION bin)
 install(FILES LICENSE DESTINATION share/doc/tarn)
 
 install(CODE "set(library_folder \"${library_folder}\")")
+install(CODE "set(httpfs \"${httpfs_path}\")")
 install(CODE [[
   file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/tarn" NEW_RPATH "$ORIGIN/../lib/tarn")
   if(POLICY CMP0207)
@@ -18,13 +19,13 @@ install(CODE [[
   set(duckdb "${library_folder}/libduckdb.so")
   file(GET_RUNTIME_DEPENDENCIES
     EXECUTABLES "$<TARGET_FILE:tarn>"
-    MODULES "${duckdb}"
+    MODULES "${duckdb}" "${httpfs}"
     RESOLVED_DEPENDENCIES_VAR libraries
     CONFLICTING_DEPENDENCIES_PREFIX conflicts
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so")
   foreach(name IN LISTS conflicts_FILENAMES)
     list(APPEND libraries "${library_folder}/${name}")
   endforeach()
-  file(INSTALL ${libraries} "${duckdb}"
+  file(INSTALL ${libraries} "${duckdb}" "${httpfs}"
     DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/tarn" FOLLOW_SYMLINK_CHAIN MESSAGE_NEVER)
 ]])

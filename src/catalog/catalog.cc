@@ -8,12 +8,13 @@ namespace tarn::catalog {
 namespace {
 
 constexpr std::string_view kSelectTables =
-    "SELECT id, namespace, name, metadata_location FROM tables ";
+    "SELECT id, namespace, name, metadata_location, managed FROM tables ";
 
 TableEntry ToEntry(const sqlite::Row& row) {
   return {.id = row.Text(0),
           .name = {.name_space = row.Text(1), .name = row.Text(2)},
-          .metadata_location = row.Text(3)};
+          .metadata_location = row.Text(3),
+          .managed = row.Integer(4) != 0};
 }
 
 }  // namespace
@@ -30,7 +31,9 @@ Checkpoint Difference(const Checkpoint& from, const Checkpoint& to) {
 }
 
 Catalog::Catalog(std::filesystem::path path, Access access)
-    : path_(std::move(path)), database_(OpenStateDatabase(path_, access)) {}
+    : path_(std::move(path)),
+      database_(OpenStateDatabase(path_, access)),
+      locks_(path_.string() + ".locks/tables") {}
 
 std::vector<TableEntry> Catalog::Tables() {
   std::vector<TableEntry> tables;
@@ -79,17 +82,7 @@ void Catalog::Commit(const Lease& lease, const std::vector<TableSwap>& swaps,
             .empty()) {
       throw Error(ErrorKind::kConflict, "another process has taken over");
     }
-    for (const auto& [table, expected_location] : swaps) {
-      if (FindTable(table.id).value_or(TableEntry{}).metadata_location != expected_location) {
-        throw Error(ErrorKind::kConflict, table.name.ToString() + " was changed by another writer");
-      }
-      database_.Run("DELETE FROM tables WHERE id = ?", {table.id});
-    }
-    // Apart from the deletes, so that tables can trade names.
-    for (const auto& [table, expected_location] : swaps) {
-      database_.Run("INSERT INTO tables VALUES (?, ?, ?, ?)",
-                    {table.id, table.name.name_space, table.name.name, table.metadata_location});
-    }
+    Swap(swaps);
     for (const auto& [key, value] : entries) {
       database_.Run("DELETE FROM checkpoints WHERE pipeline = ? AND key = ?",
                     {lease.pipeline, key});
@@ -97,6 +90,14 @@ void Catalog::Commit(const Lease& lease, const std::vector<TableSwap>& swaps,
         database_.Run("INSERT INTO checkpoints VALUES (?, ?, ?)", {lease.pipeline, key, value});
     }
   });
+}
+
+void Catalog::Commit(const std::vector<TableSwap>& swaps) {
+  database_.Transact([&] { Swap(swaps); });
+}
+
+void Catalog::RemoveTable(const std::string& id) {
+  database_.Run("DELETE FROM tables WHERE id = ?", {id});
 }
 
 std::string Catalog::Setting(const std::string& name) {
@@ -108,6 +109,20 @@ std::string Catalog::EnsureSetting(const std::string& name, const std::string& i
   if (Setting(name).empty())
     database_.Run("INSERT OR IGNORE INTO settings VALUES (?, ?)", {name, initial});
   return Setting(name);
+}
+
+void Catalog::Swap(const std::vector<TableSwap>& swaps) {
+  for (const auto& [table, expected_location] : swaps) {
+    if (FindTable(table.id).value_or(TableEntry{}).metadata_location != expected_location)
+      throw Error(ErrorKind::kConflict, table.name.ToString() + " was changed by another writer");
+    RemoveTable(table.id);
+  }
+  // Apart from the deletes, so that tables can trade names.
+  for (const auto& [table, expected_location] : swaps) {
+    database_.Run("INSERT INTO tables VALUES (?, ?, ?, ?, ?)",
+                  {table.id, table.name.name_space, table.name.name, table.metadata_location,
+                   int64_t{table.managed}});
+  }
 }
 
 std::filesystem::path Catalog::LockPath(const std::string& pipeline) const {

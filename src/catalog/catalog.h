@@ -9,6 +9,7 @@
 
 #include "catalog/file_lock.h"
 #include "catalog/state_database.h"
+#include "catalog/table_locks.h"
 #include "core/json.h"
 
 namespace tarn::catalog {
@@ -26,6 +27,7 @@ struct TableEntry {
   std::string id;  // The Iceberg table's UUID.
   TableName name;
   std::string metadata_location;
+  bool managed = true;  // If not, another engine owns it, and Tarn only reads it.
 };
 
 // The right to commit as a pipeline, for as long as this value lives and no later one is taken.
@@ -63,18 +65,26 @@ class Catalog {
   // removes its entry. Throws kConflict if a table has changed or the lease was taken over.
   void Commit(const Lease& lease, const std::vector<TableSwap>& swaps, const Checkpoint& entries);
 
+  // The same for a writer that has no checkpoint, and so needs no lease.
+  void Commit(const std::vector<TableSwap>& swaps);
+  // Forgets the table, and leaves its files.
+  void RemoveTable(const std::string& id);
+
   // A value of the whole lake, or empty.
   std::string Setting(const std::string& name);
   // The same, but first stores `initial` if there is none.
   std::string EnsureSetting(const std::string& name, const std::string& initial);
 
   sqlite::Database& database() { return database_; }
+  TableLocks& locks() { return locks_; }
 
  private:
+  void Swap(const std::vector<TableSwap>& swaps);
   std::filesystem::path LockPath(const std::string& pipeline) const;
 
   std::filesystem::path path_;
   sqlite::Database database_;
+  TableLocks locks_;
 };
 
 }  // namespace tarn::catalog

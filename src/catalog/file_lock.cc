@@ -6,9 +6,8 @@
 #include "core/error.h"
 
 namespace tarn::catalog {
-namespace {
 
-FileDescriptor OpenOrCreate(const std::filesystem::path& path) {
+FileDescriptor OpenPrivateFile(const std::filesystem::path& path) {
   std::error_code failure;
   std::filesystem::create_directories(path.parent_path(), failure);
   if (failure) throw SystemError(failure.value(), "create " + path.parent_path().string());
@@ -17,16 +16,14 @@ FileDescriptor OpenOrCreate(const std::filesystem::path& path) {
   return file;
 }
 
-}  // namespace
-
 FileLock FileLock::Acquire(const std::filesystem::path& path) {
-  FileDescriptor file = OpenOrCreate(path);
+  FileDescriptor file = OpenPrivateFile(path);
   if (flock(file.get(), LOCK_EX) != 0) throw SystemError(errno, "lock " + path.string());
   return FileLock(std::move(file));
 }
 
 std::optional<FileLock> FileLock::TryAcquire(const std::filesystem::path& path) {
-  FileDescriptor file = OpenOrCreate(path);
+  FileDescriptor file = OpenPrivateFile(path);
   if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return FileLock(std::move(file));
   if (errno != EWOULDBLOCK) throw SystemError(errno, "lock " + path.string());
   return std::nullopt;
@@ -34,7 +31,7 @@ std::optional<FileLock> FileLock::TryAcquire(const std::filesystem::path& path) 
 
 void CreatePrivateFile(const std::filesystem::path& path) {
   // Closing a database's file would drop the locks that SQLite holds on it in this process.
-  if (!std::filesystem::exists(path)) OpenOrCreate(path);
+  if (!std::filesystem::exists(path)) OpenPrivateFile(path);
 }
 
 }  // namespace tarn::catalog

@@ -19,6 +19,9 @@ class FileLock {
   FileDescriptor file_;
 };
 
+// Opens a file that only its owner can read, first making it and its folders if need be.
+FileDescriptor OpenPrivateFile(const std::filesystem::path& path);
+
 // Makes an empty file that only its owner can read, and its folders, unless it exists.
 void CreatePrivateFile(const std::filesystem::path& path);
 

@@ -51,6 +51,7 @@ constexpr std::array kMigrations = {
         discard_history INTEGER NOT NULL
       ) STRICT;
     )sql",
+    "ALTER TABLE tables ADD COLUMN managed INTEGER NOT NULL DEFAULT 1",
 };
 
 void Migrate(sqlite::Database& database, const std::filesystem::path& path) {

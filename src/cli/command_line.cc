@@ -53,6 +53,9 @@ void Define(CLI::App& app, Arguments& arguments, Command& chosen) {
   command("init", Init, "Write a new project")
       .add_option("URL", arguments.url, "A PostgreSQL database to follow");
   some(listing("sync", Sync, "Bring the lake up to date, and exit"));
+  command("serve", Serve, "Sync and maintain the lake continuously");
+  listing("maintain", Maintain, "Compact and clean up now")
+      .add_option("TABLE", arguments.table, "A lake table, as namespace.table (default: all)");
   CLI::App& sql = listing("sql", Sql, "Query the lake with DuckDB's SQL");
   CLI::Option* statement =
       sql.add_option("STATEMENT", arguments.statement, "The query (default: standard input)");
@@ -60,6 +63,12 @@ void Define(CLI::App& app, Arguments& arguments, Command& chosen) {
       ->check(CLI::ExistingFile)
       ->excludes(statement);
   listing("tables", Tables, "List the lake's tables");
+  CLI::App& adopt = command("register", Register, "Make another engine's Iceberg table readable");
+  adopt.add_option("TABLE", arguments.table, "Its name here, as namespace.table")->required();
+  adopt.add_option("METADATA_FILE", arguments.file, "The path or URL of its metadata")->required();
+  command("unregister", Unregister, "Forget a registered table")
+      .add_option("TABLE", arguments.table, "Its name, as namespace.table")
+      ->required();
   listing("status", Status, "Show the state, lag and last error of every connection and table");
   some(listing("verify", Verify, "Compare the lake with the source, row by row"))
       .add_option("--limit", arguments.limit,

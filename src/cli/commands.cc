@@ -7,11 +7,16 @@
 #include <iostream>
 
 #include "cli/progress_bar.h"
+#include "cli/stop_signals.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "server/routes.h"
 #include "service/inspection.h"
+#include "service/maintenance.h"
+#include "service/serve.h"
 #include "service/steering.h"
 #include "service/sync.h"
+#include "service/tables.h"
 #include "sql/session.h"
 
 namespace tarn::cli {
@@ -67,6 +72,34 @@ bool Sync(const Arguments& arguments) {
   service::Listing listing = service::Sync(project, arguments.names, on_progress);
   bar.reset();
   return Show(listing, arguments);
+}
+
+bool Serve(const Arguments& arguments) {
+  StopSignals signals;
+  project::Project project = Load(arguments);
+  lake::Lake(project.lake, catalog::Access::kWrite).CheckStorage();
+  const auto& [host, port] = project.serve;
+  HttpServer http(host, port, server::Route);
+  LogNotice(std::format("serving on http://{}:{}", host, port));
+  service::Serve(arguments.project, project, signals.token());
+  LogNotice("stopped");
+  return true;
+}
+
+bool Maintain(const Arguments& arguments) {
+  return Show(service::Maintain(Load(arguments), arguments.table), arguments);
+}
+
+bool Register(const Arguments& arguments) {
+  int64_t rows = service::RegisterTable(Load(arguments), arguments.table, arguments.file);
+  LogNotice(std::format("registered {} (rows: {})", arguments.table, rows));
+  return true;
+}
+
+bool Unregister(const Arguments& arguments) {
+  service::UnregisterTable(Load(arguments), arguments.table);
+  LogNotice(std::format("unregistered {}. Its files stay", arguments.table));
+  return true;
 }
 
 bool Sql(const Arguments& arguments) {

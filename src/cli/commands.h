@@ -26,6 +26,10 @@ struct Arguments {
 // Each returns whether all went well, or throws.
 bool Init(const Arguments& arguments);
 bool Sync(const Arguments& arguments);
+bool Serve(const Arguments& arguments);
+bool Maintain(const Arguments& arguments);
+bool Register(const Arguments& arguments);
+bool Unregister(const Arguments& arguments);
 bool Sql(const Arguments& arguments);
 bool Tables(const Arguments& arguments);
 bool Status(const Arguments& arguments);

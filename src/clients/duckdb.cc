@@ -3,7 +3,10 @@
 #include <arrow-adbc/adbc.h>
 #include <arrow/c/bridge.h>
 
+#include <filesystem>
+
 #include "core/error.h"
+#include "core/text.h"
 
 namespace tarn {
 namespace {
@@ -38,6 +41,8 @@ DuckDb::DuckDb() : handles_(std::make_unique<Handles>()) {
   Call(AdbcDatabaseSetOption, database, "entrypoint", "duckdb_adbc_init");
   Call(AdbcDatabaseSetOption, database, "autoinstall_known_extensions", "false");
   Call(AdbcDatabaseSetOption, database, "autoload_known_extensions", "false");
+  // conda-forge's httpfs is unsigned.
+  Call(AdbcDatabaseSetOption, database, "allow_unsigned_extensions", "true");
   Call(AdbcDatabaseInit, database);
   Call(AdbcConnectionNew, &handles_->connection);
   Call(AdbcConnectionInit, &handles_->connection, database);
@@ -51,6 +56,16 @@ std::shared_ptr<arrow::RecordBatchReader> DuckDb::Query(const std::string& sql) 
   Call(AdbcStatementSetSqlQuery, &handles_->statement, sql.c_str());
   Call(AdbcStatementExecuteQuery, &handles_->statement, &stream, nullptr);
   return Unwrap(arrow::ImportRecordBatchReader(&stream), "read the result");
+}
+
+// Like the libraries, it is beside an installed program, or else where the build found it.
+void DuckDb::LoadHttpfs() {
+  namespace fs = std::filesystem;
+  fs::path built = TARN_HTTPFS;
+  fs::path installed =
+      fs::read_symlink("/proc/self/exe").parent_path() / "../lib/tarn" / built.filename();
+  Run("LOAD " + QuoteLiteral((fs::exists(installed) ? installed : built).string()));
+  Run("SET allow_unsigned_extensions = false");
 }
 
 void DuckDb::Run(const std::string& sql) { Unwrap(Query(sql)->ToRecordBatches(), "run the query"); }

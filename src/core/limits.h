@@ -28,4 +28,7 @@ inline constexpr int64_t kPageBytes = 256 * kKilobyte;
 inline constexpr int64_t kDataFileRows = 2 * kMegabyte;
 inline constexpr int64_t kDataFileBytes = 256 * kMegabyte;
 
+// The most that a compressed metadata file, or a block of one, may stand for.
+inline constexpr int64_t kDecompressedBytes = 512 * kMegabyte;
+
 }  // namespace tarn

@@ -8,15 +8,24 @@ namespace {
 // The calendar repeats every 400 years, so std::chrono need only handle one such cycle.
 constexpr int64_t kDaysPerCycle = 146'097;
 
-int64_t FloorDiv(int64_t a, int64_t b) { return (a / b) - (a % b < 0 ? 1 : 0); }
+struct CivilDate {
+  int64_t year = 0;
+  unsigned month = 0;
+  unsigned day = 0;
+};
 
-std::string FormatDateAround(int64_t days, std::string_view time) {
+CivilDate CivilFromDays(int64_t days) {
   int64_t cycles = FloorDiv(days, kDaysPerCycle);
   std::chrono::year_month_day date{
       std::chrono::sys_days(std::chrono::days(days - (cycles * kDaysPerCycle)))};
-  int64_t year = static_cast<int>(date.year()) + (cycles * 400);
-  return std::format("{:04}-{:02}-{:02}{}{}", year > 0 ? year : 1 - year,
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), time,
+  return {.year = static_cast<int>(date.year()) + (cycles * 400),
+          .month = static_cast<unsigned>(date.month()),
+          .day = static_cast<unsigned>(date.day())};
+}
+
+std::string FormatDateAround(int64_t days, std::string_view time) {
+  auto [year, month, day] = CivilFromDays(days);
+  return std::format("{:04}-{:02}-{:02}{}{}", year > 0 ? year : 1 - year, month, day, time,
                      year > 0 ? "" : " BC");
 }
 
@@ -32,6 +41,11 @@ int64_t DaysFromCivil(int64_t year, int month, int day) {
   std::chrono::sys_days date =
       std::chrono::year(static_cast<int>(year - (cycles * 400))) / month / day;
   return date.time_since_epoch().count() + (cycles * kDaysPerCycle);
+}
+
+int64_t MonthsFromDays(int64_t days) {
+  CivilDate date = CivilFromDays(days);
+  return ((date.year - 1970) * 12) + date.month - 1;
 }
 
 std::string FormatDate(int64_t days) { return FormatDateAround(days, ""); }

@@ -144,6 +144,15 @@ RowSet AllRows(int64_t count) {
   return rows;
 }
 
+std::map<std::string, int> ReadParquetColumns(const Storage& storage, const std::string& location) {
+  RowReader reader(storage, location);
+  const parquet::schema::GroupNode& root = *reader.footer().schema()->group_node();
+  std::map<std::string, int> columns;
+  for (int i = 0; i < root.field_count(); ++i)
+    columns[root.field(i)->name()] = root.field(i)->field_id();
+  return columns;
+}
+
 void ReadParquetRows(const Storage& storage, const std::string& location, const SchemaPtr& schema,
                      const RowSet& wanted, const RowConsumer& consume) {
   if (wanted.isEmpty()) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <roaring/roaring.hh>
 #include <span>
 #include <string>
@@ -24,5 +25,8 @@ using RowConsumer = std::function<void(const BatchPtr& rows, std::span<const uin
 // widened.
 void ReadParquetRows(const Storage& storage, const std::string& location, const SchemaPtr& schema,
                      const RowSet& wanted, const RowConsumer& consume);
+
+// The file's top-level columns by name, with their ids, or -1 where they have none.
+std::map<std::string, int> ReadParquetColumns(const Storage& storage, const std::string& location);
 
 }  // namespace tarn

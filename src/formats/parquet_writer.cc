@@ -1,6 +1,7 @@
 #include "formats/parquet_writer.h"
 
 #include <arrow/extension/uuid.h>
+#include <arrow/io/memory.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/statistics.h>
@@ -190,6 +191,13 @@ ParquetSummary ParquetWriter::Close() {
     if (nans_.contains(id)) summary.columns[id].nans = nans_[id];
   }
   return summary;
+}
+
+std::string EncodeParquet(const BatchPtr& rows) {
+  auto output = Unwrap(arrow::io::BufferOutputStream::Create());
+  Check(parquet::arrow::WriteTable(*Unwrap(arrow::Table::FromRecordBatches({rows})),
+                                   arrow::default_memory_pool(), output));
+  return Unwrap(output->Finish())->ToString();
 }
 
 }  // namespace tarn

@@ -60,4 +60,7 @@ class ParquetWriter {
   int64_t group_bytes_ = 0;
 };
 
+// A whole small file of any types, with Parquet's default settings.
+std::string EncodeParquet(const BatchPtr& rows);
+
 }  // namespace tarn

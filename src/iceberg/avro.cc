@@ -3,6 +3,7 @@
 #include <cstring>
 #include <format>
 
+#include "core/compression.h"
 #include "core/crypto.h"
 #include "core/error.h"
 
@@ -73,8 +74,37 @@ struct Encoder {
   }
 };
 
+// Calls `visit` with each object of a schema: its types and its fields.
+void Walk(auto& schema, const auto& visit, int depth = 0) {
+  if (depth > 4 * kMaxDepth) Malformed("it is nested too deeply");
+  if (!schema.is_structured()) return;
+  if (schema.is_object()) visit(schema);
+  for (auto& child : schema) Walk(child, visit, depth + 1);
+}
+
+void RenameFields(Json& schema, const Json& expected) {
+  std::map<int, const Json*> names;
+  Walk(expected, [&](const Json& node) {
+    if (node.contains("field-id")) names[node["field-id"]] = &node["name"];
+  });
+  Walk(schema, [&](Json& node) {
+    if (auto name = names.find(node.value("field-id", -1)); name != names.end())
+      node["name"] = *name->second;
+  });
+}
+
+std::string DecompressBlock(const std::string& codec, std::string_view block) {
+  if (codec == "null") return std::string(block);
+  if (codec == "deflate") return Decompress(Compression::kDeflate, block);
+  if (codec == "zstandard") return Decompress(Compression::kZstd, block);
+  // A checksum follows the data.
+  if (codec == "snappy") return Decompress(Compression::kSnappy, block.substr(0, block.size() - 4));
+  throw Error(ErrorKind::kInvalidInput, "the Avro codec " + codec + " is not supported");
+}
+
 struct Decoder {
   std::string_view in;
+  const std::map<std::string, const Json*>* named_types = nullptr;
 
   std::string_view Take(uint64_t size) {
     if (size > in.size()) Malformed("it ends early");
@@ -131,7 +161,11 @@ struct Decoder {
       Blocks([&] { items.push_back(Value(schema.at("items"), depth + 1)); });
       return items;
     }
-    if (kind != "record") Malformed("it uses the type " + kind);
+    if (kind != "record") {
+      auto named = named_types->find(kind);
+      if (named == named_types->end()) Malformed("it uses the type " + kind);
+      return Value(*named->second, depth + 1);
+    }
     Json record = Json::object();
     for (const Json& field : schema.at("fields")) {
       record[field.at("name").get_ref<const std::string&>()] = Value(field.at("type"), depth + 1);
@@ -165,7 +199,7 @@ std::string Encode(const File& file) {
   return container.out + sync;
 }
 
-File Decode(std::string_view bytes) try {
+File Decode(std::string_view bytes, const Json& expected) try {
   Decoder container{.in = bytes};
   if (container.Take(kMagic.size()) != kMagic) Malformed("it does not start like one");
   File file;
@@ -173,16 +207,20 @@ File Decode(std::string_view bytes) try {
     std::string key(container.Bytes());
     file.metadata[key] = container.Bytes();
   });
-  if (auto codec = file.metadata.extract("avro.codec"); codec && codec.mapped() != "null") {
-    throw Error(ErrorKind::kInvalidInput, "the Avro codec " + codec.mapped() + " is not supported");
-  }
+  auto codec = file.metadata.extract("avro.codec");
   file.schema = Json::parse(file.metadata["avro.schema"]);
   file.metadata.erase("avro.schema");
+  RenameFields(file.schema, expected);
+  std::map<std::string, const Json*> named_types;
+  Walk(file.schema, [&](const Json& node) {
+    if (node.contains("size") || node.contains("fields")) named_types[node.at("name")] = &node;
+  });
 
   std::string_view sync = container.Take(kSyncSize);
   while (!container.in.empty()) {
     int64_t count = container.Long();
-    Decoder block{.in = container.Bytes()};
+    std::string plain = DecompressBlock(codec ? codec.mapped() : "null", container.Bytes());
+    Decoder block{.in = plain, .named_types = &named_types};
     block.Repeat(count, [&] { file.records.push_back(block.Value(file.schema, 0)); });
     if (!block.in.empty() || container.Take(kSyncSize) != sync) Malformed("a block is damaged");
   }

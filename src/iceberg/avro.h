@@ -1,5 +1,5 @@
-// Avro container files, uncompressed, with the schema kept as plain JSON so that Iceberg's
-// `field-id` and other attributes survive.
+// Avro container files, with the schema kept as plain JSON so that Iceberg's `field-id` and other
+// attributes survive. They are written uncompressed.
 #pragma once
 
 #include <map>
@@ -20,7 +20,8 @@ struct File {
 };
 
 std::string Encode(const File& file);
-File Decode(std::string_view bytes);
+// A field gets the name that its `field-id` has in the `expected` schema, if it is there.
+File Decode(std::string_view bytes, const Json& expected = {});
 
 // `name` with what Avro forbids replaced as Iceberg's Java library does: "a-b" becomes "a_x2Db".
 std::string LegalName(std::string_view name);

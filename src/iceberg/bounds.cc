@@ -24,15 +24,6 @@ T Load(std::string_view bytes) {
 bool IsContinuation(char byte) { return (byte & 0xc0) == 0x80; }
 char SignByte(char first) { return (first & 0x80) != 0 ? '\xff' : '\0'; }
 
-size_t PrefixSize(const Type& type, std::string_view value) {
-  if (type.id == TypeId::kBinary) return std::min(value.size(), kBoundLength);
-  if (type.id != TypeId::kString) return value.size();
-  for (size_t at = 0, characters = 0; at < value.size(); ++at) {
-    if (!IsContinuation(value[at]) && characters++ == kBoundLength) return at;
-  }
-  return value.size();
-}
-
 // Raising a character's last byte within its range gives a later valid character of the same
 // length, so surrogates and the end of Unicode never come into it.
 bool CanRaise(const Type& type, char last) {
@@ -64,6 +55,8 @@ bool ValueLess(const Type& type, std::string_view a, std::string_view b) {
     case TypeId::kTime:
     case TypeId::kTimestamp:
     case TypeId::kTimestampTz:
+    case TypeId::kTimestampNs:
+    case TypeId::kTimestampTzNs:
       return DecodeInteger(a) < DecodeInteger(b);
     case TypeId::kFloat:
     case TypeId::kDouble:
@@ -80,13 +73,22 @@ bool IsNan(const Type& type, std::string_view bytes) {
   return (type.id == TypeId::kFloat || type.id == TypeId::kDouble) && std::isnan(DecodeReal(bytes));
 }
 
+size_t PrefixSize(const Type& type, std::string_view value, size_t length) {
+  if (type.id == TypeId::kBinary) return std::min(value.size(), length);
+  if (type.id != TypeId::kString) return value.size();
+  for (size_t at = 0, characters = 0; at < value.size(); ++at) {
+    if (!IsContinuation(value[at]) && characters++ == length) return at;
+  }
+  return value.size();
+}
+
 std::string ShortLowerBound(const Type& type, std::string value) {
-  value.resize(PrefixSize(type, value));
+  value.resize(PrefixSize(type, value, kBoundLength));
   return value;
 }
 
 std::optional<std::string> ShortUpperBound(const Type& type, std::string value) {
-  size_t size = PrefixSize(type, value);
+  size_t size = PrefixSize(type, value, kBoundLength);
   if (size == value.size()) return value;
   value.resize(size);
   while (!value.empty() && !CanRaise(type, value.back())) {

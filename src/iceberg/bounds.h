@@ -23,6 +23,10 @@ double DecodeReal(std::string_view bytes);
 bool ValueLess(const Type& type, std::string_view a, std::string_view b);
 bool IsNan(const Type& type, std::string_view bytes);
 
+// The size of the first `length` characters of a string or bytes of a binary. Other values are
+// whole.
+size_t PrefixSize(const Type& type, std::string_view value, size_t length);
+
 // A short value that is no greater, or no less, than the one given. A value that begins with the
 // greatest characters there are has no short upper bound.
 std::string ShortLowerBound(const Type& type, std::string value);

@@ -1,4 +1,4 @@
-// Manifests and manifest lists of format version 2.
+// Manifests and manifest lists.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +16,13 @@ namespace tarn::iceberg {
 inline constexpr int kDeleteFilePathId = 2147483546;
 inline constexpr int kDeletePositionId = 2147483545;
 
+// The columns of row lineage, which a data file has only for rows that were moved into it.
+inline constexpr int kRowIdId = 2147483540;
+inline constexpr int kLastUpdatedSequenceNumberId = 2147483539;
+
+inline constexpr std::string_view kParquet = "PARQUET";
+inline constexpr std::string_view kPuffin = "PUFFIN";
+
 enum class FileContent : uint8_t { kData = 0, kPositionDeletes = 1, kEqualityDeletes = 2 };
 enum class ManifestContent : uint8_t { kData = 0, kDeletes = 1 };
 enum class EntryStatus : uint8_t { kExisting = 0, kAdded = 1, kDeleted = 2 };
@@ -28,10 +35,11 @@ struct Partition {
   auto operator<=>(const Partition&) const = default;
 };
 
-// A Parquet file of rows or of deletes. The maps are by field id.
+// A file of rows or of deletes, or one deletion vector of a Puffin file. The maps are by field id.
 struct DataFile {
   FileContent content = FileContent::kData;
   std::string file_path;
+  std::string file_format{kParquet};
   Partition partition;
   int64_t record_count = 0;
   int64_t file_size_in_bytes = 0;
@@ -42,6 +50,16 @@ struct DataFile {
   std::map<int, std::string> lower_bounds;
   std::map<int, std::string> upper_bounds;
   std::vector<int64_t> split_offsets;
+  std::vector<int> equality_ids;
+  std::optional<int> sort_order_id;
+  std::optional<int64_t> first_row_id;  // Assigned by the commit that adds the file.
+  std::optional<std::string> referenced_data_file;
+  std::optional<int64_t> content_offset;
+  std::optional<int64_t> content_size_in_bytes;
+
+  bool is_vector() const { return content_offset.has_value(); }
+  // Tells it from every other entry of a snapshot.
+  std::string Name() const;
 
   bool operator==(const DataFile&) const = default;
 };
@@ -82,6 +100,7 @@ struct ManifestFile {
   int64_t existing_rows_count = 0;
   int64_t deleted_rows_count = 0;
   std::vector<FieldSummary> partitions;
+  std::optional<int64_t> first_row_id;
 
   bool operator==(const ManifestFile&) const = default;
 };
@@ -93,7 +112,11 @@ std::string EncodeManifest(const TableMetadata& table, std::span<const ManifestE
 std::vector<ManifestEntry> DecodeManifest(const TableMetadata& table, const ManifestFile& manifest,
                                           std::string_view bytes);
 
-std::string EncodeManifestList(const Snapshot& snapshot, std::span<const ManifestFile> manifests);
+// Numbers the rows of the live data files that have no ids yet, and returns the id after the last.
+int64_t InheritRowIds(int64_t first_row_id, std::span<ManifestEntry> entries);
+
+std::string EncodeManifestList(int format_version, const Snapshot& snapshot,
+                               std::span<const ManifestFile> manifests);
 std::vector<ManifestFile> DecodeManifestList(std::string_view bytes);
 
 }  // namespace tarn::iceberg

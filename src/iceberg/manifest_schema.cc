@@ -76,11 +76,13 @@ std::string BytesOf(const Json& value) {
 
 }  // namespace
 
-Json ManifestEntrySchema(const std::vector<Field>& partition_type) {
+std::string AvroName(const Field& field) { return avro::LegalName(field.name); }
+
+Json ManifestEntrySchema(int format_version, const std::vector<Field>& partition_type) {
   std::vector<Json> partition;
   partition.reserve(partition_type.size());
   for (const Field& field : partition_type) {
-    partition.push_back(Optional(field.id, avro::LegalName(field.name), PartitionFieldType(field)));
+    partition.push_back(Optional(field.id, AvroName(field), PartitionFieldType(field)));
   }
   Json data_file = Record("r2", {
                                     Required(134, "content", "int"),
@@ -100,6 +102,12 @@ Json ManifestEntrySchema(const std::vector<Field>& partition_type) {
                                     Optional(135, "equality_ids", List(136, "int")),
                                     Optional(140, "sort_order_id", "int"),
                                 });
+  if (format_version >= 3) {
+    data_file["fields"].push_back(Optional(142, "first_row_id", "long"));
+    data_file["fields"].push_back(Optional(143, "referenced_data_file", "string"));
+    data_file["fields"].push_back(Optional(144, "content_offset", "long"));
+    data_file["fields"].push_back(Optional(145, "content_size_in_bytes", "long"));
+  }
   return Record("manifest_entry", {
                                       Required(0, "status", "int"),
                                       Optional(1, "snapshot_id", "long"),
@@ -109,30 +117,32 @@ Json ManifestEntrySchema(const std::vector<Field>& partition_type) {
                                   });
 }
 
-Json ManifestFileSchema() {
+Json ManifestFileSchema(int format_version) {
   Json field_summary = Record("r508", {
                                           Required(509, "contains_null", "boolean"),
                                           Optional(518, "contains_nan", "boolean"),
                                           Optional(510, "lower_bound", "bytes"),
                                           Optional(511, "upper_bound", "bytes"),
                                       });
-  return Record("manifest_file", {
-                                     Required(500, "manifest_path", "string"),
-                                     Required(501, "manifest_length", "long"),
-                                     Required(502, "partition_spec_id", "int"),
-                                     Required(517, "content", "int"),
-                                     Required(515, "sequence_number", "long"),
-                                     Required(516, "min_sequence_number", "long"),
-                                     Required(503, "added_snapshot_id", "long"),
-                                     Required(504, "added_files_count", "int"),
-                                     Required(505, "existing_files_count", "int"),
-                                     Required(506, "deleted_files_count", "int"),
-                                     Required(512, "added_rows_count", "long"),
-                                     Required(513, "existing_rows_count", "long"),
-                                     Required(514, "deleted_rows_count", "long"),
-                                     Optional(507, "partitions", List(508, field_summary)),
-                                     Optional(519, "key_metadata", "bytes"),
-                                 });
+  Json schema = Record("manifest_file", {
+                                            Required(500, "manifest_path", "string"),
+                                            Required(501, "manifest_length", "long"),
+                                            Required(502, "partition_spec_id", "int"),
+                                            Required(517, "content", "int"),
+                                            Required(515, "sequence_number", "long"),
+                                            Required(516, "min_sequence_number", "long"),
+                                            Required(503, "added_snapshot_id", "long"),
+                                            Required(504, "added_files_count", "int"),
+                                            Required(505, "existing_files_count", "int"),
+                                            Required(506, "deleted_files_count", "int"),
+                                            Required(512, "added_rows_count", "long"),
+                                            Required(513, "existing_rows_count", "long"),
+                                            Required(514, "deleted_rows_count", "long"),
+                                            Optional(507, "partitions", List(508, field_summary)),
+                                            Optional(519, "key_metadata", "bytes"),
+                                        });
+  if (format_version >= 3) schema["fields"].push_back(Optional(520, "first_row_id", "long"));
+  return schema;
 }
 
 Json PartitionValueToAvro(const Type& type, const std::string& value) {
@@ -146,6 +156,7 @@ Json PartitionValueToAvro(const Type& type, const std::string& value) {
       return WidenDecimal(value, DecimalSize(type));
     case TypeId::kString:
     case TypeId::kUuid:
+    case TypeId::kFixed:
     case TypeId::kBinary:
       return value;
     default:
@@ -168,6 +179,7 @@ std::string PartitionValueFromAvro(const Type& type, const Json& value) {
       return NarrowDecimal(value.get<std::string>());
     case TypeId::kString:
     case TypeId::kUuid:
+    case TypeId::kFixed:
     case TypeId::kBinary:
       return value;
     default:

@@ -8,8 +8,11 @@
 
 namespace tarn::iceberg {
 
-Json ManifestEntrySchema(const std::vector<Field>& partition_type);
-Json ManifestFileSchema();
+Json ManifestEntrySchema(int format_version, const std::vector<Field>& partition_type);
+Json ManifestFileSchema(int format_version);
+
+// The name of a partition field in those schemas.
+std::string AvroName(const Field& field);
 
 // To and from the encoding of iceberg/bounds.h.
 Json PartitionValueToAvro(const Type& type, const std::string& value);

@@ -29,6 +29,9 @@ const std::vector<SimpleType>& SimpleTypes() {
       {TypeId::kString, "string", arrow::utf8()},
       {TypeId::kUuid, "uuid", arrow::fixed_size_binary(16)},
       {TypeId::kBinary, "binary", arrow::binary()},
+      {TypeId::kTimestampNs, "timestamp_ns", arrow::timestamp(arrow::TimeUnit::NANO)},
+      {TypeId::kTimestampTzNs, "timestamptz_ns", arrow::timestamp(arrow::TimeUnit::NANO, "UTC")},
+      {TypeId::kUnknown, "unknown", arrow::null()},
   };
   return kTypes;
 }
@@ -44,6 +47,11 @@ const SimpleType& Simple(TypeId id) {
 Type ParsePrimitive(const std::string& name) {
   auto simple = std::ranges::find(SimpleTypes(), name, &SimpleType::name);
   if (simple != SimpleTypes().end()) return {.id = simple->id};
+  if (constexpr std::string_view kFixed = "fixed["; name.starts_with(kFixed)) {
+    Type type{.id = TypeId::kFixed};
+    if (!(std::istringstream(name.substr(kFixed.size())) >> type.precision)) Unsupported(name);
+    return type;
+  }
   constexpr std::string_view kDecimal = "decimal(";
   if (!name.starts_with(kDecimal)) Unsupported(name);
   Type type{.id = TypeId::kDecimal};
@@ -64,6 +72,9 @@ std::string TypeName(const Type& type) {
   if (type.id == TypeId::kDecimal)
     return std::format("decimal({}, {})", type.precision, type.scale);
   if (type.id == TypeId::kList) return std::format("list<{}>", TypeName(type.children[0].type));
+  if (type.id == TypeId::kFixed) return std::format("fixed[{}]", type.precision);
+  if (type.id == TypeId::kStruct) return "struct";
+  if (type.id == TypeId::kMap) return "map";
   return std::string(Simple(type.id).name);
 }
 
@@ -79,6 +90,10 @@ bool CanPromote(const Type& from, const Type& to) {
 TypePtr ToArrow(const Type& type) {
   if (type.id == TypeId::kDecimal) return arrow::decimal128(type.precision, type.scale);
   if (type.id == TypeId::kList) return arrow::list(ToArrow(type.children[0]));
+  if (type.id == TypeId::kFixed) return arrow::fixed_size_binary(type.precision);
+  if (type.id == TypeId::kStruct) return arrow::struct_(ToArrow(type.children)->fields());
+  if (type.id == TypeId::kMap)
+    return std::make_shared<arrow::MapType>(ToArrow(type.children[0]), ToArrow(type.children[1]));
   return Simple(type.id).arrow;
 }
 
@@ -108,38 +123,60 @@ Type FromArrow(const arrow::DataType& type) {
 }
 
 void to_json(Json& json, const Type& value) {
-  if (value.id != TypeId::kList) {
+  if (value.id == TypeId::kStruct) {
+    json = {{"type", "struct"}, {"fields", value.children}};
+  } else if (value.children.empty()) {
     json = TypeName(value);
-    return;
+  } else {
+    json = {{"type", value.id == TypeId::kList ? "list" : "map"}};
+    for (const Field& child : value.children) {
+      json[child.name] = child.type;
+      json[child.name + "-id"] = child.id;
+      if (child.name != "key") json[child.name + "-required"] = child.required;
+    }
   }
-  const Field& element = value.children[0];
-  json = {{"type", "list"},
-          {"element-id", element.id},
-          {"element", element.type},
-          {"element-required", element.required}};
 }
 
 void from_json(const Json& json, Type& value) {
+  auto child = [&](const std::string& name) -> Field {
+    return {.id = json.at(name + "-id"),
+            .name = name,
+            .type = json.at(name),
+            .required = json.value(name + "-required", true)};
+  };
   if (json.is_string()) {
     value = ParsePrimitive(json);
-    return;
+  } else if (json.at("type") == "list") {
+    value = {.id = TypeId::kList, .children = {child("element")}};
+  } else if (json.at("type") == "map") {
+    value = {.id = TypeId::kMap, .children = {child("key"), child("value")}};
+  } else if (json.at("type") == "struct") {
+    value = {.id = TypeId::kStruct, .children = json.at("fields")};
+  } else {
+    Unsupported(json.at("type").dump());
   }
-  if (json.at("type") != "list") Unsupported(json.at("type").get<std::string>());
-  Field element{.id = json.at("element-id"),
-                .name = "element",
-                .type = json.at("element"),
-                .required = json.at("element-required")};
-  value = {.id = TypeId::kList, .children = {element}};
 }
 
-TARN_DEFINE_JSON(Field, id, name, type, required)
+void to_json(Json& json, const Field& value) {
+  json = {
+      {"id", value.id}, {"name", value.name}, {"type", value.type}, {"required", value.required}};
+  if (!value.initial_default.is_null()) json["initial-default"] = value.initial_default;
+}
+
+void from_json(const Json& json, Field& value) {
+  value = {.id = json.at("id"),
+           .name = json.at("name"),
+           .type = json.at("type"),
+           .required = json.at("required")};
+  value.initial_default = json.value("initial-default", Json());
+}
 
 void to_json(Json& json, const Schema& value) {
   json = {{"type", "struct"}, {"schema-id", value.schema_id}, {"fields", value.fields}};
 }
 
 void from_json(const Json& json, Schema& value) {
-  value = {.schema_id = json.at("schema-id"), .fields = json.at("fields")};
+  value = {.schema_id = json.value("schema-id", 0), .fields = json.at("fields")};
 }
 
 }  // namespace tarn::iceberg

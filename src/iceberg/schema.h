@@ -25,15 +25,22 @@ enum class TypeId : uint8_t {
   kUuid,
   kBinary,
   kList,
+  // These are only read, in other engines' tables.
+  kStruct,
+  kMap,
+  kFixed,
+  kTimestampNs,
+  kTimestampTzNs,
+  kUnknown,
 };
 
 struct Field;
 
 struct Type {
   TypeId id = TypeId::kString;
-  int precision = 0;
+  int precision = 0;  // Or the length of a fixed.
   int scale = 0;
-  std::vector<Field> children;  // A list's element.
+  std::vector<Field> children;  // A list's element, a map's key and value, a struct's fields.
 
   bool operator==(const Type&) const = default;
 };
@@ -43,6 +50,7 @@ struct Field {
   std::string name;
   Type type;
   bool required = false;
+  Json initial_default;  // For rows from before the field was added.
 
   bool operator==(const Field&) const = default;
 };
@@ -53,6 +61,8 @@ struct Schema {
 
   // Null if there is no such top-level field.
   const Field* Find(int field_id) const;
+
+  bool operator==(const Schema&) const = default;
 };
 
 // "long", "decimal(9, 2)", "list<string>"

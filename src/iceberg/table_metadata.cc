@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "core/error.h"
+#include "iceberg/transform.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -19,26 +20,26 @@ const Item& Lookup(const std::vector<Item>& items, Id Item::* member, Id id,
   return *item;
 }
 
-Type ResultType(const std::string& transform, const Type& source) {
-  if (transform == "identity" || transform == "void" || transform.starts_with("truncate["))
-    return source;
-  if (transform == "day") return {.id = TypeId::kDate};
-  if (transform == "year" || transform == "month" || transform == "hour" ||
-      transform.starts_with("bucket[")) {
-    return {.id = TypeId::kInt};
+const Field* FindNested(const std::vector<Field>& fields, int field_id) {
+  for (const Field& field : fields) {
+    if (field.id == field_id) return &field;
+    if (const Field* found = FindNested(field.type.children, field_id)) return found;
   }
-  throw Error(ErrorKind::kInvalidInput,
-              std::format("the partition transform {} is unknown", transform));
+  return nullptr;
 }
 
 }  // namespace
 
-const Schema& TableMetadata::schema() const {
-  return Lookup(schemas, &Schema::schema_id, current_schema_id, "schema");
+const Schema& TableMetadata::schema(int schema_id) const {
+  return Lookup(schemas, &Schema::schema_id, schema_id, "schema");
 }
 
 const PartitionSpec& TableMetadata::spec(int spec_id) const {
   return Lookup(partition_specs, &PartitionSpec::spec_id, spec_id, "partition spec");
+}
+
+const SortOrder& TableMetadata::sort_order() const {
+  return Lookup(sort_orders, &SortOrder::order_id, default_sort_order_id, "sort order");
 }
 
 const Snapshot* TableMetadata::current_snapshot() const {
@@ -46,18 +47,30 @@ const Snapshot* TableMetadata::current_snapshot() const {
   return &Lookup(snapshots, &Snapshot::snapshot_id, *current_snapshot_id, "snapshot");
 }
 
+const Snapshot* TableMetadata::FindSnapshot(int64_t snapshot_id) const {
+  auto snapshot = std::ranges::find(snapshots, snapshot_id, &Snapshot::snapshot_id);
+  return snapshot == snapshots.end() ? nullptr : &*snapshot;
+}
+
+const Field* TableMetadata::FindField(int field_id) const {
+  for (const Schema& candidate : std::views::reverse(schemas)) {
+    if (const Field* found = FindNested(candidate.fields, field_id)) return found;
+  }
+  return nullptr;
+}
+
 std::vector<Field> TableMetadata::PartitionType(int spec_id) const {
   std::vector<Field> fields;
   for (const PartitionField& field : spec(spec_id).fields) {
-    // The source column of an old spec may since have been dropped.
-    const Field* source = nullptr;
-    for (const Schema& candidate : schemas) {
-      if (const Field* found = candidate.Find(field.source_id)) source = found;
+    const Field* source = FindField(field.source_id);
+    std::optional<Transform> transform = Transform::Parse(field.transform);
+    if (!source || !transform) {
+      throw Error(
+          ErrorKind::kInvalidInput,
+          std::format("the partition field {} has an unknown column or transform", field.name));
     }
-    Invariant(source != nullptr, "a partition field has a source column");
-    fields.push_back({.id = field.field_id,
-                      .name = field.name,
-                      .type = ResultType(field.transform, source->type)});
+    fields.push_back(
+        {.id = field.field_id, .name = field.name, .type = transform->ResultType(source->type)});
   }
   return fields;
 }
@@ -77,6 +90,7 @@ void TableMetadata::SetSchema(const std::vector<Field>& fields) {
 void TableMetadata::AddSnapshot(Snapshot snapshot) {
   current_snapshot_id = snapshot.snapshot_id;
   last_sequence_number = snapshot.sequence_number;
+  next_row_id += snapshot.added_rows.value_or(0);
   snapshot_log.push_back(
       {.timestamp_ms = snapshot.timestamp_ms, .snapshot_id = snapshot.snapshot_id});
   snapshots.push_back(std::move(snapshot));

@@ -1,26 +1,50 @@
-// The table metadata file of format version 2.
+// The table metadata file. Format versions 1 to 3 are read, and 2 and 3 written.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "iceberg/schema.h"
 
 namespace tarn::iceberg {
 
+// The property that gives ids to the columns of files that have none.
+inline constexpr const char* kNameMapping = "schema.name-mapping.default";
+
 struct PartitionField {
   int source_id = 0;
   int field_id = 0;
   std::string name;
   std::string transform;  // "identity", "bucket[16]", "month"
+
+  bool operator==(const PartitionField&) const = default;
 };
 
 struct PartitionSpec {
   int spec_id = 0;
   std::vector<PartitionField> fields;
+
+  bool operator==(const PartitionSpec&) const = default;
+};
+
+struct SortField {
+  int source_id = 0;
+  std::string transform = "identity";
+  std::string direction = "asc";
+  std::string null_order = "nulls-last";
+
+  bool operator==(const SortField&) const = default;
+};
+
+struct SortOrder {
+  int order_id = 0;  // 0 is no order.
+  std::vector<SortField> fields;
+
+  bool operator==(const SortOrder&) const = default;
 };
 
 struct Snapshot {
@@ -31,6 +55,9 @@ struct Snapshot {
   std::string manifest_list;
   std::map<std::string, std::string> summary;
   int schema_id = 0;
+  // The range of row ids that it took, from version 3 on.
+  std::optional<int64_t> first_row_id;
+  std::optional<int64_t> added_rows;
 };
 
 struct SnapshotLogEntry {
@@ -44,6 +71,7 @@ struct MetadataLogEntry {
 };
 
 struct TableMetadata {
+  int format_version = 2;
   std::string table_uuid;
   std::string location;
   int64_t last_sequence_number = 0;
@@ -54,17 +82,27 @@ struct TableMetadata {
   std::vector<PartitionSpec> partition_specs = {PartitionSpec{}};
   int default_spec_id = 0;
   int last_partition_id = 999;  // Partition field ids start at 1000.
+  std::vector<SortOrder> sort_orders = {SortOrder{}};
+  int default_sort_order_id = 0;
   std::map<std::string, std::string> properties;
   std::optional<int64_t> current_snapshot_id;  // The branch `main`.
   std::vector<Snapshot> snapshots;
   std::vector<SnapshotLogEntry> snapshot_log;
   std::vector<MetadataLogEntry> metadata_log;
-  Json other = Json::object();  // Sort orders, other references and the like, kept as they came.
+  int64_t next_row_id = 0;      // From version 3 on.
+  Json other = Json::object();  // Other references, statistics and the like, kept as they came.
 
-  const Schema& schema() const;
+  bool has_row_lineage() const { return format_version >= 3; }
+  const Schema& schema() const { return schema(current_schema_id); }
+  const Schema& schema(int schema_id) const;
   const PartitionSpec& spec(int spec_id) const;
-  // Null for a table that has never held rows.
+  const SortOrder& sort_order() const;
+
+  // These give null if there is none.
   const Snapshot* current_snapshot() const;
+  const Snapshot* FindSnapshot(int64_t snapshot_id) const;
+  // A field as it last was, even if it has been dropped.
+  const Field* FindField(int field_id) const;
 
   // The fields of the partition tuple of files written under a spec.
   std::vector<Field> PartitionType(int spec_id) const;
@@ -74,8 +112,17 @@ struct TableMetadata {
   void AddSnapshot(Snapshot snapshot);
 };
 
+// What the metadata says of a table apart from its content and its past, to compare or to assign.
+auto Definition(auto& table) {
+  return std::tie(table.format_version, table.last_column_id, table.schemas,
+                  table.current_schema_id, table.partition_specs, table.default_spec_id,
+                  table.last_partition_id, table.sort_orders, table.default_sort_order_id,
+                  table.properties);
+}
+
 std::string EncodeMetadata(const TableMetadata& metadata);
-TableMetadata DecodeMetadata(std::string_view text);
+// Takes it plain, or gzipped.
+TableMetadata DecodeMetadata(std::string_view bytes);
 
 TARN_DECLARE_JSON(PartitionField);
 

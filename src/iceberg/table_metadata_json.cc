@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <format>
 
+#include "core/compression.h"
 #include "core/error.h"
 #include "iceberg/table_metadata.h"
 
@@ -18,7 +20,8 @@ namespace tarn::iceberg {
 
 namespace {
 
-constexpr int kFormatVersion = 2;
+constexpr int kNewestVersion = 3;
+constexpr int kMaxDepth = 128;
 
 std::string Dashed(std::string name) {
   std::ranges::replace(name, '_', '-');
@@ -30,7 +33,21 @@ void Write(Json& json, const std::string& key, Json member) {
 }
 
 void Read(const Json& json, const std::string& key, auto& member) {
-  if (json.contains(key)) json.at(key).get_to(member);
+  if (auto value = json.find(key); value != json.end() && !value->is_null()) value->get_to(member);
+}
+
+// Version 1 may have one schema and one spec, with no ids, in place of the lists.
+void ModernizeVersion1(Json& json) {
+  if (!json.contains("schemas")) {
+    json["schemas"] = Json::array({json.at("schema")});
+    json["current-schema-id"] = json["schema"].value("schema-id", 0);
+  }
+  if (!json.contains("partition-specs"))
+    json["partition-specs"] =
+        Json::array({{{"spec-id", 0}, {"fields", json.at("partition-spec")}}});
+  for (Json& spec : json["partition-specs"]) {
+    for (int id = 1000; Json& field : spec.at("fields")) field.emplace("field-id", id++);
+  }
 }
 
 }  // namespace
@@ -38,21 +55,21 @@ void Read(const Json& json, const std::string& key, auto& member) {
 TARN_ICEBERG_JSON(PartitionField, source_id, field_id, name, transform)
 TARN_ICEBERG_JSON(PartitionSpec, spec_id, fields)
 TARN_ICEBERG_JSON(Snapshot, snapshot_id, parent_snapshot_id, sequence_number, timestamp_ms,
-                  manifest_list, summary, schema_id)
+                  manifest_list, summary, schema_id, first_row_id, added_rows)
+TARN_ICEBERG_JSON(SortField, source_id, transform, direction, null_order)
+TARN_ICEBERG_JSON(SortOrder, order_id, fields)
 TARN_ICEBERG_JSON(SnapshotLogEntry, timestamp_ms, snapshot_id)
 TARN_ICEBERG_JSON(MetadataLogEntry, timestamp_ms, metadata_file)
-TARN_ICEBERG_JSON(TableMetadata, table_uuid, location, last_sequence_number, last_updated_ms,
-                  last_column_id, schemas, current_schema_id, partition_specs, default_spec_id,
-                  last_partition_id, properties, current_snapshot_id, snapshots, snapshot_log,
-                  metadata_log)
+TARN_ICEBERG_JSON(TableMetadata, format_version, next_row_id, sort_orders, default_sort_order_id,
+                  table_uuid, location, last_sequence_number, last_updated_ms, last_column_id,
+                  schemas, current_schema_id, partition_specs, default_spec_id, last_partition_id,
+                  properties, current_snapshot_id, snapshots, snapshot_log, metadata_log)
 
 std::string EncodeMetadata(const TableMetadata& metadata) {
-  Json json = {{"format-version", kFormatVersion},
-               {"default-sort-order-id", 0},
-               {"sort-orders", Json::array({{{"order-id", 0}, {"fields", Json::array()}}})},
-               {"refs", Json::object()}};
-  json.update(metadata.other);
+  Json json = metadata.other;
+  json.emplace("refs", Json::object());
   to_json(json, metadata);
+  if (!metadata.has_row_lineage()) json.erase("next-row-id");
   if (metadata.current_snapshot_id) {
     json["refs"]["main"]["snapshot-id"] = *metadata.current_snapshot_id;
     json["refs"]["main"]["type"] = "branch";
@@ -62,17 +79,25 @@ std::string EncodeMetadata(const TableMetadata& metadata) {
   return json.dump();
 }
 
-TableMetadata DecodeMetadata(std::string_view text) {
-  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!json.is_object() || json.value("format-version", 0) != kFormatVersion) {
-    throw Error(ErrorKind::kInvalidInput, "not Iceberg table metadata of format version 2");
-  }
+TableMetadata DecodeMetadata(std::string_view bytes) try {
+  if (bytes.starts_with("\x1f\x8b")) return DecodeMetadata(Decompress(Compression::kGzip, bytes));
+  Json json = Json::parse(bytes, [](int depth, Json::parse_event_t, Json&) {
+    if (depth > kMaxDepth) throw Error(ErrorKind::kInvalidInput, "it is nested too deeply");
+    return true;
+  });
+  int version = json.at("format-version");
+  if (version < 1 || version > kNewestVersion)
+    throw Error(ErrorKind::kInvalidInput,
+                std::format("Iceberg's format version {} is not supported", version));
+  if (version == 1) ModernizeVersion1(json);
   auto metadata = json.get<TableMetadata>();
   if (metadata.current_snapshot_id == -1) metadata.current_snapshot_id.reset();
   Json modelled = TableMetadata{.current_snapshot_id = 0};
   for (const auto& item : modelled.items()) json.erase(item.key());
   metadata.other = std::move(json);
   return metadata;
+} catch (const Json::exception&) {
+  throw Error(ErrorKind::kInvalidInput, "not an Iceberg table metadata file");
 }
 
 }  // namespace tarn::iceberg

@@ -3,32 +3,17 @@
 #include <algorithm>
 #include <format>
 
-#include "core/crypto.h"
-#include "core/time.h"
-#include "lake/position_deletes.h"
-#include "lake/snapshot_writer.h"
+#include "core/error.h"
 
 namespace tarn::lake {
-namespace {
-
-constexpr size_t kMetadataLogEntries = 100;
-
-bool AllDeleted(const TableFile& file) {
-  return std::cmp_equal(file.deleted.cardinality(), file.data.record_count);
-}
-
-// Metadata files are numbered as the Java library numbers them: 00042-<uuid>.metadata.json.
-int VersionOf(const std::string& location) {
-  return location.empty() ? -1 : std::stoi(location.substr(location.rfind('/') + 1));
-}
-
-}  // namespace
 
 Draft::Draft(const Files& files, Table table)
     : io_(&files),
       table_(std::move(table)),
       committed_files_(table_.files.size()),
-      newly_deleted_(committed_files_) {}
+      newly_deleted_(committed_files_) {
+  iceberg::Definition(base_) = iceberg::Definition(table_.metadata);
+}
 
 void Draft::Add(const std::vector<iceberg::DataFile>& files) {
   for (const iceberg::DataFile& file : files) table_.files.push_back({.data = file});
@@ -49,98 +34,128 @@ void Draft::DeleteAll() {
 }
 
 void Draft::Rename(const catalog::TableName& name) {
-  metadata_changed_ |= std::exchange(table_.entry.name, name) != name;
+  renamed_ |= std::exchange(table_.entry.name, name) != name;
 }
 
 void Draft::SetLayout(const Layout& layout) {
-  std::vector<iceberg::Field> fields = layout.columns;
-  fields.insert(fields.end(), layout.system.begin(), layout.system.end());
-  if (HasField(layout.rescued.id)) fields.push_back(layout.rescued);
-  iceberg::TableMetadata& metadata = table_.metadata;
-  metadata_changed_ |= metadata.schemas.empty() || metadata.schema().fields != fields;
-  metadata.SetSchema(fields);
-  metadata.last_column_id = std::max(metadata.last_column_id, layout.last_field_id);
+  Describe(layout, HasField(layout.rescued.id), table_.metadata);
 }
 
 bool Draft::HasField(int field_id) const {
   if (!table_.metadata.schemas.empty() && table_.metadata.schema().Find(field_id)) return true;
   return std::ranges::any_of(
       files() | std::views::drop(committed_files_), [&](const TableFile& file) {
-        return file.data.value_counts.contains(field_id) && !AllDeleted(file);
+        return file.data.value_counts.contains(field_id) && file.remaining_rows() > 0;
       });
 }
 
-void Draft::ForgetHistory() { forget_history_ = metadata_changed_ = true; }
+void Draft::ForgetHistory() {
+  iceberg::TableMetadata& metadata = table_.metadata;
+  metadata.schemas = {metadata.schema()};
+  metadata.partition_specs = {metadata.spec(metadata.default_spec_id)};
+  std::erase_if(metadata.sort_orders, [&](const iceberg::SortOrder& order) {
+    return order.order_id != 0 && order.order_id != metadata.default_sort_order_id;
+  });
+  forget_history_ = true;
+}
+
+void Draft::Replace(std::span<const Rewritten> rewrites) {
+  only_moves_ = true;
+  CarryOver(rewrites);
+}
+
+void Draft::MergeDeleteFiles(const std::set<std::string>& names) {
+  only_moves_ = true;
+  for (const std::string& name : names) {
+    if (table_.deletes.contains(name)) merged_delete_files_.insert(name);
+  }
+}
+
+void Draft::Expire(const std::set<int64_t>& snapshot_ids, int64_t log_millis) {
+  iceberg::TableMetadata& metadata = table_.metadata;
+  auto is_expired = [&](const auto& item) { return snapshot_ids.contains(item.snapshot_id); };
+  expired_ |= std::erase_if(metadata.snapshots, is_expired) > 0;
+  // A log with gaps would give time travel the wrong snapshot, so all before a gap goes too.
+  auto& log = metadata.snapshot_log;
+  log.erase(log.begin(), std::find_if(log.rbegin(), log.rend(), is_expired).base());
+
+  auto& files = metadata.metadata_log;
+  auto kept =
+      std::ranges::upper_bound(files, log_millis, {}, &iceberg::MetadataLogEntry::timestamp_ms);
+  if (metadata.last_updated_ms > log_millis && kept != files.begin()) --kept;
+  files.erase(files.begin(), kept);
+}
 
 bool Draft::changed() const {
-  return metadata_changed_ || files().size() > committed_files_ ||
+  return ChangesRows() || renamed_ || expired_ || forget_history_ ||
+         !merged_delete_files_.empty() ||
+         iceberg::Definition(base_) != iceberg::Definition(table_.metadata);
+}
+
+void Draft::Rebase(Table latest) {
+  auto lost = [&] {
+    return Error(ErrorKind::kTransient,
+                 std::format("{} was changed by another writer", table_.entry.name.ToString()));
+  };
+  if (iceberg::Definition(latest.metadata) != iceberg::Definition(base_)) throw lost();
+  Draft next(*io_, std::move(latest));
+  std::map<std::string, size_t> index = next.IndexByPath();
+
+  // A row that both have deleted may have been written again by this draft, and so come back. One
+  // that retention took is merely taken again, and a long draft could never get past it otherwise.
+  bool overlap_is_harmless = RetentionOf(base_).has_value();
+  std::set<std::string> known;
+  std::function<void(const std::string&, const RowSet&)> follow = [&](const std::string& path,
+                                                                      const RowSet& rows) {
+    if (!known.insert(path).second && rows.isEmpty()) return;
+    if (auto file = index.find(path); file != index.end()) {
+      if (!overlap_is_harmless && next.files()[file->second].deleted.intersect(rows)) throw lost();
+      return next.Delete(file->second, rows);
+    }
+    std::optional<Moves> moves = Moves::Load(*io_, table_.entry.id, path);
+    if (!moves && rows.isEmpty()) return;
+    if (!moves || !(overlap_is_harmless || rows.isSubset(moves->rows))) throw lost();
+    for (const auto& [output, places] : moves->Follow(rows)) follow(output, places);
+  };
+  if (ChangesRows() || forget_history_) {
+    for (size_t i = 0; i < committed_files_; ++i)
+      follow(files()[i].data.file_path, newly_deleted_[i]);
+    // Rows from elsewhere might have the keys of this draft's.
+    if (!std::ranges::includes(known, std::views::keys(index))) throw lost();
+  }
+  for (size_t i = committed_files_; i < files().size(); ++i) {
+    next.Add({files()[i].data});
+    next.Delete(next.files().size() - 1, files()[i].deleted);
+  }
+  iceberg::Definition(next.table_.metadata) = iceberg::Definition(table_.metadata);
+  if (renamed_) next.Rename(table_.entry.name);
+  next.forget_history_ = forget_history_;
+  next.table_.pin = table_.pin;
+  *this = std::move(next);
+}
+
+std::map<std::string, size_t> Draft::IndexByPath() const {
+  std::map<std::string, size_t> index;
+  for (size_t i = 0; i < files().size(); ++i) index[files()[i].data.file_path] = i;
+  return index;
+}
+
+bool Draft::ChangesRows() const {
+  return files().size() > committed_files_ ||
          !std::ranges::all_of(newly_deleted_, &RowSet::isEmpty);
 }
 
-catalog::TableSwap Draft::Write() {
-  iceberg::TableMetadata& metadata = table_.metadata;
-  std::string base_location = table_.entry.metadata_location;
-  if (!base_location.empty()) {
-    metadata.metadata_log.push_back(
-        {.timestamp_ms = metadata.last_updated_ms, .metadata_file = base_location});
-    if (metadata.metadata_log.size() > kMetadataLogEntries)
-      metadata.metadata_log.erase(metadata.metadata_log.begin());
-  }
-  metadata.last_updated_ms = std::max(NowMicros() / kMicrosPerMilli, metadata.last_updated_ms + 1);
-  if (forget_history_) {
-    metadata.schemas = {metadata.schema()};
-    metadata.current_snapshot_id.reset();
-    metadata.snapshots.clear();
-    metadata.snapshot_log.clear();
-    metadata.metadata_log.clear();
-    table_.manifests.clear();
-  }
-
-  FileChanges changes{.added = WriteDeletes()};
-  std::set<std::string> remaining;
-  for (size_t i = 0; i < files().size(); ++i) {
-    const TableFile& file = files()[i];
-    if (AllDeleted(file)) {
-      if (i < committed_files_) changes.removed.insert(file.data.file_path);
-      continue;
+void Draft::CarryOver(std::span<const Rewritten> rewrites) {
+  for (const Rewritten& rewritten : rewrites) Add(rewritten.outputs);
+  std::map<std::string, size_t> index = IndexByPath();
+  for (const Rewritten& rewritten : rewrites) {
+    for (const auto& [path, moves] : rewritten.moves) {
+      auto input = index.find(path);
+      const RowSet& gone = input == index.end() ? moves.rows : files()[input->second].deleted;
+      for (const auto& [output, places] : moves.Follow(gone)) Delete(index.at(output), places);
+      if (input != index.end()) Delete(input->second, files()[input->second].Remaining());
     }
-    remaining.insert(file.data.file_path);
-    if (i >= committed_files_) changes.added.push_back(file.data);
   }
-  std::erase_if(table_.files, AllDeleted);
-  std::erase_if(table_.delete_targets, [&](const auto& delete_file) {
-    const auto& [path, targets] = delete_file;
-    bool needed = std::ranges::any_of(
-        targets, [&](const std::string& target) { return remaining.contains(target); });
-    if (!needed) changes.removed.insert(path);
-    return !needed;
-  });
-  // A new table gets a snapshot even when empty, because some readers refuse a table with none.
-  if (!changes.added.empty() || !changes.removed.empty() || !metadata.current_snapshot_id) {
-    WriteSnapshot(io_->storage, changes, table_);
-  }
-
-  table_.entry.metadata_location =
-      std::format("{}/metadata/{:05}-{}.metadata.json", metadata.location,
-                  VersionOf(base_location) + 1, RandomUuid());
-  io_->storage.Write(table_.entry.metadata_location, iceberg::EncodeMetadata(metadata));
-  *this = Draft(*io_, std::move(table_));
-  return {.table = table_.entry, .expected_location = base_location};
-}
-
-std::vector<iceberg::DataFile> Draft::WriteDeletes() {
-  std::map<iceberg::Partition, DeletesByFile> partitions;
-  for (const auto& [file, rows] : std::views::zip(table_.files, newly_deleted_)) {
-    if (!rows.isEmpty() && !AllDeleted(file))
-      partitions[file.data.partition][file.data.file_path] = rows;
-  }
-  std::vector<iceberg::DataFile> written;
-  for (const auto& [partition, deletes] : partitions) {
-    std::string location = std::format("{}/{}-deletes.parquet", data_folder(), RandomUuid());
-    written.push_back(WritePositionDeletes(io_->storage, location, partition, deletes));
-    for (const auto& [path, rows] : deletes) table_.delete_targets[location].insert(path);
-  }
-  return written;
 }
 
 }  // namespace tarn::lake

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "lake/layout.h"
+#include "lake/rewrite.h"
 #include "lake/table.h"
 
 namespace tarn::lake {
 
 // The next version of a table: a committed one, plus changes that only this object sees. Files keep
-// their index in files() until Write(). For one thread at a time.
+// their index in files() until Rebase() or Write(). For one thread at a time.
 class Draft {
  public:
   Draft(const Files& files, Table table);
@@ -17,7 +20,7 @@ class Draft {
   const Files& io() const { return *io_; }
   const Table& table() const { return table_; }
   const std::vector<TableFile>& files() const { return table_.files; }
-  std::string data_folder() const { return table_.metadata.location + "/data"; }
+  void SetPin(catalog::Hold pin) { table_.pin = std::move(pin); }
 
   void Add(const std::vector<iceberg::DataFile>& files);
   void Delete(size_t file, uint32_t row);
@@ -25,29 +28,65 @@ class Draft {
   void DeleteAll();
   void Rename(const catalog::TableName& name);
 
-  // Gives the table the layout's schema, with `_tarn_rescued` if any file has ever had it.
+  // Gives the table the layout's schema and arrangement, with `_tarn_rescued` if any file has ever
+  // had it.
   void SetLayout(const Layout& layout);
   bool HasField(int field_id) const;
 
-  // Leaves earlier snapshots and schemas out of the next version, and any trace of their files.
-  // Every committed row must have been deleted.
+  // Leaves earlier snapshots, schemas and specs out of the next version, and any trace of their
+  // files. Every committed row must be deleted before Write().
   void ForgetHistory();
+
+  // These are for maintenance, and change no row.
+
+  // Puts outputs in the place of their inputs. What has been deleted from those since they were
+  // read, or has left the table with its file, is deleted from the outputs.
+  void Replace(std::span<const Rewritten> rewrites);
+  // Has Write() put these position delete files together, without what they say of files that
+  // are gone.
+  void MergeDeleteFiles(const std::set<std::string>& names);
+  // Also drops the metadata files that were replaced before `log_millis` from the log.
+  void Expire(const std::set<int64_t>& snapshot_ids, int64_t log_millis);
+
+  // Has Write() save the Moves of any file that it rewrites, so that other drafts can follow.
+  void LeaveTrail() { leave_trail_ = true; }
 
   bool changed() const;
 
+  // Moves the changes onto a later version. That works if the commits between have only moved rows
+  // and deleted others than this draft does. Otherwise it throws a transient error, and the changes
+  // must be made again.
+  void Rebase(Table latest);
+
+  struct Written {
+    catalog::TableSwap swap;
+    std::vector<std::string> unused;  // Files that were added, and are of no use once it commits.
+  };
   // Writes the deletes, manifests and metadata durably, and becomes a draft on top of the result.
   // That is not visible until the swap is committed; if it is not, this object must be dropped.
-  catalog::TableSwap Write();
+  Written Write();
 
  private:
-  std::vector<iceberg::DataFile> WriteDeletes();
+  std::map<std::string, size_t> IndexByPath() const;
+  bool ChangesRows() const;
+  void CarryOver(std::span<const Rewritten> rewrites);
+  void RewriteFilesWithDeletes();
+  // Both return the new delete files, and add to `replaced` the names of those that they replace.
+  std::vector<DeleteFile> WritePositionFiles(std::set<std::string>& replaced) const;
+  std::vector<DeleteFile> WriteVectorFile(std::set<std::string>& replaced) const;
+  void WriteFileChanges(std::vector<std::string>& unused);
 
   const Files* io_;
   Table table_;
+  iceberg::TableMetadata base_;  // Only the committed version's Definition.
   size_t committed_files_;
   std::vector<RowSet> newly_deleted_;  // By file.
-  bool metadata_changed_ = false;
+  std::set<std::string> merged_delete_files_;
+  bool renamed_ = false;
+  bool expired_ = false;
   bool forget_history_ = false;
+  bool only_moves_ = false;
+  bool leave_trail_ = false;
 };
 
 }  // namespace tarn::lake

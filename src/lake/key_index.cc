@@ -1,11 +1,7 @@
 #include "lake/key_index.h"
 
-#include <arrow/io/file.h>
-
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
-#include <format>
 
 #include "core/error.h"
 #include "iceberg/bounds.h"
@@ -50,11 +46,9 @@ std::string Build(const Storage& storage, const iceberg::DataFile& file, const K
   return bytes;
 }
 
-arrow::Result<std::shared_ptr<arrow::Buffer>> Map(const std::string& location) {
-  ARROW_ASSIGN_OR_RAISE(auto file,
-                        arrow::io::MemoryMappedFile::Open(location, arrow::io::FileMode::READ));
-  ARROW_ASSIGN_OR_RAISE(int64_t size, file->GetSize());
-  return file->ReadAt(0, size);
+std::string IndexName(const std::string& table_id, const iceberg::DataFile& file,
+                      const KeySpec& spec) {
+  return Files::CacheName(table_id, file.file_path, spec.Name() + ".index");
 }
 
 std::span<const Key> WithinBounds(std::span<const Key> keys, const iceberg::DataFile& file,
@@ -76,15 +70,21 @@ std::span<const Key> WithinBounds(std::span<const Key> keys, const iceberg::Data
 
 KeyIndex KeyIndex::Open(const Files& files, const std::string& table_id,
                         const iceberg::DataFile& file, const KeySpec& spec) {
-  std::string location =
-      std::format("{}/{}/{}.{}.index", files.cache.root(), table_id,
-                  std::filesystem::path(file.file_path).stem().string(), spec.Name());
+  std::string name = IndexName(table_id, file, spec);
   KeyIndex index;
-  if (auto cached = Map(location); cached.ok() && index.Attach(*cached)) return index;
+  if (auto cached = files.cache.FindHot(name)) {
+    if (index.Attach(std::move(cached))) return index;
+    files.cache.Remove(name);
+  }
   std::string bytes = Build(files.storage, file, spec);
-  files.cache.WriteAtomically(location, bytes);
+  files.cache.Put(name, bytes);
   Invariant(index.Attach(arrow::Buffer::FromString(std::move(bytes))), "a new index is whole");
   return index;
+}
+
+bool KeyIndex::IsCached(const Files& files, const std::string& table_id,
+                        const iceberg::DataFile& file, const KeySpec& spec) {
+  return files.cache.Find(IndexName(table_id, file, spec)) != nullptr;
 }
 
 void KeyIndex::Find(std::span<const Key> sorted_keys,
@@ -138,8 +138,7 @@ void FindRows(const Files& io, const std::string& table_id, std::span<const Tabl
   for (uint32_t index = 0; index < files.size(); ++index) {
     const TableFile& file = files[index];
     std::span<const Key> keys = WithinBounds(sorted_keys, file.data, spec);
-    if (keys.empty() || std::cmp_equal(file.deleted.cardinality(), file.data.record_count))
-      continue;
+    if (keys.empty() || file.remaining_rows() == 0) continue;
     size_t first = keys.data() - sorted_keys.data();
     KeyIndex::Open(io, table_id, file.data, spec).Find(keys, [&](size_t key, uint32_t row) {
       if (!file.deleted.contains(row)) found(first + key, {.file = index, .row = row});

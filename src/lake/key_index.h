@@ -15,6 +15,8 @@ class KeyIndex {
   // Maps the cached index of `file`, first building it from the key columns if there is none.
   static KeyIndex Open(const Files& files, const std::string& table_id,
                        const iceberg::DataFile& file, const KeySpec& spec);
+  static bool IsCached(const Files& files, const std::string& table_id,
+                       const iceberg::DataFile& file, const KeySpec& spec);
 
   // Calls `found` with the index of a key and a row that has it, for every such pair. Rows that are
   // already deleted are reported too: the caller holds the deletes.
@@ -36,13 +38,6 @@ class KeyIndex {
   std::span<const uint64_t> highs_;
   std::span<const uint64_t> lows_;
   std::span<const uint32_t> rows_;
-};
-
-struct RowLocation {
-  uint32_t file = 0;  // An index into the table's files.
-  uint32_t row = 0;
-
-  auto operator<=>(const RowLocation&) const = default;
 };
 
 // Calls `found` for each row of `files` that is not deleted and has one of `sorted_keys`, which are

@@ -11,23 +11,46 @@ namespace {
 
 constexpr const char* kStorageSetting = "storage";
 
+Files OpenFiles(const LakeOptions& options) {
+  Cache cache(options.cache, options.cache_bytes);
+  return {.root = options.storage, .storage = Storage(options.clouds, cache), .cache = cache};
+}
+
 }  // namespace
 
 Lake::Lake(const LakeOptions& options, catalog::Access access)
     : catalog_(options.state, access),
-      files_{.storage = Storage(options.storage), .cache = Storage(options.cache)},
+      files_(OpenFiles(options)),
+      history_(options.history),
       id_(catalog_.EnsureSetting("lake_id", RandomHex(32))) {}
+
+std::optional<Table> Lake::Load(const std::string& table_id) {
+  catalog::Hold pin = catalog_.locks().Pin(table_id);
+  std::optional<catalog::TableEntry> entry = catalog_.FindTable(table_id);
+  if (!entry) return std::nullopt;
+  Table table = LoadTable(files_, *entry);
+  table.pin = std::move(pin);
+  return table;
+}
+
+void Lake::Refresh(Draft& draft) {
+  const Table& table = draft.table();
+  if (!table.pin) draft.SetPin(catalog_.locks().Pin(table.entry.id));
+  std::optional<catalog::TableEntry> entry = catalog_.FindTable(table.entry.id);
+  if (entry && entry->metadata_location != table.entry.metadata_location)
+    draft.Rebase(LoadTable(files_, *entry, &table));
+}
 
 void Lake::CheckStorage() {
   const Storage& storage = files_.storage;
   std::string claimed = catalog_.Setting(kStorageSetting);
   // Iceberg's paths are absolute, so a copied project would write into the original's tables.
-  if (!claimed.empty() && claimed != storage.root()) {
-    throw Error(ErrorKind::kInvalidInput,
-                std::format("the state database belongs to the lake at {}, not {}", claimed,
-                            storage.root()),
-                "A lake cannot be moved or copied. Point `lake.storage` back, or start a new lake "
-                "with a new `lake.state` and an empty `lake.storage`.");
+  if (!claimed.empty() && claimed != files_.root) {
+    throw Error(
+        ErrorKind::kInvalidInput,
+        std::format("the state database belongs to the lake at {}, not {}", claimed, files_.root),
+        "A lake cannot be moved or copied. Point `lake.storage` back, or start a new lake "
+        "with a new `lake.state` and an empty `lake.storage`.");
   }
   if (!storage.Exists(MarkerLocation())) {
     if (claimed.empty()) return;
@@ -40,7 +63,7 @@ void Lake::CheckStorage() {
   if (!marker.is_object() || marker["lake_id"] != id_) {
     throw Error(ErrorKind::kInvalidInput,
                 std::format("{} belongs to another lake: its lake id is not the state database's",
-                            storage.root()),
+                            files_.root),
                 "Point `lake.state` at the state database that made it, or `lake.storage` at an "
                 "empty folder.");
   }
@@ -51,9 +74,9 @@ void Lake::ClaimStorage() {
   if (!files_.storage.Exists(MarkerLocation())) {
     files_.storage.WriteAtomically(MarkerLocation(), Json{{"lake_id", id_}}.dump() + "\n");
   }
-  catalog_.EnsureSetting(kStorageSetting, files_.storage.root());
+  catalog_.EnsureSetting(kStorageSetting, files_.root);
 }
 
-std::string Lake::MarkerLocation() const { return files_.storage.root() + "/tarn-lake.json"; }
+std::string Lake::MarkerLocation() const { return files_.root + "/tarn-lake.json"; }
 
 }  // namespace tarn::lake

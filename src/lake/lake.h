@@ -1,35 +1,50 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "catalog/catalog.h"
-#include "storage/storage.h"
+#include "core/limits.h"
+#include "core/time.h"
+#include "lake/draft.h"
 
 namespace tarn::lake {
 
+// How long the past is kept: see docs/maintenance.md.
+struct History {
+  Duration keep_recent = std::chrono::minutes(10);
+  Duration keep_history = std::chrono::days(7);
+  Duration keep_orphans = std::chrono::days(1);
+
+  Duration recent() const { return std::min(keep_recent, keep_history); }
+};
+
 struct LakeOptions {
-  std::filesystem::path storage;  // Absolute, like the others.
+  std::string storage;  // A URL, or absolute like the others.
   std::filesystem::path state;
   std::filesystem::path cache;
+  int64_t cache_bytes = 10 * kKilobyte * kMegabyte;
+  CloudOptions clouds;
+  History history;
 };
 
-// Where the files of tables are. Unlike a Lake, safe to share between threads.
-struct Files {
-  Storage storage;
-  Storage cache;  // Local, and holds only what can be derived again.
-};
-
-// A state database and the storage that it points into.
+// A state database and the storage that it points into. For one thread at a time.
 class Lake {
  public:
   Lake(const LakeOptions& options, catalog::Access access);
 
   catalog::Catalog& catalog() { return catalog_; }
   const Files& files() const { return files_; }
+  const History& history() const { return history_; }
 
   // Random, and in the state, the storage and the names of what Tarn makes in a source.
   const std::string& id() const { return id_; }
+
+  // The table as it is now, pinned. Nothing if there is none with that id.
+  std::optional<Table> Load(const std::string& table_id);
+  // Pins the draft's table if it is not, and rebases the draft on the table as it is now.
+  void Refresh(Draft& draft);
 
   // Throws unless the storage belongs to this state, or to none yet.
   void CheckStorage();
@@ -41,6 +56,7 @@ class Lake {
 
   catalog::Catalog catalog_;
   Files files_;
+  History history_;
   std::string id_;
 };
 

@@ -36,7 +36,7 @@ ArrayPtr SystemValues(const iceberg::Field& field, std::span<const RowStamp> sta
 
 }  // namespace
 
-TARN_DEFINE_JSON(Layout, columns, key, mode, system, rescued, last_field_id)
+TARN_DEFINE_JSON(Layout, columns, key, mode, system, rescued, last_field_id, arrangement)
 
 std::vector<std::string> SystemColumnNames() {
   std::vector<std::string> names;
@@ -84,10 +84,20 @@ SchemaPtr Layout::ChangeSchema() const {
   return iceberg::ToArrow(fields);
 }
 
-SchemaPtr Layout::StoredSchema() const {
-  arrow::FieldVector fields = ChangeSchema()->fields();
-  for (const iceberg::Field& field : system) fields.push_back(iceberg::ToArrow(field));
-  return arrow::schema(std::move(fields));
+std::vector<iceberg::Field> Layout::StoredFields() const {
+  std::vector<iceberg::Field> fields = columns;
+  fields.push_back(rescued);
+  fields.insert(fields.end(), system.begin(), system.end());
+  return fields;
+}
+
+void Describe(const Layout& layout, bool with_rescued, iceberg::TableMetadata& table) {
+  std::vector<iceberg::Field> fields = layout.columns;
+  fields.insert(fields.end(), layout.system.begin(), layout.system.end());
+  if (with_rescued) fields.push_back(layout.rescued);
+  table.SetSchema(fields);
+  table.last_column_id = std::max(table.last_column_id, layout.last_field_id);
+  Arrange(layout.arrangement, table);
 }
 
 BatchPtr Stamp(const Layout& layout, const BatchPtr& rows, std::span<const RowStamp> stamps,

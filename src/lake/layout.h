@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "iceberg/schema.h"
+#include "lake/arrangement.h"
 
 namespace tarn::lake {
 
@@ -37,6 +37,7 @@ struct Layout {
   // Its id is set aside from the start, though it joins the schema only once a file has it.
   iceberg::Field rescued;
   int last_field_id = 0;
+  Arrangement arrangement;
 
   bool operator==(const Layout&) const = default;
 
@@ -48,9 +49,13 @@ struct Layout {
   // The columns and then `_tarn_rescued`, as in a ChangeBatch.
   SchemaPtr ChangeSchema() const;
   // The same, and then the system columns.
-  SchemaPtr StoredSchema() const;
+  std::vector<iceberg::Field> StoredFields() const;
+  SchemaPtr StoredSchema() const { return iceberg::ToArrow(StoredFields()); }
 };
 TARN_DECLARE_JSON(Layout);
+
+// Gives `table` the layout's schema and arrangement.
+void Describe(const Layout& layout, bool with_rescued, iceberg::TableMetadata& table);
 
 // The system values of one row. A mode stores those that it has columns for.
 struct RowStamp {

@@ -11,9 +11,34 @@
 namespace tarn::lake {
 namespace {
 
+// Some Delta readers go by a column's physical name, and take no file with a narrower type.
+bool SuitsDelta(const iceberg::TableMetadata& table, const Layout& from) {
+  std::map<int, std::string> names = PhysicalNames(table);
+  auto suits = [&](const iceberg::Field& old) {
+    const iceberg::Field* now = table.schema().Find(old.id);
+    return !now || (now->type == old.type && (from.arrangement.delta || names[old.id] == old.name));
+  };
+  if (from.arrangement.delta) return std::ranges::all_of(from.columns, suits);
+  return std::ranges::all_of(table.schemas, [&](const iceberg::Schema& schema) {
+    return std::ranges::all_of(schema.fields, suits);
+  });
+}
+
+// Many readers fail on a file that is partitioned by a column that the table no longer has.
+bool LosesPartitionColumn(const Table& table) {
+  return std::ranges::any_of(table.files, [&](const TableFile& file) {
+    return std::ranges::any_of(table.metadata.spec(file.data.partition.spec_id).fields,
+                               [&](const iceberg::PartitionField& field) {
+                                 return !table.metadata.schema().Find(field.source_id);
+                               });
+  });
+}
+
+// The draft has the new layout already.
 bool NeedsRewrite(const Draft& draft, const Reshaping& reshaping) {
   const auto& [from, to, origins, hashed, salt, purge] = reshaping;
-  if (purge || from.system != to.system) return true;
+  if (purge || from.system != to.system || LosesPartitionColumn(draft.table())) return true;
+  if (to.arrangement.delta && !SuitsDelta(draft.table().metadata, from)) return true;
   if (std::ranges::any_of(origins, [](const auto& pair) { return pair.first != pair.second; }))
     return true;
   // Rescued values are filed under the names of their columns.
@@ -34,6 +59,14 @@ bool CastsBack(const ArrayPtr& cast, const ArrayPtr& original) {
 ArrayPtr Convert(const ArrayPtr& values, const FieldPtr& field, std::vector<Rescued>& rescued) {
   const TypePtr& type = field->type();
   if (values->type()->Equals(type)) return Unwrap(Cast(values, type));
+  if (type->id() == arrow::Type::LIST && values->type_id() == arrow::Type::LIST &&
+      type->field(0)->type()->id() == arrow::Type::STRING) {
+    const auto& lists = As<arrow::ListArray>(*values);
+    std::shared_ptr<arrow::ArrayData> texts = lists.data()->Copy();
+    texts->type = type;
+    texts->child_data = {Convert(lists.values(), type->field(0), rescued)->data()};
+    return arrow::MakeArray(texts);
+  }
   bool to_text = type->id() == arrow::Type::STRING;
   if (auto whole = Cast(values, type); !to_text && whole.ok() && CastsBack(*whole, values))
     return *whole;
@@ -138,7 +171,7 @@ void Rewrite(Draft& draft, const Reshaping& reshaping) {
   size_t old_files = draft.files().size();
   // An id is a hash of the row, from which a purged value could be guessed.
   bool new_ids = to.key.empty() && (!reshaping.from.key.empty() || reshaping.purge);
-  DataWriter writer(draft.io().storage, draft.data_folder(), to);
+  DataWriter writer(draft.io(), draft.table().metadata, to.StoredFields());
   auto rewrite = [&](const BatchPtr& stored, std::span<const uint32_t>) {
     StampedRows parts = Unstamp(reshaping.from, stored);
     std::vector<int32_t> kept = RowsToKeep(draft, old_files, reshaping, parts);
@@ -160,9 +193,11 @@ void Rewrite(Draft& draft, const Reshaping& reshaping) {
 }  // namespace
 
 void Reshape(Draft& draft, const Reshaping& reshaping) {
-  if (NeedsRewrite(draft, reshaping)) Rewrite(draft, reshaping);
-  if (reshaping.purge) draft.ForgetHistory();
   draft.SetLayout(reshaping.to);
+  if (!NeedsRewrite(draft, reshaping)) return;
+  if (reshaping.purge) draft.ForgetHistory();
+  Rewrite(draft, reshaping);
+  draft.SetLayout(reshaping.to);  // A value may have been rescued.
 }
 
 }  // namespace tarn::lake

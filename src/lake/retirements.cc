@@ -45,7 +45,8 @@ std::optional<int64_t> Retirements::EndOf(RowLocation at) const {
 
 void Retirements::Apply(Draft& draft, const Layout& layout) {
   std::map<uint32_t, FileRows> files = std::exchange(files_, {});
-  DataWriter writer(draft.io().storage, draft.data_folder(), layout);
+  if (files.empty()) return;
+  DataWriter writer(draft.io(), draft.table().metadata, layout.StoredFields());
   std::mutex mutex;  // Guards `writer` and `next`.
   auto next = files.cbegin();
   auto work = [&] {

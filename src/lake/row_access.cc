@@ -32,7 +32,7 @@ ArrayPtr NewRowIds(const Draft& draft, const Layout& layout, const arrow::Record
   for (KeyedRow& id : ids) id.key.low = 0;
   KeySpec spec = KeySpec::RowId(layout);
   for (const TableFile& file : draft.files() | std::views::drop(first_file)) {
-    if (ids.empty() || std::cmp_equal(file.deleted.cardinality(), file.data.record_count)) continue;
+    if (ids.empty() || file.remaining_rows() == 0) continue;
     KeyIndex index = KeyIndex::Open(draft.io(), draft.table().entry.id, file.data, spec);
     for (KeyedRow& id : ids) id.key.low = std::max(id.key.low, index.NextLow(id.key.high));
   }

@@ -1,14 +1,24 @@
 #include "lake/table.h"
 
+#include <algorithm>
+#include <filesystem>
+#include <format>
+
 #include "core/error.h"
-#include "lake/position_deletes.h"
+#include "core/threads.h"
+#include "lake/delete_files.h"
+#include "lake/equality_deletes.h"
 
 namespace tarn::lake {
 namespace {
 
-template <typename Decode>
-auto ReadWith(const Storage& storage, const std::string& location, const Decode& decode) {
-  std::string bytes = storage.Read(location);
+using iceberg::FileContent;
+using iceberg::ManifestEntry;
+
+// Requests to an object store mostly wait.
+size_t Readers(const std::string& location) { return IsRemote(location) ? 16 : 2; }
+
+auto Decoded(const std::string& location, const std::string& bytes, const auto& decode) {
   try {
     return decode(bytes);
   } catch (...) {
@@ -16,15 +26,51 @@ auto ReadWith(const Storage& storage, const std::string& location, const Decode&
   }
 }
 
-void ForEachLiveFile(const Table& table, const auto& visit) {
-  for (const auto& manifest : table.manifests) {
-    for (const iceberg::ManifestEntry& entry : manifest->entries) {
-      if (entry.status != iceberg::EntryStatus::kDeleted) visit(entry.data_file);
+void RequireReadable(const iceberg::DataFile& file) {
+  if (file.file_format == (file.is_vector() ? iceberg::kPuffin : iceberg::kParquet)) return;
+  throw Error(ErrorKind::kInvalidInput, std::format("{} is an {} file, and Tarn reads only Parquet",
+                                                    file.file_path, file.file_format));
+}
+
+void LoadDeletes(const Files& io, const Table* known, Table& table) {
+  std::vector<const iceberg::DataFile*> unread;
+  std::vector<const ManifestEntry*> equalities;
+  ForEachLive(table.manifests, [&](const ManifestEntry& entry) {
+    const iceberg::DataFile& file = entry.data_file;
+    if (file.content == FileContent::kEqualityDeletes) equalities.push_back(&entry);
+    if (file.content != FileContent::kPositionDeletes) return;
+    if (std::string name = file.Name(); known && known->deletes.contains(name)) {
+      table.deletes[name] = known->deletes.at(name);
+    } else {
+      unread.push_back(&file);
     }
+  });
+  std::vector<DeleteFile> read = ResolveEqualityDeletes(io.storage, table, equalities);
+  size_t first = read.size();
+  read.resize(first + unread.size());
+  ParallelFor(unread.size(), Readers(table.metadata.location),
+              [&](size_t i) { read[first + i] = ReadDeleteFile(io, table.entry.id, *unread[i]); });
+  for (DeleteFile& file : read) {
+    std::string name = file.file.Name();
+    table.deletes[name] = std::make_shared<DeleteFile>(std::move(file));
+  }
+
+  DeletesByFile deleted;
+  for (const auto& [name, file] : table.deletes) {
+    for (const auto& [path, rows] : file->rows) deleted[path] |= rows;
+  }
+  for (TableFile& file : table.files) {
+    file.deleted = std::move(deleted[file.data.file_path]);
+    file.deleted.removeRangeClosed(static_cast<uint32_t>(file.data.record_count), UINT32_MAX);
   }
 }
 
 }  // namespace
+
+std::string Files::CacheName(const std::string& table_id, const std::string& location,
+                             std::string_view kind) {
+  return std::format("{}/{}.{}", table_id, std::filesystem::path(location).stem().string(), kind);
+}
 
 Table NewTable(const std::string& id, const catalog::TableName& name, const std::string& location) {
   return {.entry = {.id = id, .name = name},
@@ -33,62 +79,71 @@ Table NewTable(const std::string& id, const catalog::TableName& name, const std:
                        .properties = {{"write.parquet.compression-codec", "zstd"}}}};
 }
 
-Table LoadTable(const Storage& storage, const catalog::TableEntry& entry) {
-  Table table{.entry = entry,
-              .metadata = ReadWith(storage, entry.metadata_location, iceberg::DecodeMetadata)};
+Table LoadTable(const Files& io, const catalog::TableEntry& entry, const Table* known) {
+  Table table{.entry = entry, .metadata = ReadMetadata(io.storage, entry.metadata_location)};
   const iceberg::Snapshot* snapshot = table.metadata.current_snapshot();
   if (!snapshot) return table;
-  for (const iceberg::ManifestFile& file :
-       ReadWith(storage, snapshot->manifest_list, iceberg::DecodeManifestList)) {
-    auto entries = ReadWith(storage, file.manifest_path, [&](std::string_view bytes) {
-      return iceberg::DecodeManifest(table.metadata, file, bytes);
-    });
-    table.manifests.push_back(std::make_shared<Manifest>(file, std::move(entries)));
-  }
-
-  DeletesByFile deletes;
-  ForEachLiveFile(table, [&](const iceberg::DataFile& file) {
-    if (file.content == iceberg::FileContent::kData) {
-      table.files.push_back({.data = file});
-      return;
-    }
-    if (file.content == iceberg::FileContent::kEqualityDeletes) {
-      throw Error(ErrorKind::kInvalidInput,
-                  entry.name.ToString() + " has equality deletes, which Tarn does not read");
-    }
-    for (const auto& [path, rows] : ReadPositionDeletes(storage, file)) {
-      table.delete_targets[file.file_path].insert(path);
-      deletes[path] |= rows;
-    }
+  table.manifests =
+      ReadManifests(io.storage, table.metadata, ReadManifestList(io.storage, *snapshot),
+                    known ? known->manifests : Manifests());
+  ForEachLive(table.manifests, [&](const ManifestEntry& live) {
+    RequireReadable(live.data_file);
+    if (live.data_file.content == FileContent::kData)
+      table.files.push_back({.data = live.data_file, .sequence_number = live.sequence_number});
   });
-  for (TableFile& file : table.files) file.deleted = std::move(deletes[file.data.file_path]);
+  LoadDeletes(io, known, table);
   return table;
+}
+
+iceberg::TableMetadata ReadMetadata(const Storage& storage, const std::string& location) {
+  // Not through the cache, because other engines may use a name such as v1.metadata.json again.
+  return Decoded(location, storage.Read(location), iceberg::DecodeMetadata);
+}
+
+std::vector<iceberg::ManifestFile> ReadManifestList(const Storage& storage,
+                                                    const iceberg::Snapshot& snapshot) {
+  if (snapshot.manifest_list.empty())
+    throw Error(ErrorKind::kInvalidInput, "a snapshot with no manifest list is not supported");
+  return Decoded(snapshot.manifest_list, storage.ReadCached(snapshot.manifest_list),
+                 iceberg::DecodeManifestList);
+}
+
+Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& metadata,
+                        const std::vector<iceberg::ManifestFile>& list, const Manifests& known) {
+  std::map<std::string_view, std::shared_ptr<const Manifest>> by_path;
+  for (const auto& manifest : known) by_path[manifest->file.manifest_path] = manifest;
+  Manifests manifests(list.size());
+  std::vector<size_t> unread;
+  for (size_t i = 0; i < list.size(); ++i) {
+    manifests[i] = by_path[list[i].manifest_path];
+    if (!manifests[i] || manifests[i]->file != list[i]) unread.push_back(i);
+  }
+  ParallelFor(unread.size(), Readers(metadata.location), [&](size_t i) {
+    const iceberg::ManifestFile& file = list[unread[i]];
+    auto entries = Decoded(
+        file.manifest_path, storage.ReadCached(file.manifest_path, file.manifest_length),
+        [&](std::string_view bytes) { return iceberg::DecodeManifest(metadata, file, bytes); });
+    manifests[unread[i]] = std::make_shared<Manifest>(file, std::move(entries));
+  });
+  return manifests;
 }
 
 TableTotals Totals(const Table& table) {
   TableTotals totals;
-  ForEachLiveFile(table, [&](const iceberg::DataFile& file) {
-    bool data = file.content == iceberg::FileContent::kData;
-    ++(data ? totals.data_files : totals.delete_files);
-    (data ? totals.records : totals.position_deletes) += file.record_count;
-    totals.bytes += file.file_size_in_bytes;
+  ForEachLive(table.manifests, [&](const ManifestEntry& entry) {
+    const iceberg::DataFile& file = entry.data_file;
+    ++(file.content == FileContent::kData ? totals.data_files : totals.delete_files);
+    if (file.content == FileContent::kData) totals.records += file.record_count;
+    if (file.content == FileContent::kPositionDeletes) totals.position_deletes += file.record_count;
+    if (file.content == FileContent::kEqualityDeletes) totals.equality_deletes += file.record_count;
+    totals.bytes += StoredBytes(file);
   });
-  totals.rows = totals.records;
-  for (const TableFile& file : table.files)
-    totals.rows -= static_cast<int64_t>(file.deleted.cardinality());
+  for (const TableFile& file : table.files) totals.rows += file.remaining_rows();
   return totals;
 }
 
-void PurgeTable(const Files& files, const Table& table) {
-  std::set<std::string> needed = {table.entry.metadata_location};
-  if (const auto* snapshot = table.metadata.current_snapshot())
-    needed.insert(snapshot->manifest_list);
-  for (const auto& manifest : table.manifests) needed.insert(manifest->file.manifest_path);
-  ForEachLiveFile(table, [&](const iceberg::DataFile& file) { needed.insert(file.file_path); });
-  for (const std::string& location : files.storage.List(table.metadata.location)) {
-    if (!needed.contains(location)) files.storage.Remove(location);
-  }
-  files.cache.RemoveFolder(files.cache.root() + "/" + table.entry.id);
+int64_t StoredBytes(const iceberg::DataFile& file) {
+  return file.content_size_in_bytes.value_or(file.file_size_in_bytes);
 }
 
 }  // namespace tarn::lake

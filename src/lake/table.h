@@ -1,43 +1,93 @@
 #pragma once
 
+#include <compare>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
+#include "catalog/catalog.h"
 #include "formats/parquet_reader.h"
 #include "iceberg/manifest.h"
-#include "lake/lake.h"
 
 namespace tarn::lake {
+
+// Where the files of tables are. Unlike a Lake, safe to share between threads.
+struct Files {
+  std::string root;
+  Storage storage;
+  Cache cache;
+
+  // The cache's name for something derived from one of a table's files.
+  static std::string CacheName(const std::string& table_id, const std::string& location,
+                               std::string_view kind);
+};
 
 struct Manifest {
   iceberg::ManifestFile file;
   std::vector<iceberg::ManifestEntry> entries;
 };
+using Manifests = std::vector<std::shared_ptr<const Manifest>>;
+
+// Calls `visit` with each entry that is part of the snapshot.
+void ForEachLive(const Manifests& manifests, const auto& visit) {
+  for (const auto& manifest : manifests) {
+    for (const iceberg::ManifestEntry& entry : manifest->entries) {
+      if (entry.status != iceberg::EntryStatus::kDeleted) visit(entry);
+    }
+  }
+}
 
 struct TableFile {
   iceberg::DataFile data;
   RowSet deleted;
+  int64_t sequence_number = 0;  // 0 until it is committed.
 
+  int64_t remaining_rows() const {
+    return data.record_count - static_cast<int64_t>(deleted.cardinality());
+  }
   RowSet Remaining() const { return AllRows(data.record_count) - deleted; }
+};
+
+struct RowLocation {
+  uint32_t file = 0;  // An index into a list of files, by default the table's.
+  uint32_t row = 0;
+
+  auto operator<=>(const RowLocation&) const = default;
+};
+
+// By the path of the data file.
+using DeletesByFile = std::map<std::string, RowSet>;
+
+// A delete file of any kind, or a vector, as the positions that it deletes.
+struct DeleteFile {
+  iceberg::DataFile file;
+  DeletesByFile rows;
 };
 
 // One version of a table, with the deletes of each data file as a bitmap.
 struct Table {
   catalog::TableEntry entry;  // Has no metadata location until the table is first written.
   iceberg::TableMetadata metadata;
-  std::vector<std::shared_ptr<const Manifest>> manifests;
+  Manifests manifests;
   std::vector<TableFile> files;
-  // For each delete file, the data files that it names.
-  std::map<std::string, std::set<std::string>> delete_targets;
+  std::map<std::string, std::shared_ptr<const DeleteFile>> deletes;  // By DataFile::Name.
+  catalog::Hold pin;  // Keeps maintenance from removing its files.
 };
 
 // A table with no schema, which exists once a draft of it is committed.
 Table NewTable(const std::string& id, const catalog::TableName& name, const std::string& location);
 
-Table LoadTable(const Storage& storage, const catalog::TableEntry& entry);
+// Reads again nothing that is in `known`, another version of the table. The result has no pin.
+Table LoadTable(const Files& io, const catalog::TableEntry& entry, const Table* known = nullptr);
+
+// The steps of that.
+iceberg::TableMetadata ReadMetadata(const Storage& storage, const std::string& location);
+std::vector<iceberg::ManifestFile> ReadManifestList(const Storage& storage,
+                                                    const iceberg::Snapshot& snapshot);
+Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& metadata,
+                        const std::vector<iceberg::ManifestFile>& list,
+                        const Manifests& known = {});
 
 struct TableTotals {
   int64_t rows = 0;
@@ -46,12 +96,11 @@ struct TableTotals {
   int64_t bytes = 0;
   int64_t records = 0;  // In data files, deleted or not.
   int64_t position_deletes = 0;
+  int64_t equality_deletes = 0;
 };
 TableTotals Totals(const Table& table);
 
-// Removes every file of the table that its current snapshot does not need, committed or not, and
-// its cached indexes. The caller must be the table's only writer, and have committed a draft that
-// forgot the earlier snapshots.
-void PurgeTable(const Files& files, const Table& table);
+// The bytes that count for a file, which for a vector are its part of a Puffin file.
+int64_t StoredBytes(const iceberg::DataFile& file);
 
 }  // namespace tarn::lake

@@ -17,7 +17,9 @@ constexpr size_t kMaxSliceRows = 32'768;
 }  // namespace
 
 TableWriter::TableWriter(Draft draft, Layout layout)
-    : draft_(std::move(draft)), layout_(std::move(layout)), identity_(KeySpec::Identity(layout_)) {}
+    : draft_(std::move(draft)), layout_(std::move(layout)), identity_(KeySpec::Identity(layout_)) {
+  draft_.SetLayout(layout_);
+}
 
 void TableWriter::Apply(ChangeBatch changes) {
   if (changes.size() == 0) return;
@@ -57,6 +59,7 @@ Draft& TableWriter::Finish() {
   Flush();
   retirements_.Apply(draft_, layout_);
   open_transaction_.reset();
+  open_rows_.clear();
   draft_.SetLayout(layout_);
   return draft_;
 }
@@ -108,13 +111,10 @@ void TableWriter::Fold(const ChangeBatch& changes) {
 }
 
 void TableWriter::Truncate(const SourceTransaction& transaction) {
-  bool drop_uncommitted =
-      layout_.mode == Mode::kHistory && open_transaction_ == transaction.position;
+  if (open_transaction_ == transaction.position) {
+    for (const auto& [file, rows] : open_rows_) draft_.Delete(file, rows);
+  }
   for (uint32_t file = 0; file < draft_.files().size(); ++file) {
-    if (drop_uncommitted && file >= open_since_.file) {
-      draft_.Delete(file, AllRows(draft_.files()[file].data.record_count) -
-                              AllRows(file == open_since_.file ? open_since_.row : 0));
-    }
     DeleteRows(file, CurrentRows(draft_.io().storage, draft_.files()[file], layout_),
                transaction.commit_micros);
   }
@@ -160,12 +160,13 @@ TableWriter::Matches TableWriter::Match(std::span<const Key> keys,
   std::vector<size_t> next = matches.first;
   for (int64_t i = 0; const auto& [key, at] : found) {
     std::optional<int64_t> end = retirements_.EndOf(at);
+    bool open = open_rows_.contains(at.file) && open_rows_.at(at.file).contains(at.row);
     matches.rows[next[key]++] = {
         .at = at,
         .stamp = {.current = !end,
                   .start = starts ? As<arrow::TimestampArray>(*starts).Value(i++) : 0,
                   .end = end.value_or(kEndOfTime)},
-        .open_transaction = at >= open_since_ ? open_transaction_ : std::nullopt};
+        .open_transaction = open ? open_transaction_ : std::nullopt};
   }
   return matches;
 }
@@ -197,7 +198,9 @@ void TableWriter::Append(const ChangeBatch& changes, std::span<const NewRow> row
       layout_.key.empty() ? NewRowIds(draft_, layout_, *Take(changes.rows, indices)) : nullptr;
 
   // How large the values are that updates left out shows only as they are read.
-  DataWriter writer(draft_.io().storage, draft_.data_folder(), layout_);
+  bool history = layout_.mode == Mode::kHistory;
+  DataWriter writer(draft_.io(), draft_.table().metadata, layout_.StoredFields(),
+                    {.track_rows = history});
   size_t slice = changes.unchanged.empty() ? kMaxSliceRows : kFirstSliceRows;
   for (size_t done = 0; done < rows.size();) {
     size_t count = std::min(slice, rows.size() - done);
@@ -210,20 +213,21 @@ void TableWriter::Append(const ChangeBatch& changes, std::span<const NewRow> row
     slice = std::clamp<size_t>(fitting, 1, std::min(2 * slice, kMaxSliceRows));
   }
 
-  auto file = static_cast<uint32_t>(draft_.files().size());
+  auto first_file = static_cast<uint32_t>(draft_.files().size());
   draft_.Add(writer.Finish());
-  for (auto [row, end] : unsettled) retirements_.Add(Locate(file, row), end);
+  if (!history) return;
+  auto locate = [&](int64_t row) {
+    RowLocation at = Locate(writer.runs(), static_cast<uint32_t>(row));
+    return RowLocation{.file = first_file + at.file, .row = at.row};
+  };
+  for (auto [row, end] : unsettled) retirements_.Add(locate(row), end);
   const SourceTransaction& last = changes.TransactionOf(indices.back());
-  if (std::exchange(open_transaction_, last.position) != last.position) {
-    open_since_ = Locate(file, std::ranges::lower_bound(indices, last.first_row) - indices.begin());
+  if (std::exchange(open_transaction_, last.position) != last.position) open_rows_.clear();
+  for (int64_t row = std::ranges::lower_bound(indices, last.first_row) - indices.begin();
+       row < std::ssize(indices); ++row) {
+    RowLocation at = locate(row);
+    open_rows_[at.file].add(at.row);
   }
-}
-
-RowLocation TableWriter::Locate(uint32_t first_file, int64_t row) const {
-  uint32_t file = first_file;
-  for (; row >= draft_.files()[file].data.record_count; ++file)
-    row -= draft_.files()[file].data.record_count;
-  return {.file = file, .row = static_cast<uint32_t>(row)};
 }
 
 }  // namespace tarn::lake

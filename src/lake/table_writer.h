@@ -33,6 +33,8 @@ class TableWriter {
 
   // The draft with every change so far. Call it only between source transactions.
   Draft& Finish();
+  // The draft, to rebase it while the writer has no changes.
+  Draft& draft() { return draft_; }
 
  private:
   void Fold(const ChangeBatch& changes);
@@ -46,7 +48,7 @@ class TableWriter {
   Matches Match(std::span<const Key> keys, std::span<const size_t> removals) const;
   std::vector<std::pair<size_t, RowLocation>> Find(std::span<const Key> keys,
                                                    std::span<const size_t> removals) const;
-  RowLocation Locate(uint32_t first_file, int64_t row) const;
+
   void Settle(const BaseRow& row);
   void Append(const ChangeBatch& changes, std::span<const NewRow> rows,
               const UnchangedValues& unchanged);
@@ -57,9 +59,9 @@ class TableWriter {
   std::vector<ChangeBatch> pending_;
   int64_t pending_bytes_ = 0;
   Retirements retirements_;
-  // The last transaction that wrote rows, and the first of them. Only its rows come after that.
+  // In history mode: the last transaction that wrote rows, and those rows by file.
   std::optional<uint64_t> open_transaction_;
-  RowLocation open_since_;
+  std::map<uint32_t, RowSet> open_rows_;
 };
 
 }  // namespace tarn::lake

@@ -6,6 +6,7 @@
 
 #include "core/crypto.h"
 #include "core/log.h"
+#include "core/threads.h"
 
 namespace tarn::pipelines {
 namespace {
@@ -14,6 +15,7 @@ using Phase = CopyJob::Phase;
 
 constexpr size_t kPostgresNameBytes = 63;
 constexpr Duration kTick{5};
+constexpr Duration kIdleTick{50};
 // Copies that end close together share a commit.
 constexpr Duration kRejoinInterval{500};
 // Limits that keep a source whose DDL never rests from holding up a sync for good.
@@ -45,11 +47,12 @@ ConnectionOptions WithSalt(lake::Lake& lake, ConnectionOptions options) {
 }
 
 Connection::Connection(lake::Lake& lake, const catalog::Lease& lease,
-                       const ConnectionOptions& options, SyncRecord& record)
+                       const ConnectionOptions& options, SyncRecord& record, std::stop_token stop)
     : lake_(lake),
       lease_(lease),
       options_(WithSalt(lake, options)),
       record_(record),
+      stop_(std::move(stop)),
       control_(lake.catalog(), options.name),
       source_(OpenSource(lake, options)),
       workers_(source_.server(), options.copy_workers),
@@ -65,7 +68,7 @@ void Connection::Sync() {
   for (int breaks = 0;;) {
     try {
       Replan();
-      if (steering_.paused.contains("") || Follow()) break;
+      if (paused() || Follow()) break;
     } catch (const postgres::BrokenStream& broken) {
       if (++breaks > kMaxBreaks)
         throw Error(ErrorKind::kInvalidInput,
@@ -73,6 +76,36 @@ void Connection::Sync() {
       broken_ = broken.what();
     }
   }
+}
+
+void Connection::KeepUp(const std::function<bool()>& enough) try {
+  Duration tick = std::clamp(options_.commit_every / 20, kTick, kIdleTick);
+  for (auto began = last_commit_;; ReadChanges(tick)) {
+    if (stream_ && stream_->in_transaction()) continue;
+    if (stream_) stream_->Deliver();
+    bool leave = enough() || control_.ReadSteering() != steering_;
+    // Commits keep their rhythm however long each takes, as long as the reading keeps up.
+    bool on_time = caught_up() && SteadyClock::now() - began >= options_.commit_every;
+    if (!leave && !on_time && !CommitIsDue()) continue;
+    began = SteadyClock::now();
+    if (!CheckAndCommit() || leave || has_new_table_) return;
+    if (stream_ && caught_up()) {
+      target_micros_ = NowMicros();
+      target_ = source_.Position();
+    }
+  }
+} catch (const postgres::BrokenStream& broken) {
+  broken_ = broken.what();
+}
+
+void Connection::Renew() {
+  failed_.clear();
+  restarts_.clear();
+  polled_at_.clear();
+  record_.tables.clear();
+}
+
+void Connection::Close() {
   if (stream_) stream_->Close();
 }
 
@@ -107,11 +140,13 @@ PlanInputs Connection::Survey() {
                     .tables = source_.Publish(),
                     .steering = steering_,
                     .lake_tables = lake_.catalog().Tables(),
-                    .storage_root = lake_.files().storage.root(),
+                    .storage_root = lake_.files().root,
                     .must_copy = must_copy_,
                     .failed = failed_};
   lake_.ClaimStorage();
   state_ = inputs.saved.connection;
+  surveyed_ =
+      inputs.tables | std::views::transform(&postgres::Table::oid) | std::ranges::to<std::set>();
   if (!source_.streams()) {
     if (std::exchange(state_.cursor, std::nullopt)) source_.Disconnect();
   } else {
@@ -158,6 +193,14 @@ void Connection::Announce(const TablePlan& plan) {
     SayOnce(LogNotice, std::format("{} is copied again, because {}", state.source, plan.reason));
   if (plan.action == Action::kStop || plan.action == Action::kRename)
     SayOnce(LogNotice, std::format("{}: {}", state.source, plan.reason));
+  if (const auto& mapping = state.mapping;
+      mapping && mapping->layout.arrangement.version3 &&
+      mapping->layout.arrangement.deletes == lake::Deletes::kPosition) {
+    SayOnce(
+        LogWarning,
+        std::format("{} keeps its deletion vectors, because Iceberg cannot go back from format v3",
+                    state.source));
+  }
   if (state.copy && plan.table && !plan.table->obstacle.empty()) {
     SayOnce(LogNotice, std::format("{} is polled instead of streamed, because {}", state.source,
                                    plan.table->obstacle));
@@ -167,7 +210,7 @@ void Connection::Announce(const TablePlan& plan) {
 bool Connection::Follow() {
   for (;;) {
     if (stream_ && stream_->in_transaction()) {
-      ReadChanges();
+      ReadChanges(kTick);
       continue;
     }
     if (stream_) stream_->Deliver();
@@ -179,14 +222,15 @@ bool Connection::Follow() {
       if (PlanIsStale()) return false;
       DriveCopies();
     }
-    ReadChanges();
+    ReadChanges(kTick);
   }
 }
 
-void Connection::ReadChanges() {
+void Connection::ReadChanges(Duration idle_wait) {
+  ThrowIfStopped(stop_);
   ReportProgress();
-  if (!stream_) return std::this_thread::sleep_for(kTick);
-  stream_->Read(target_, kTick);
+  if (!stream_) return std::this_thread::sleep_for(idle_wait);
+  stream_->Read(target_, idle_wait);
   int64_t pending = 0;
   for (const SyncedTable& table : tables_) pending += table.pending_bytes();
   while (pending > kPendingChangeBytes) {
@@ -249,6 +293,8 @@ bool Connection::CheckAndCommit() {
                     return table.must_copy().has_value();
                   });
   std::vector<postgres::Table> now = in_doubt ? source_.Describe() : std::vector<postgres::Table>();
+  has_new_table_ = std::ranges::any_of(
+      now, [&](const postgres::Table& table) { return !surveyed_.contains(table.oid); });
   std::vector<SyncedTable*> outdated;
   bool rewind = false;
   for (SyncedTable& table : tables_) {
@@ -285,15 +331,15 @@ bool Connection::CheckAndCommit() {
 void Connection::Commit() {
   if (stream_) state_.cursor = stream_->cursor();
   if (stream_ && caught_up()) state_.caught_up_at = target_micros_;
-  std::vector<catalog::TableSwap> swaps;
+  lake::Transaction transaction(lake_);
   std::vector<SyncedTable::Counts> counts;
   catalog::Checkpoint checkpoint;
   Store(state_, checkpoint);
   for (SyncedTable& table : tables_) {
-    counts.push_back(table.Stage(position(), swaps));
+    counts.push_back(table.Stage(position(), transaction));
     Store(table.state(), checkpoint);
   }
-  lake_.catalog().Commit(lease_, swaps, catalog::Difference(committed_, checkpoint));
+  transaction.Commit(lease_, catalog::Difference(committed_, checkpoint));
   committed_ = std::move(checkpoint);
   last_commit_ = SteadyClock::now();
   record_.commits += stream_ ? 1 : 0;
@@ -311,6 +357,7 @@ void Connection::Commit() {
   }
   // Only now, because the source discards whatever it is told is safe.
   if (stream_) stream_->Acknowledge();
+  transaction.FollowUp();
   TidyUp();
 }
 

@@ -46,13 +46,22 @@ struct SyncRecord {
 };
 
 // Brings the tables of one connection up to the moment that Sync was called. After it throws, the
-// last commit stands, and a new object carries on from there.
+// last commit stands, and a new object carries on from there. A stop makes it throw.
 class Connection {
  public:
   Connection(lake::Lake& lake, const catalog::Lease& lease, const ConnectionOptions& options,
-             SyncRecord& record);
+             SyncRecord& record, std::stop_token stop = {});
 
   void Sync();
+  bool paused() const { return steering_.paused.contains(""); }
+
+  // After Sync, goes on committing what comes. Returns when Sync is needed again, or `enough`.
+  void KeepUp(const std::function<bool()>& enough);
+  // Has the next Sync poll and try failed tables again, as a new object's would.
+  void Renew();
+
+  // Lets the source release the log that is no longer needed.
+  void Close();
 
  private:
   // Drops what is not committed, looks at the source anew, and commits what it decides.
@@ -64,7 +73,7 @@ class Connection {
 
   // Runs under the current plan. False when that needs replacing.
   bool Follow();
-  void ReadChanges();
+  void ReadChanges(Duration idle_wait);
   void DriveCopies();
   bool CommitIsDue() const;
   bool PlanIsStale();
@@ -84,6 +93,7 @@ class Connection {
   const catalog::Lease& lease_;
   ConnectionOptions options_;
   SyncRecord& record_;
+  std::stop_token stop_;
   catalog::Control control_;
   std::mutex said_mutex_;
   postgres::Source source_;
@@ -94,6 +104,8 @@ class Connection {
   ConnectionState state_;
   catalog::Steering steering_;
   std::list<SyncedTable> tables_;
+  std::set<postgres::Oid> surveyed_;
+  bool has_new_table_ = false;
   std::unique_ptr<postgres::ChangeStream> stream_;
   postgres::Lsn start_ = 0;
   postgres::Lsn target_ = 0;

@@ -7,6 +7,7 @@
 
 #include "core/time.h"
 #include "lake/layout.h"
+#include "pipelines/file_options.h"
 #include "pipelines/naming.h"
 #include "sources/postgres/options.h"
 
@@ -19,6 +20,7 @@ struct TableOptions {
   std::optional<lake::Mode> mode;
   std::vector<std::string> hash;
   std::vector<std::string> block;
+  FileOptions files;
 };
 
 struct ConnectionOptions {
@@ -32,10 +34,11 @@ struct ConnectionOptions {
   Duration every = std::chrono::minutes(5);
   Duration retry_for = std::chrono::seconds(30);
   int copy_workers = 2;
+  FileOptions files;                           // For the tables that have no options.
   std::map<std::string, TableOptions> tables;  // By "schema.table".
 
   TableOptions Table(const std::string& table) const {
-    return tables.contains(table) ? tables.at(table) : TableOptions{};
+    return tables.contains(table) ? tables.at(table) : TableOptions{.files = files};
   }
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/log.h"
+#include "core/threads.h"
 #include "formats/change_log.h"
 
 namespace tarn::pipelines {
@@ -66,7 +67,7 @@ void MergeRows(const MergeRequest& request, lake::TableWriter& writer,
   if (copy.unchanged) matcher.Absorb(*copy.unchanged);
 
   lake::BatchJoiner joiner([&](const BatchPtr& rows) {
-    if (stop.stop_requested()) throw Error(ErrorKind::kTransient, "the merge was stopped");
+    ThrowIfStopped(stop);
     std::vector<int32_t> differing = matcher.Match(lake::KeySpec::Content(request.layout), *rows);
     writer.Apply(
         ChangeBatch::Inserts(Take(rows, differing), {.commit_micros = copy.snapshot.micros}));
@@ -87,6 +88,7 @@ void MergeRows(const MergeRequest& request, lake::TableWriter& writer,
 lake::Layout BareLayout(lake::Layout layout) {
   layout.mode = lake::Mode::kLive;
   layout.system.clear();
+  layout.arrangement = {};
   return layout;
 }
 

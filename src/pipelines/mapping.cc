@@ -9,7 +9,7 @@
 
 namespace tarn::pipelines {
 
-TARN_DEFINE_JSON(MappedColumn, number, source_name, salt_id)
+TARN_DEFINE_JSON(MappedColumn, number, source_name, salt_id, for_delta)
 TARN_DEFINE_JSON(Mapping, table, layout, columns, ignored, private_columns)
 
 namespace {
@@ -71,6 +71,10 @@ class Remapper {
     for (const Column& column : table_.columns) Map(column);
     NameColumns();
     layout.AssignSystemColumns();
+    layout.arrangement =
+        Resolve(policy_.files, layout,
+                mapping.columns | std::views::transform(&MappedColumn::source_name) |
+                    std::ranges::to<std::vector>());
 
     result_.reshaping.from = former_.layout;
     result_.reshaping.to = layout;
@@ -117,6 +121,15 @@ class Remapper {
     if (std::ranges::contains(policy_.hash, column.name)) {
       mapped.salt_id = ToHex(Sha256("salt id:" + options_.hash_salt.Reveal())).substr(0, 16);
       field.type = {.id = iceberg::TypeId::kString};
+    }
+    iceberg::Type& scalar = field.type.children.empty() ? field.type : field.type.children[0].type;
+    if ((policy_.files.delta || (!is_new && old->for_delta)) &&
+        (scalar.id == iceberg::TypeId::kUuid || scalar.id == iceberg::TypeId::kTime)) {
+      scalar = {.id = iceberg::TypeId::kString};
+      mapped.for_delta = true;
+      // Times that were rescued, such as 24:00, now fit the column.
+      if (!is_new && !old->for_delta)
+        result_.needs_copy = std::format("column {} becomes text for Delta", column.name);
     }
     if (is_new) {
       AssignIds(field);

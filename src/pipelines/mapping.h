@@ -16,7 +16,8 @@ namespace tarn::pipelines {
 struct MappedColumn {
   int number = 0;
   std::string source_name;
-  std::string salt_id;  // Tells salts apart. Empty unless the column is hashed.
+  std::string salt_id;     // Tells salts apart. Empty unless the column is hashed.
+  bool for_delta = false;  // It is of a type that Delta lacks, and so is text from then on.
 
   bool operator==(const MappedColumn&) const = default;
 };

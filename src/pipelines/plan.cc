@@ -334,6 +334,11 @@ class Planner {
     plan.action = Action::kChange;
     plan.reason = reshaping.from.mode == reshaping.to.mode ? "its columns have changed"
                                                            : "its mode has changed";
+    if (reshaping.from.columns == reshaping.to.columns &&
+        reshaping.from.system == reshaping.to.system &&
+        reshaping.from.arrangement != reshaping.to.arrangement) {
+      plan.reason = "the options for its files have changed";
+    }
     if (reshaping.purge)
       plan.reason =
           "columns have become private: it is rewritten, and its earlier snapshots are removed";

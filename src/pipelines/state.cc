@@ -32,6 +32,12 @@ SavedState ParseCheckpoint(const catalog::Checkpoint& checkpoint) {
   return state;
 }
 
+std::optional<TableState> FindTable(const catalog::Checkpoint& checkpoint, const std::string& id) {
+  auto entry = checkpoint.find(kTablePrefix + id);
+  if (entry == checkpoint.end()) return std::nullopt;
+  return Json::parse(entry->second).get<TableState>();
+}
+
 void Store(const ConnectionState& state, catalog::Checkpoint& checkpoint) {
   checkpoint[kConnectionKey] = Json(state).dump();
 }

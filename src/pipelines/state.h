@@ -97,6 +97,7 @@ struct SavedState {
 };
 
 SavedState ParseCheckpoint(const catalog::Checkpoint& checkpoint);
+std::optional<TableState> FindTable(const catalog::Checkpoint& checkpoint, const std::string& id);
 void Store(const ConnectionState& state, catalog::Checkpoint& checkpoint);
 void Store(const TableState& state, catalog::Checkpoint& checkpoint);
 

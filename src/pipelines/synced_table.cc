@@ -4,6 +4,7 @@
 #include <format>
 
 #include "core/crypto.h"
+#include "lake/expiry.h"
 
 namespace tarn::pipelines {
 namespace {
@@ -28,7 +29,7 @@ void SyncedTable::Begin(postgres::Lsn target) {
     lake::Reshape(draft, *plan_.reshape_now);
     state.purge |= plan_.reshape_now->purge;
   }
-  if (draft.changed()) reshaped_ = draft.Write();
+  reshaped_ = std::move(draft);
 }
 
 std::optional<postgres::Subscription> SyncedTable::Subscribe() {
@@ -68,8 +69,9 @@ void SyncedTable::StartCopy() {
                         .finished = copy.chunks};
     if (state().horizon && copy.chunks.empty()) {
       request.layout = layout;
+      request.layout.arrangement = {};
       request.since = state().horizon;
-      request.visible = OpenDraft().files();
+      request.visible = OpenDraft();
     }
     job_ = std::make_unique<CopyJob>(copy.id, context_.lake.files(), context_.workers,
                                      std::move(request));
@@ -85,7 +87,8 @@ void SyncedTable::MergeCopyIfLogged(postgres::Lsn position) {
     return;
   Guard([&] {
     const CopyState& copy = Required(state().copy);
-    job_->StartMerge({.draft = OpenDraft(),
+    const std::optional<lake::Draft>& polled = job_->copy().visible();
+    job_->StartMerge({.draft = polled ? *polled : OpenDraft(),
                       .layout = copy.mapping.layout,
                       .reshaping = plan_.reshape_later,
                       .discard_history = state().discard_history,
@@ -110,20 +113,20 @@ void SyncedTable::Withhold(const std::string& reason) {
   must_copy_ = reason;
 }
 
-SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position,
-                                       std::vector<catalog::TableSwap>& swaps) {
+SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position, lake::Transaction& transaction) {
   TableState& state = plan_.state;
-  if (reshaped_) swaps.push_back(*std::exchange(reshaped_, std::nullopt));
+  if (reshaped_) transaction.Add(*reshaped_);
+  reshaped_.reset();
   Guard([&] {
     if (state.copy) {
       if (log_) state.copy->log.push_back(log_->Close());
       log_.reset();
       if (job_) state.copy->chunks = job_->copy().finished();
-      if (AwaitsCommit(position) && job_->phase() == Phase::kMerged) return Rejoin(position, swaps);
+      if (AwaitsCommit(position) && job_->phase() == Phase::kMerged)
+        return Rejoin(position, transaction);
     }
     if (!std::exchange(written_, false)) return;
-    lake::Draft& draft = Writer().Finish();
-    if (draft.changed()) swaps.push_back(draft.Write());
+    transaction.Add(Writer().Finish());
     state.position = position;
   });
   if (must_copy_) Withhold(std::string(*must_copy_));
@@ -139,10 +142,10 @@ bool SyncedTable::TidyUp() {
   TableState& state = plan_.state;
   if (!state.purge && !state.sweep_hidden) return false;
   const lake::Files& files = context_.lake.files();
-  if (state.purge) lake::PurgeTable(files, OpenDraft().table());
+  if (state.purge) lake::PurgeTable(context_.lake, state.id);
   if (state.sweep_hidden) {
     files.storage.RemoveFolder(state.mapping ? state.HiddenFolder() : state.location);
-    if (!state.mapping) files.cache.RemoveFolder(files.cache.root() + "/" + state.id);
+    if (!state.mapping) files.cache.RemoveFolder(state.id);
   }
   state.purge = state.sweep_hidden = false;
   return true;
@@ -177,17 +180,15 @@ void SyncedTable::Receive(ChangeBatch batch) {
     }
     log_->Append(batch);
   } else if (state.status == Status::kStreaming) {
-    written_ = true;
+    if (!std::exchange(written_, true)) context_.lake.Refresh(Writer().draft());
     Writer().Apply(std::move(batch));
   }
 }
 
-void SyncedTable::Rejoin(postgres::Lsn position, std::vector<catalog::TableSwap>& swaps) {
+void SyncedTable::Rejoin(postgres::Lsn position, lake::Transaction& transaction) {
   TableState& state = plan_.state;
   CopyState copy = Required(state.copy);
-  lake::Draft& draft =
-      writer_.emplace(job_->Rejoin(context_.lake.files().storage, copy.log)).Finish();
-  if (draft.changed()) swaps.push_back(draft.Write());
+  transaction.Add(writer_.emplace(job_->Rejoin(context_.lake.files().storage, copy.log)).Finish());
 
   // Only now, when nothing more can fail, does the state describe the new table.
   const postgres::Table& table = Required(plan_.table);
@@ -237,10 +238,10 @@ postgres::Projection SyncedTable::Projection(const Mapping& mapping) const {
 }
 
 lake::Draft SyncedTable::OpenDraft() const {
-  const lake::Files& files = context_.lake.files();
-  std::optional<catalog::TableEntry> entry = context_.lake.catalog().FindTable(state().id);
-  lake::Draft draft(files, entry ? lake::LoadTable(files.storage, *entry)
-                                 : lake::NewTable(state().id, state().target, state().location));
+  std::optional<lake::Table> table = context_.lake.Load(state().id);
+  lake::Draft draft(
+      context_.lake.files(),
+      table ? std::move(*table) : lake::NewTable(state().id, state().target, state().location));
   draft.Rename(state().target);
   return draft;
 }

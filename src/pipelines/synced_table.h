@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/change_log.h"
+#include "lake/transaction.h"
 #include "pipelines/copy_job.h"
 #include "pipelines/plan.h"
 
@@ -58,14 +59,14 @@ class SyncedTable {
     int64_t changes = 0;
     bool rejoined = false;
   };
-  Counts Stage(postgres::Lsn position, std::vector<catalog::TableSwap>& swaps);
+  Counts Stage(postgres::Lsn position, lake::Transaction& transaction);
   // Removes the files that the commit has left no use for. False if there was nothing to do.
   bool TidyUp();
 
  private:
   void Guard(const std::function<void()>& step);
   void Receive(ChangeBatch batch);
-  void Rejoin(postgres::Lsn position, std::vector<catalog::TableSwap>& swaps);
+  void Rejoin(postgres::Lsn position, lake::Transaction& transaction);
   void Leave(Status status, std::string note);
   bool adopts_copy() const;
   postgres::Projection Projection(const Mapping& mapping) const;
@@ -75,7 +76,7 @@ class SyncedTable {
   const SyncContext& context_;
   TablePlan plan_;
   postgres::Lsn target_ = 0;
-  std::optional<catalog::TableSwap> reshaped_;  // For the plan's own commit.
+  std::optional<lake::Draft> reshaped_;  // For the plan's own commit.
   std::optional<std::string> must_copy_;
   std::optional<lake::TableWriter> writer_;  // Opened when there is first something to write.
   bool written_ = false;                     // Since the last commit.

@@ -11,6 +11,7 @@ namespace tarn::pipelines {
 
 TableCopy::TableCopy(const lake::Files& files, CopyWorkers& workers, CopyRequest request)
     : files_(files), workers_(workers), request_(std::move(request)), finished_(request_.finished) {
+  lake::Describe(request_.layout, /*with_rescued=*/false, shape_);
   result_ = std::async(std::launch::async, [this] {
     workers_.Run(stop_.get_token(), [this](pg::Connection& connection) { Lead(connection); });
     std::scoped_lock lock(mutex_);
@@ -56,7 +57,8 @@ void TableCopy::PlanTasks(const postgres::TableReader& reader) {
   partial_.snapshot = snapshot;
   if (request_.since && !snapshot.CanCompareWith(*request_.since)) request_.since.reset();
   if (request_.since) {
-    partial_.unchanged.emplace(files_, request_.table_id, request_.visible, request_.layout);
+    partial_.unchanged.emplace(files_, request_.table_id, Required(request_.visible).files(),
+                               request_.layout);
   } else {
     estimated_rows_ = reader.estimated_rows();
   }
@@ -98,7 +100,7 @@ std::optional<TableCopy::Task> TableCopy::NextTask() {
 void TableCopy::RunTask(postgres::TableReader& reader, const Task& task) {
   const lake::Layout& layout = request_.layout;
   std::optional<postgres::Horizon> since = task.earlier ? task.earlier->horizon : request_.since;
-  lake::DataWriter writer(files_.storage, request_.data_folder, layout);
+  lake::DataWriter writer(files_, shape_, layout.StoredFields(), {.folder = request_.data_folder});
   reader.ReadRows(task.range, since, [&](const BatchPtr& rows) {
     std::vector<lake::RowStamp> stamps(rows->num_rows(),
                                        {.start = lake::HistoryTime(reader.snapshot().micros)});
@@ -111,17 +113,18 @@ void TableCopy::RunTask(postgres::TableReader& reader, const Task& task) {
   std::optional<Chunk> chunk;
 
   if (task.earlier) {
-    for (iceberg::DataFile& file : lake::ReadFileList(files_.storage, task.earlier->file_list))
+    for (iceberg::DataFile& file :
+         lake::ReadFileList(files_.storage, shape_, task.earlier->file_list))
       files.push_back({.data = std::move(file)});
     lake::RowMatcher kept = MatchUnchanged(reader, task.range, task.earlier->horizon, files);
     for (size_t i = 0; i < files.size(); ++i) files[i].deleted = kept.Unmatched(i);
   } else if (since) {
-    unchanged = MatchUnchanged(reader, task.range, *since, request_.visible);
+    unchanged = MatchUnchanged(reader, task.range, *since, Required(request_.visible).files());
   } else if (bool whole = task.range.begin == 0 && !task.range.end; !whole && !layout.key.empty()) {
     chunk = {.range = task.range,
              .horizon = reader.snapshot().horizon,
              .file_list = std::format("{}/{}.avro", request_.list_folder, RandomUuid())};
-    lake::WriteFileList(files_.storage, chunk->file_list, written);
+    lake::WriteFileList(files_.storage, shape_, chunk->file_list, written);
   }
 
   std::scoped_lock lock(mutex_);
@@ -137,7 +140,8 @@ lake::RowMatcher TableCopy::MatchUnchanged(postgres::TableReader& reader,
                                            std::vector<lake::TableFile> files) const {
   lake::RowMatcher matcher(files_, request_.table_id, std::move(files), request_.layout);
   lake::BatchJoiner joiner([&](const BatchPtr& keys) {
-    if (!matcher.Match(lake::KeySpec::CurrentIdentity(request_.layout), *keys).empty()) {
+    bool lacks = !matcher.Match(lake::KeySpec::CurrentIdentity(request_.layout), *keys).empty();
+    if (lacks && !(request_.visible && lake::RetentionOf(request_.visible->table().metadata))) {
       throw Error(ErrorKind::kConflict, "it has old rows that the lake lacks");
     }
   });

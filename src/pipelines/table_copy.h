@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "lake/draft.h"
 #include "lake/row_matcher.h"
 #include "pipelines/copy_workers.h"
 #include "pipelines/state.h"
@@ -21,9 +22,9 @@ struct CopyRequest {
   std::string list_folder;
   int64_t chunk_bytes = 0;
   std::vector<Chunk> finished;  // By an earlier attempt.
-  // For a poll: the visible table's files, which have every row from before `since`.
+  // For a poll: the visible table, which has every row from before `since`.
   std::optional<postgres::Horizon> since;
-  std::vector<lake::TableFile> visible;
+  std::optional<lake::Draft> visible;
 };
 
 struct CopyResult {
@@ -44,6 +45,9 @@ class TableCopy {
   bool done() const;
   // Once done, and only once. Throws kConflict if the copy must start over.
   CopyResult TakeResult() { return result_.get(); }
+
+  // The version of the table that a poll's result is to be merged into.
+  const std::optional<lake::Draft>& visible() const { return request_.visible; }
 
   // What a later attempt can build on.
   std::vector<Chunk> finished() const;
@@ -68,6 +72,7 @@ class TableCopy {
   const lake::Files& files_;
   CopyWorkers& workers_;
   CopyRequest request_;
+  iceberg::TableMetadata shape_;  // That of a new table with the layout.
   std::stop_source stop_;
   std::atomic<int64_t> rows_ = 0;
   std::atomic<int64_t> estimated_rows_ = 0;

@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "core/value_text.h"
+#include "lake/retention.h"
 #include "lake/row_matcher.h"
 #include "pipelines/connection.h"
 
@@ -27,8 +28,11 @@ class Comparison {
     BatchPtr unequal = Take(rows, matcher_.Match(lake::KeySpec::Content(layout_), *rows));
     std::vector<int32_t> missing =
         matcher_.Match(lake::KeySpec::CurrentIdentity(layout_), *unequal);
-    for (int32_t row = 0; row < unequal->num_rows(); ++row)
-      Note(std::ranges::binary_search(missing, row) ? "missing" : "different", *unequal, row);
+    for (int32_t row = 0; row < unequal->num_rows(); ++row) {
+      bool absent = std::ranges::binary_search(missing, row);
+      if (!absent || !MayBeDropped(*unequal, row))
+        Note(absent ? "missing" : "different", *unequal, row);
+    }
   }
 
   void Finish() {
@@ -43,6 +47,18 @@ class Comparison {
   }
 
  private:
+  // The source cannot tell when a row was last synced. Only past versions have an end.
+  bool MayBeDropped(const arrow::RecordBatch& rows, int64_t row) const {
+    const std::optional<lake::Retention>& retention = layout_.arrangement.retention;
+    if (!retention) return false;
+    std::vector<iceberg::Field> fields = layout_.StoredFields();
+    const std::string& name =
+        std::ranges::find(fields, retention->field_id, &iceberg::Field::id)->name;
+    ArrayPtr values = rows.GetColumnByName(name);
+    if (!values) return name != lake::kEndColumn;
+    return lake::IsOlder(*values, row, NowMicros() - (retention->millis * kMicrosPerMilli));
+  }
+
   void Note(const char* kind, const arrow::RecordBatch& rows, int64_t row) {
     if (verdict_.differences++ >= list_limit_) return;
     Rescued rescued = ReadRescued(*rows.columns().back(), row);
@@ -67,19 +83,19 @@ class Comparison {
 void VerifyTable(lake::Lake& lake, const ConnectionOptions& options, const postgres::Source& source,
                  const postgres::Table& table, const TableState& state, int64_t list_limit,
                  TableVerdict& verdict) {
-  std::optional<catalog::TableEntry> entry = lake.catalog().FindTable(state.id);
+  std::optional<lake::Table> stored = lake.Load(state.id);
   Mapping wanted = Remap(state.mapping, table, options).mapping;
-  if (!entry || !state.mapping || wanted.layout.columns != state.mapping->layout.columns) {
+  if (!stored || !state.mapping || wanted.layout.columns != state.mapping->layout.columns) {
     verdict.differences = 1;
-    verdict.listed.push_back({.kind = entry ? "columns" : "missing"});
+    verdict.listed.push_back({.kind = stored ? "columns" : "missing"});
     return;
   }
   auto scratch = Unwrap(arrow::internal::TemporaryDir::Make("tarn-verify-"));
-  lake::Files files{.storage = lake.files().storage,
-                    .cache = Storage(scratch->path().ToString() + "cache")};
+  lake::Files files{
+      .storage = lake.files().storage,
+      .cache = Cache(scratch->path().ToString() + "cache", std::numeric_limits<int64_t>::max())};
   // The rows are read in the mode that they were written in.
-  Comparison comparison(files, lake::LoadTable(files.storage, *entry), state.mapping->layout,
-                        list_limit, verdict);
+  Comparison comparison(files, *stored, state.mapping->layout, list_limit, verdict);
   lake::BatchJoiner joiner([&](const BatchPtr& rows) { comparison.Compare(rows); });
   pg::Connection connection = source.server().Connect();
   postgres::TableReader reader(connection, Project(wanted, table, options.hash_salt));

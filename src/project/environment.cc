@@ -104,7 +104,7 @@ std::string ReadProjectFile(const std::filesystem::path& path) {
   std::string name = path.filename();
   if (std::filesystem::file_size(path) > kMaxFileBytes)
     throw Error(ErrorKind::kUsage, name + " is larger than the limit of 1 MB");
-  std::string text = Storage(path.parent_path()).Read(path);
+  std::string text = Storage().Read(path);
   if (!IsUtf8(text) || text.contains('\0'))
     throw Error(ErrorKind::kUsage, name + " is not UTF-8 text", "Save it as UTF-8.");
   if (text.contains('\r') && !text.contains('\n')) {

@@ -17,13 +17,13 @@ constexpr std::string_view kLakeSection =
     R"(# A Tarn project. Keep this file in git, and secrets in the environment or in .env.
 
 lake:
-  storage: ./lake          # The Iceberg tables.
+  storage: ./lake          # The Iceberg tables. Or s3://..., gs://..., abfss://...
   state: .tarn/state.db    # Which files are current, and how far each connection has come.
 
 connections:
 )";
 
-constexpr std::string_view kConnection = R"(  {0}:
+constexpr std::string_view kConnection = R"yaml(  {0}:
     type: postgres
     url: ${{{1}}}
     method: wal            # Or xmin, which needs only SELECT.
@@ -32,7 +32,8 @@ constexpr std::string_view kConnection = R"(  {0}:
     # exclude: ["public.audit_*"]
     # tables:
     #   public.customers: {{mode: history, hash: [email], block: [ssn]}}
-)";
+    #   public.orders: {{partition_by: ["month(created_at)"], deletes: vectors}}
+)yaml";
 
 void Append(const fs::path& path, const std::string& text) {
   bool open_line =

@@ -14,9 +14,17 @@ namespace tarn::project {
 // So that the slot's name, which has it in it, fits PostgreSQL's 63 bytes.
 inline constexpr size_t kMaxConnectionName = 48;
 
+struct ServeOptions {
+  std::string http_host = "127.0.0.1";
+  uint16_t http_port = 8181;
+
+  bool operator==(const ServeOptions&) const = default;
+};
+
 // A folder's tarn.yaml, with defaults for all that it leaves out.
 struct Project {
   lake::LakeOptions lake;
+  ServeOptions serve;
   std::vector<pipelines::ConnectionOptions> connections;
   std::string digest;  // Tells whether two processes have read the same file.
 

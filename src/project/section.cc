@@ -66,6 +66,20 @@ void Section::Read(const std::string& key, Duration& value) const {
         "500ms, 10s, 5m, 2h or 7d"));
 }
 
+void Section::Read(const std::string& key, Secret& value) const {
+  if (Has(key)) value = Secret(Scalar(key, entries_.at(key).value));
+}
+
+std::filesystem::path Section::ReadPath(const std::string& key, const std::filesystem::path& folder,
+                                        std::string path) const {
+  Read(key, path);
+  if (path.empty() || path.contains("://")) throw Problem(key, "must be a path on this machine");
+  if (const char* home = std::getenv("HOME"); home && path.starts_with("~/"))
+    path.replace(0, 1, home);
+  std::filesystem::path resolved = std::filesystem::weakly_canonical(folder / path);
+  return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
 void Section::ReadInteger(const std::string& key, int& value, int least, int most) const {
   if (!Has(key)) return;
   int64_t number = ReadQuantity(key, {{"", 1}}, "4");

@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/secret.h"
 #include "core/time.h"
 #include "project/environment.h"
 
@@ -24,6 +26,7 @@ class Section {
           const std::vector<std::string>& known);
 
   bool Has(const std::string& key) const;
+  bool HasChild(const std::string& key) const { return Has(key) && entries_.at(key).value.IsMap(); }
   const std::vector<std::string>& keys() const { return keys_; }
   Section Child(const std::string& key, const std::vector<std::string>& known) const;
 
@@ -31,6 +34,10 @@ class Section {
   void Read(const std::string& key, std::string& value) const;
   void Read(const std::string& key, std::vector<std::string>& value) const;
   void Read(const std::string& key, Duration& value) const;
+  void Read(const std::string& key, Secret& value) const;
+  // The path that is given, or else `path`, as seen from `folder`.
+  std::filesystem::path ReadPath(const std::string& key, const std::filesystem::path& folder,
+                                 std::string path) const;
   void ReadInteger(const std::string& key, int& value, int least, int most) const;
   void ReadBytes(const std::string& key, int64_t& value) const;
 

@@ -1,7 +1,5 @@
 #include "service/inspection.h"
 
-#include <unistd.h>
-
 #include <format>
 
 #include "core/log.h"
@@ -58,30 +56,7 @@ void PlanConnection(lake::Lake& lake, const ConnectionOptions& given_options, Li
   }
 }
 
-// What does not exist yet is made in the nearest folder that does.
-void RequireWritable(std::filesystem::path path) {
-  while (!std::filesystem::exists(path)) path = path.parent_path();
-  if (access(path.c_str(), R_OK | W_OK) != 0) throw SystemError(errno, "write to " + path.string());
-}
-
 }  // namespace
-
-Listing ListTables(const project::Project& project) {
-  lake::Lake lake(project.lake, catalog::Access::kRead);
-  Listing listing{
-      .columns = {"name", "rows", "data_files", "delete_files", "bytes", "metadata_location"}};
-  for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
-    try {
-      lake::TableTotals totals = lake::Totals(lake::LoadTable(lake.files().storage, entry));
-      listing.rows.push_back({entry.name.ToString(), totals.rows, totals.data_files,
-                              totals.delete_files, totals.bytes, entry.metadata_location});
-    } catch (const Error& error) {
-      LogError(error.Within(entry.name.ToString()).Describe());
-      listing.failed = true;
-    }
-  }
-  return listing;
-}
 
 Listing Verify(const project::Project& project, std::span<const std::string> names,
                int64_t list_limit) {
@@ -115,51 +90,6 @@ Listing Plan(const project::Project& project, std::span<const std::string> names
   Listing listing{.columns = {"connection", "table", "action", "reason"}};
   ForEach(project.Connections(names), listing,
           [&](const ConnectionOptions& options) { PlanConnection(lake, options, listing); });
-  return listing;
-}
-
-Listing Debug(const project::Project& project, std::span<const std::string> names) {
-  using Result = postgres::Finding::Result;
-  Listing listing{.columns = {"subject", "check", "result", "detail"}};
-  auto add = [&](const std::string& subject, const postgres::Finding& finding) {
-    listing.rows.push_back({subject, finding.check, finding.result, finding.detail});
-    listing.failed |= finding.result == Result::kFailed;
-  };
-  auto test = [&](const std::string& subject, const std::string& check,
-                  const std::function<void()>& run) {
-    try {
-      run();
-    } catch (const Error& error) {
-      add(subject, {.check = check,
-                    .result = Result::kFailed,
-                    .detail = std::format("{}. {}", error.what(), error.mend())});
-    }
-  };
-
-  std::vector<ConnectionOptions> connections = project.Connections(names);
-  lake::Lake lake(project.lake, catalog::Access::kRead);
-  test("lake", "state", [&] {
-    RequireWritable(project.lake.state);
-    add("lake", {.check = "state", .detail = project.lake.state});
-  });
-  test("lake", "storage", [&] {
-    lake.CheckStorage();
-    RequireWritable(project.lake.storage);
-    add("lake", {.check = "storage", .detail = project.lake.storage});
-  });
-  for (const ConnectionOptions& given_options : connections) {
-    test(given_options.name, "connection", [&] {
-      ConnectionOptions options = pipelines::WithSalt(lake, given_options);
-      postgres::Source source = pipelines::OpenSource(lake, options);
-      for (const postgres::Finding& finding : source.Diagnose()) add(options.name, finding);
-      auto saved = pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(options.name));
-      for (const pipelines::TablePlan& plan : pipelines::PlanTables(
-               {.options = options, .saved = saved, .tables = source.Describe()})) {
-        if (plan.error && plan.table && plan.table->readable)
-          test(options.name, "options of " + plan.state.source, [&] { throw Error(*plan.error); });
-      }
-    });
-  }
   return listing;
 }
 

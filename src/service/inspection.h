@@ -1,4 +1,4 @@
-// Questions about a project. None changes the lake, the state or a source.
+// Questions about a project. None changes a table, the state or a source.
 #pragma once
 
 #include <span>
@@ -9,7 +9,6 @@
 
 namespace tarn::service {
 
-Listing ListTables(const project::Project& project);
 Listing Status(const project::Project& project);
 
 // These take the names of connections, or none for all.

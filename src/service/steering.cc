@@ -47,7 +47,10 @@ std::vector<std::string> Disconnect(const project::Project& project, const std::
   const pipelines::ConnectionOptions& options = project.Connection(name);
   lake::Lake lake(project.lake, catalog::Access::kWrite);
   std::optional<catalog::Lease> lease = lake.catalog().TryLease(name);
-  if (!lease) LogNotice(name + ": waiting for the running sync to end");
+  if (!lease)
+    LogNotice(name +
+              ": waiting for the running sync to end\n  If that is `tarn serve`, run `tarn pause " +
+              name + "`.");
   for (; !lease; lease = lake.catalog().TryLease(name))
     std::this_thread::sleep_for(kLeasePollInterval);
 

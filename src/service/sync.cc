@@ -5,24 +5,24 @@
 #include <thread>
 
 #include "core/log.h"
+#include "service/maintenance.h"
+#include "service/sync_result.h"
 
 namespace tarn::service {
 namespace {
 
 using pipelines::ConnectionOptions;
+using Result = SyncResult;
 
 constexpr Duration kLeasePollInterval{20};
+constexpr Duration kMismatchPause{500};
+constexpr int kMostMismatches = 20;
+// A shorter sync does better to leave maintenance to its end.
+constexpr std::chrono::minutes kMaintenanceDelay{1};
 constexpr Duration kFirstBackOff{100};
 constexpr Duration kLongestBackOff{5000};
 // For a server that was once reached, and does not answer when a sync starts.
 constexpr Duration kFirstConnectPatience{3000};
-
-struct Result {
-  std::vector<pipelines::TableReport> tables;
-  std::string error;
-  std::string project_digest;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, tables, error, project_digest)
 
 class ConnectionSync {
  public:
@@ -37,14 +37,8 @@ class ConnectionSync {
   Result Run() {
     std::optional<catalog::Lease> lease = lake_.catalog().TryLease(options_.name);
     if (!lease) {
-      int64_t request = control_.RequestSync();
       LogNotice(options_.name + ": waiting for the process that is already syncing it");
-      while (!lease) {
-        std::this_thread::sleep_for(kLeasePollInterval);
-        if (std::optional<Result> answer = ReadAnswer(request)) return *answer;
-        lease = lake_.catalog().TryLease(options_.name);
-      }
-      if (std::optional<Result> answer = ReadAnswer(request)) return *answer;
+      if (std::optional<Result> answer = AwaitAnswerOr(lease)) return *answer;
     }
     Result result = SyncAndAnswer(*lease);
     // Once more for those who asked meanwhile. Whoever asks after that takes over.
@@ -53,12 +47,26 @@ class ConnectionSync {
   }
 
  private:
-  // Work done under another tarn.yaml is not what was asked for.
-  std::optional<Result> ReadAnswer(int64_t request) {
-    std::optional<std::string> answer = control_.ReadAnswer(request);
-    if (!answer) return std::nullopt;
-    Result result = Json::parse(*answer);
-    return result.project_digest == project_digest_ ? std::optional(result) : std::nullopt;
+  // Work done under another tarn.yaml is not what was asked for. `tarn serve` takes up a new one
+  // within seconds, and a sync ends.
+  std::optional<Result> AwaitAnswerOr(std::optional<catalog::Lease>& lease) {
+    for (int mismatches = 0;;) {
+      int64_t request = control_.RequestSync();
+      std::optional<std::string> answer;
+      while (!lease && !answer) {
+        std::this_thread::sleep_for(kLeasePollInterval);
+        lease = lake_.catalog().TryLease(options_.name);
+        answer = control_.ReadAnswer(request);
+      }
+      if (answer) {
+        Result result = Json::parse(*answer);
+        if (result.project_digest == project_digest_) return result;
+      }
+      if (lease) return std::nullopt;
+      if (++mismatches == kMostMismatches)
+        return Result{.error = "the process that is syncing it runs under another tarn.yaml"};
+      std::this_thread::sleep_for(kMismatchPause);
+    }
   }
 
   Result SyncAndAnswer(const catalog::Lease& lease) {
@@ -74,39 +82,23 @@ class ConnectionSync {
     } catch (...) {
       result.error = CurrentError().Describe();
     }
-    result.tables = record.tables | std::views::values | std::ranges::to<std::vector>();
-    std::ranges::sort(result.tables, {}, &pipelines::TableReport::table);
-
-    auto failed = std::ranges::find(result.tables, pipelines::Status::kFailed,
-                                    &pipelines::TableReport::status);
-    try {
-      if (!result.error.empty()) {
-        control_.RecordFailure(result.error);
-      } else if (failed != result.tables.end()) {
-        control_.RecordFailure(failed->source + ": " + failed->error);
-      } else {
-        control_.RecordSuccess();
-      }
-      if (last_request != 0)
-        control_.AnswerRequests(last_request,
-                                Json(result).dump(-1, ' ', false, Json::error_handler_t::replace));
-    } catch (const Error& error) {
-      // What stopped the sync often stops this too, and is the better thing to report.
-      if (result.error.empty()) result.error = error.Describe();
-    }
-    return result;
+    return Conclude(control_, record, std::move(result), last_request);
   }
 
   // Each try starts from what is committed, which is also how an unknown outcome gets known.
   void SyncWithRetries(const catalog::Lease& lease, pipelines::SyncRecord& record) {
-    lake_.CheckStorage();
     bool synced_before = !lake_.catalog().ReadCheckpoint(options_.name).empty();
     std::optional<SteadyClock::time_point> failing_since;
     for (Duration back_off = kFirstBackOff;; back_off = std::min(2 * back_off, kLongestBackOff)) {
       auto started = SteadyClock::now();
       int64_t commits = record.commits;
+      bool reached_storage = false;
       try {
-        return pipelines::Connection(lake_, lease, options_, record).Sync();
+        lake_.CheckStorage();
+        reached_storage = true;
+        pipelines::Connection connection(lake_, lease, options_, record);
+        connection.Sync();
+        return connection.Close();
       } catch (...) {
         Error error = CurrentError();
         auto now = SteadyClock::now();
@@ -116,7 +108,7 @@ class ConnectionSync {
           back_off = kFirstBackOff;
         }
         Duration patience = options_.retry_for;
-        if (!record.connected)
+        if (reached_storage && !record.connected)
           patience = std::min(patience, synced_before ? kFirstConnectPatience : Duration(0));
         if (!error.retryable() || now + back_off > *failing_since + patience) throw;
         LogWarning(
@@ -146,6 +138,8 @@ Listing Sync(const project::Project& project, std::span<const std::string> names
     return listing;
   }
   lake::Lake lake(project.lake, catalog::Access::kWrite);
+  std::jthread maintenance = MaintainInBackground(project, kMaintenanceDelay);
+  std::set<std::string> synced;
   for (const ConnectionOptions& options : connections) {
     if (catalog::Control(lake.catalog(), options.name).ReadSteering().paused.contains("")) {
       LogNotice(
@@ -160,10 +154,13 @@ Listing Sync(const project::Project& project, std::span<const std::string> names
       if (!table.error.empty())
         LogError(std::format("{}: {}: {}", options.name, table.source, table.error));
       listing.failed |= !table.error.empty();
+      synced.insert(table.table);
     }
     if (!result.error.empty()) LogError(std::format("{}: {}", options.name, result.error));
     listing.failed |= !result.error.empty();
   }
+  maintenance = {};
+  TidyAfterSync(project, lake, synced);
   return listing;
 }
 

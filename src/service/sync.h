@@ -15,6 +15,7 @@ using ProgressHandler =
 
 // Brings the named connections, or all, up to now. One that another process is running is left to
 // that process, and waited for. Failures are logged, and stop only their own table or connection.
+// It leaves their tables tidy.
 Listing Sync(const project::Project& project, std::span<const std::string> names,
              const ProgressHandler& on_progress);
 

@@ -5,6 +5,7 @@
 
 #include "core/crypto.h"
 #include "core/error.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "core/value_text.h"
 #include "sql/table_view.h"
@@ -36,7 +37,7 @@ catalog::TableName Folded(const catalog::TableName& name) {
 
 }  // namespace
 
-Session::Session(lake::Lake& lake) : lake_(lake) {
+Session::Session(lake::Lake& lake) : lake_(lake), gateway_(lake.files().storage, duckdb_) {
   auto spill_folder = std::filesystem::temp_directory_path() / ("tarn-sql-" + RandomHex(16));
   duckdb_.Run(std::format(
       "SET temp_directory = {}; SET enable_progress_bar = false; SET TimeZone = 'UTC'; ATTACH "
@@ -52,14 +53,38 @@ std::shared_ptr<arrow::RecordBatchReader> Session::Query(const std::string& stat
     references.catalog |= std::ranges::none_of(
         entries, [&](const catalog::TableEntry& entry) { return Folded(entry.name) == name; });
   }
+  struct Result {
+    std::map<std::string, catalog::Hold> pins;
+    std::shared_ptr<arrow::RecordBatchReader> reader;
+  };
+  auto result = std::make_shared<Result>();
   for (const catalog::TableEntry& entry : entries) {
-    if (!references.catalog && !references.tables.contains(Folded(entry.name))) continue;
-    duckdb_.Run(
-        std::format("CREATE SCHEMA IF NOT EXISTS {0}; CREATE OR REPLACE VIEW {0}.{1} AS {2}",
-                    QuoteIdentifier(entry.name.name_space), QuoteIdentifier(entry.name.name),
-                    ScanQuery(lake::LoadTable(lake_.files().storage, entry))));
+    if (references.catalog || references.tables.contains(Folded(entry.name)))
+      result->pins[entry.id] = lake_.catalog().locks().Pin(entry.id);
   }
-  return duckdb_.Query(statements);
+  // Read again, because a pin keeps only what is current from then on.
+  for (const catalog::TableEntry& entry : lake_.catalog().Tables()) {
+    if (result->pins.contains(entry.id))
+      DefineView(entry, references.tables.contains(Folded(entry.name)));
+  }
+  result->reader = duckdb_.Query(statements);
+  return {result, result->reader.get()};
+}
+
+// A table that cannot be read, such as one whose owner has expired its files, fails only the
+// queries that name it.
+void Session::DefineView(const catalog::TableEntry& entry, bool named) {
+  std::string schema = QuoteIdentifier(entry.name.name_space);
+  std::string view = schema + "." + QuoteIdentifier(entry.name.name);
+  try {
+    duckdb_.Run(std::format(
+        "CREATE SCHEMA IF NOT EXISTS {}; CREATE OR REPLACE VIEW {} AS {}", schema, view,
+        ScanQuery(lake_.files().storage, lake::LoadTable(lake_.files(), entry), gateway_)));
+  } catch (const Error& error) {
+    if (named) throw error.Within(entry.name.ToString());
+    LogWarning(error.Within(entry.name.ToString()).Describe());
+    duckdb_.Run("DROP VIEW IF EXISTS " + view);
+  }
 }
 
 Json Session::Parse(const std::string& statements) {

@@ -6,6 +6,7 @@
 
 #include "clients/duckdb.h"
 #include "lake/lake.h"
+#include "sql/file_gateway.h"
 
 namespace tarn::sql {
 
@@ -14,14 +15,17 @@ class Session {
  public:
   explicit Session(lake::Lake& lake);
 
-  // The result of the last statement, valid until the next call. Refuses all but queries.
+  // The result of the last statement, valid until the next call. Its tables keep their files for as
+  // long as it lives. Refuses all but queries.
   std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& statements);
 
  private:
   Json Parse(const std::string& statements);
+  void DefineView(const catalog::TableEntry& entry, bool named);
 
   lake::Lake& lake_;
   DuckDb duckdb_;
+  FileGateway gateway_;
 };
 
 }  // namespace tarn::sql

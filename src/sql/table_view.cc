@@ -2,19 +2,72 @@
 
 #include <arrow/util/base64.h>
 
+#include <algorithm>
 #include <format>
 
+#include "core/error.h"
 #include "core/text.h"
+#include "core/time.h"
+#include "iceberg/bounds.h"
 
 namespace tarn::sql {
 namespace {
 
+using iceberg::Field;
 using iceberg::TypeId;
 
 std::string DuckDbType(const iceberg::Type& type) {
-  if (type.id == TypeId::kList) return DuckDbType(type.children[0].type) + "[]";
-  // DuckDB knows Iceberg's other names.
-  return type.id == TypeId::kBinary ? "blob" : iceberg::TypeName(type);
+  auto child = [&](size_t index) { return DuckDbType(type.children[index].type); };
+  switch (type.id) {
+    case TypeId::kList:
+      return child(0) + "[]";
+    case TypeId::kMap:
+      return std::format("map({}, {})", child(0), child(1));
+    case TypeId::kStruct: {
+      std::vector<std::string> members;
+      for (const Field& field : type.children)
+        members.push_back(QuoteIdentifier(field.name) + " " + child(members.size()));
+      return std::format("struct({})", Join(members, ", "));
+    }
+    case TypeId::kBinary:
+    case TypeId::kFixed:
+      return "blob";
+    case TypeId::kTimestampTzNs:
+      return "timestamptz";
+    case TypeId::kUnknown:
+      return "int";
+    default:
+      return iceberg::TypeName(type);  // DuckDB knows Iceberg's other names.
+  }
+}
+
+// As text, which DuckDB casts to the column's type.
+std::string DefaultLiteral(const Field& field) {
+  const Json& value = field.initial_default;
+  if (value.is_null()) return "NULL";
+  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  if (DuckDbType(field.type) != "blob") return QuoteLiteral(text);
+  std::string escaped;
+  for (size_t at = 0; at < text.size(); at += 2) escaped += "\\x" + text.substr(at, 2);
+  return QuoteLiteral(escaped);
+}
+
+// A file that was imported from a Hive layout has its partition's values only in the manifest.
+std::string AbsentValue(const iceberg::TableMetadata& table, const iceberg::DataFile& file,
+                        const Field& field) {
+  for (const auto& [partition, value] :
+       std::views::zip(table.spec(file.partition.spec_id).fields, file.partition.values)) {
+    if (partition.source_id != field.id || partition.transform != "identity" || !value) continue;
+    if (field.type.id == TypeId::kString) return QuoteLiteral(*value);
+    if (field.type.id == TypeId::kDate)
+      return std::format("DATE 'epoch' + {}", iceberg::DecodeInteger(*value));
+    if (field.type.id == TypeId::kInt || field.type.id == TypeId::kLong)
+      return std::format("({})", iceberg::DecodeInteger(*value));
+    throw Error(ErrorKind::kInvalidInput,
+                std::format("{} lacks its partition column {}, which is not supported for type {}",
+                            file.file_path, field.name, iceberg::TypeName(field.type)));
+  }
+  return DefaultLiteral(field);
 }
 
 // read_parquet takes patterns.
@@ -25,11 +78,13 @@ std::string PathLiteral(const std::string& path) {
   return QuoteLiteral(escaped);
 }
 
-std::string DeletedBits(const lake::TableFile& file) {
+std::string DeletedFilter(const lake::TableFile& file) {
+  if (file.deleted.isEmpty()) return "";
   std::string bits((file.data.record_count + 7) / 8, '\0');
   for (uint32_t row : file.deleted)
     bits[row / 8] = static_cast<char>(bits[row / 8] | (0x80 >> (row % 8)));
-  return std::format("from_base64('{}')::BIT", arrow::util::base64_encode(bits));
+  return std::format(" WHERE get_bit(from_base64('{}')::BIT, file_row_number::INTEGER) = 0",
+                     arrow::util::base64_encode(bits));
 }
 
 // Balanced, because DuckDB limits the depth of a query.
@@ -40,39 +95,104 @@ std::string UnionAll(std::span<const std::string> queries) {
                      UnionAll(queries.subspan(half)));
 }
 
-}  // namespace
-
-std::string ScanQuery(const lake::Table& table) {
-  // Inside, columns are named by id, so that none can clash with file_row_number.
+// Inside, columns are named by id, so that none can clash with file_row_number.
+std::string ScanById(const std::vector<Field>& fields, const std::string& paths,
+                     const std::string& filter) {
   std::vector<std::string> schema;
   std::vector<std::string> columns;
-  std::vector<std::string> nulls;
-  for (const iceberg::Field& field : table.metadata.schema().fields) {
-    std::string type = DuckDbType(field.type);
-    schema.push_back(
-        std::format("{0}: {{name: 'c{0}', type: '{1}', default_value: NULL}}", field.id, type));
+  for (const Field& field : fields) {
+    schema.push_back(std::format("{0}: {{name: 'c{0}', type: {1}, default_value: {2}}}", field.id,
+                                 QuoteLiteral(DuckDbType(field.type)), DefaultLiteral(field)));
     columns.push_back(std::format("c{} AS {}", field.id, QuoteIdentifier(field.name)));
-    nulls.push_back(std::format("NULL::{} AS {}", type, QuoteIdentifier(field.name)));
   }
-  auto scan = [&](const std::string& paths, std::string_view options) {
-    return std::format(
-        "SELECT {} FROM read_parquet([{}], schema = MAP {{{}}}, hive_partitioning = false{})",
-        Join(columns, ", "), paths, Join(schema, ", "), options);
-  };
+  return std::format(
+      "SELECT {} FROM read_parquet([{}], schema = MAP {{{}}}, hive_partitioning = false{}){}",
+      Join(columns, ", "), paths, Join(schema, ", "),
+      filter.empty() ? "" : ", file_row_number = true", filter);
+}
 
+// For a table with imported files, which may have no ids. Nothing for a file that has them.
+std::optional<std::string> ScanByName(const Storage& storage, const iceberg::TableMetadata& table,
+                                      const lake::TableFile& file, const std::string& path) {
+  std::map<std::string, int> stored = ReadParquetColumns(storage, file.data.file_path);
+  if (std::ranges::any_of(std::views::values(stored), [](int id) { return id >= 0; }))
+    return std::nullopt;
+  std::map<int, std::string> stored_name;
+  for (const Json& mapped : Json::parse(table.properties.at(iceberg::kNameMapping))) {
+    for (const Json& name : mapped.at("names")) {
+      if (stored.contains(name)) stored_name[mapped.value("field-id", -1)] = name;
+    }
+  }
+  std::vector<std::string> columns;
+  for (const Field& field : table.schema().fields) {
+    columns.push_back(std::format("CAST({} AS {}) AS {}",
+                                  stored_name.contains(field.id)
+                                      ? QuoteIdentifier(stored_name[field.id])
+                                      : AbsentValue(table, file.data, field),
+                                  DuckDbType(field.type), QuoteIdentifier(field.name)));
+  }
+  return std::format("SELECT {} FROM read_parquet({}, hive_partitioning = false){}",
+                     Join(columns, ", "), path, DeletedFilter(file));
+}
+
+// DuckDB matches the fields of a struct by name, which is right only if names and ids have always
+// gone together.
+class NestedNames {
+ public:
+  void Check(const Field& column, const Field& parent) {
+    for (const Field& child : parent.type.children) {
+      bool steady = name_of_.try_emplace(child.id, child.name).first->second == child.name &&
+                    id_of_.try_emplace({parent.id, child.name}, child.id).first->second == child.id;
+      if (!steady || !child.initial_default.is_null()) {
+        throw Error(ErrorKind::kInvalidInput,
+                    std::format("column {} has a nested field that was renamed, added again or "
+                                "given a default, which is not supported",
+                                column.name));
+      }
+      Check(column, child);
+    }
+  }
+
+ private:
+  std::map<int, std::string> name_of_;
+  std::map<std::pair<int, std::string>, int> id_of_;
+};
+
+}  // namespace
+
+std::string ScanQuery(const Storage& storage, const lake::Table& table, FileGateway& gateway) {
+  const std::vector<Field>& fields = table.metadata.schema().fields;
+  bool mapped = table.metadata.properties.contains(iceberg::kNameMapping);
   std::vector<std::string> scans;
   std::vector<std::string> whole_files;
   for (const lake::TableFile& file : table.files) {
-    std::string path = PathLiteral(file.data.file_path);
-    if (file.deleted.isEmpty()) {
+    std::string path = PathLiteral(gateway.PathOf(file.data));
+    if (auto by_name = mapped ? ScanByName(storage, table.metadata, file, path) : std::nullopt) {
+      scans.push_back(*by_name);
+    } else if (file.deleted.isEmpty()) {
       whole_files.push_back(path);
     } else {
-      scans.push_back(std::format("{} WHERE get_bit({}, file_row_number::INTEGER) = 0",
-                                  scan(path, ", file_row_number = true"), DeletedBits(file)));
+      scans.push_back(ScanById(fields, path, DeletedFilter(file)));
     }
   }
-  if (!whole_files.empty()) scans.push_back(scan(Join(whole_files, ", "), ""));
-  return scans.empty() ? std::format("SELECT {} WHERE false", Join(nulls, ", ")) : UnionAll(scans);
+  if (!whole_files.empty()) scans.push_back(ScanById(fields, Join(whole_files, ", "), ""));
+  if (!scans.empty()) return UnionAll(scans);
+
+  std::vector<std::string> nulls;
+  nulls.reserve(fields.size());
+  for (const Field& field : fields)
+    nulls.push_back(
+        std::format("NULL::{} AS {}", DuckDbType(field.type), QuoteIdentifier(field.name)));
+  return std::format("SELECT {} WHERE false", Join(nulls, ", "));
+}
+
+void RequireScannable(const iceberg::TableMetadata& table) {
+  NestedNames names;
+  for (const iceberg::Schema& schema : table.schemas) {
+    for (const Field& column : schema.fields) {
+      if (table.schema().Find(column.id)) names.Check(column, column);
+    }
+  }
 }
 
 }  // namespace tarn::sql

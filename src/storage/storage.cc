@@ -1,135 +1,107 @@
 #include "storage/storage.h"
 
-#include <arrow/filesystem/localfs.h>
 #include <arrow/io/file.h>
-#include <fcntl.h>
 
-#include <filesystem>
+#include <map>
+#include <mutex>
 
-#include "clients/file_descriptor.h"
 #include "core/arrow.h"
-#include "core/crypto.h"
 #include "core/error.h"
-#include "core/limits.h"
+#include "core/threads.h"
+#include "storage/cached_file.h"
 
 namespace tarn {
 namespace {
 
-namespace fs = std::filesystem;
-
-void SyncFolder(const fs::path& folder) {
-  FileDescriptor handle(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!handle || fsync(handle.get()) != 0) throw SystemError(errno, "sync " + folder.string());
-}
-
-void MakeFolderDurably(const fs::path& folder) {
-  std::error_code failure;
-  if (fs::is_directory(folder, failure)) return;
-  MakeFolderDurably(folder.parent_path());
-  fs::create_directory(folder, failure);
-  if (failure) throw SystemError(failure.value(), "create " + folder.string());
-  SyncFolder(folder.parent_path());
-}
-
-// Arrow's local files are not synced. This one throws its failures, because Parquet's writer would
-// flatten a status into text and so lose what tells a full disk from a fault of the data.
-class DurableFile final : public arrow::io::OutputStream {
- public:
-  explicit DurableFile(const std::string& location)
-      : location_(location),
-        action_("write " + location),
-        file_(Unwrap(arrow::io::FileOutputStream::Open(location), action_)) {}
-
-  arrow::Status Write(const void* data, int64_t size) override {
-    buffer_.append(static_cast<const char*>(data), size);
-    position_ += size;
-    if (std::ssize(buffer_) >= kMegabyte) Drain();
-    return arrow::Status::OK();
-  }
-
-  arrow::Status Close() override {
-    if (closed()) return arrow::Status::OK();
-    Drain();
-    if (fsync(file_->file_descriptor()) != 0) throw SystemError(errno, action_);
-    Check(file_->Close(), action_);
-    SyncFolder(fs::path(location_).parent_path());
-    return arrow::Status::OK();
-  }
-
-  arrow::Result<int64_t> Tell() const override { return position_; }
-  bool closed() const override { return file_->closed(); }
-
- private:
-  void Drain() {
-    Check(file_->Write(buffer_.data(), std::ssize(buffer_)), action_);
-    buffer_.clear();
-    // Starts the disk now, so that the fsync has little left to wait for.
-    sync_file_range(file_->file_descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);
-  }
-
-  std::string location_;
-  std::string action_;
-  std::shared_ptr<arrow::io::FileOutputStream> file_;
-  std::string buffer_;
-  int64_t position_ = 0;
-};
+constexpr size_t kRemoteRemovers = 16;
 
 }  // namespace
 
-Storage::Storage(std::string root)
-    : root_(std::move(root)), files_(std::make_shared<arrow::fs::LocalFileSystem>()) {}
+struct Storage::Clouds {
+  CloudOptions options;
+  Cache cache;
+  std::mutex mutex;
+  std::map<std::string, std::shared_ptr<const Backend>> by_origin;
+};
+
+Storage::Storage(CloudOptions options, Cache cache)
+    : clouds_(std::make_shared<Clouds>(std::move(options), std::move(cache))) {}
 
 std::shared_ptr<arrow::io::OutputStream> Storage::Create(const std::string& location) const {
-  MakeFolderDurably(fs::path(location).parent_path());
-  return std::make_shared<DurableFile>(location);
+  auto file = BackendOf(location)->Create(location);
+  return IsRemote(location) ? CacheWhileWriting(file, clouds_->cache, location) : file;
 }
 
 void Storage::Write(const std::string& location, std::string_view bytes) const {
+  if (IsRemote(location)) return WriteAtomically(location, bytes);
   auto file = Create(location);
   Check(file->Write(bytes));
   Check(file->Close());
 }
 
-void Storage::WriteAtomically(const std::string& location, std::string_view bytes) const {
-  std::string draft = location + "." + RandomHex(8) + ".tmp";
-  Write(draft, bytes);
-  Check(files_->Move(draft, location), "write " + location);
-  SyncFolder(fs::path(location).parent_path());
+std::shared_ptr<arrow::io::RandomAccessFile> Storage::Open(const std::string& location,
+                                                           std::optional<int64_t> size) const {
+  if (!IsRemote(location))
+    return Unwrap(arrow::io::ReadableFile::Open(LocalPath(location)), "read " + location);
+  std::shared_ptr<const Backend> backend = BackendOf(location);
+  return OpenCached(backend, clouds_->cache, location, size);
 }
 
-std::shared_ptr<arrow::io::RandomAccessFile> Storage::Open(const std::string& location) const {
-  return Unwrap(files_->OpenInputFile(location), "read " + location);
+std::string Storage::ReadCached(const std::string& location, std::optional<int64_t> size) const {
+  auto file = Open(location, size);
+  std::string action = "read " + location;
+  return Unwrap(file->ReadAt(0, Unwrap(file->GetSize(), action)), action)->ToString();
+}
+
+void Storage::WriteAtomically(const std::string& location, std::string_view bytes) const {
+  BackendOf(location)->WriteAtomically(location, bytes);
 }
 
 std::string Storage::Read(const std::string& location) const {
-  auto file = Open(location);
-  std::string action = "read " + location;
-  return Unwrap(file->Read(Unwrap(file->GetSize(), action)), action)->ToString();
+  std::shared_ptr<const Backend> backend = BackendOf(location);
+  std::optional<StoredFile> file = backend->Find(location);
+  if (!file) throw SystemError(ENOENT, "read " + location);
+  return backend->Read(*file, 0, file->bytes)->ToString();
 }
 
 bool Storage::Exists(const std::string& location) const {
-  return Unwrap(files_->GetFileInfo(location), "look for " + location).type() !=
-         arrow::fs::FileType::NotFound;
+  return BackendOf(location)->Find(location).has_value();
 }
 
-std::vector<std::string> Storage::List(const std::string& folder) const {
-  arrow::fs::FileSelector selector;
-  selector.base_dir = folder;
-  selector.recursive = true;
-  selector.allow_not_found = true;
-  std::vector<std::string> locations;
-  for (const auto& info : Unwrap(files_->GetFileInfo(selector), "list " + folder)) {
-    if (info.IsFile()) locations.push_back(info.path());
-  }
-  return locations;
+std::vector<StoredFile> Storage::List(const std::string& folder) const {
+  return BackendOf(folder)->List(folder);
 }
 
 void Storage::Remove(const std::string& location) const {
-  if (Exists(location)) Check(files_->DeleteFile(location), "remove " + location);
+  BackendOf(location)->Remove(location);
+  if (IsRemote(location)) ForgetCached(clouds_->cache, location);
+}
+
+void Storage::RemoveAll(std::span<const std::string> locations) const {
+  if (locations.empty()) return;
+  ParallelFor(locations.size(), IsRemote(locations.front()) ? kRemoteRemovers : 1,
+              [&](size_t i) { Remove(locations[i]); });
 }
 
 void Storage::RemoveFolder(const std::string& folder) const {
-  if (Exists(folder)) Check(files_->DeleteDir(folder), "remove " + folder);
+  if (IsRemote(folder)) {
+    std::vector<StoredFile> files = List(folder);
+    if (files.empty()) return;
+    for (const StoredFile& file : files) ForgetCached(clouds_->cache, file.location);
+  }
+  BackendOf(folder)->RemoveFolder(folder);
 }
+
+std::shared_ptr<const Backend> Storage::BackendOf(const std::string& location) const {
+  std::optional<ObjectAddress> address = ParseAddress(location);
+  if (!address) return {std::shared_ptr<void>(), &LocalDisk()};
+  Invariant(clouds_ != nullptr, "a storage for local files is given no URL");
+  std::scoped_lock lock(clouds_->mutex);
+  std::shared_ptr<const Backend>& backend = clouds_->by_origin[address->origin];
+  if (!backend) backend = ConnectObjectStore(*address, clouds_->options);
+  return backend;
+}
+
+bool IsRemote(std::string_view location) { return ParseAddress(location).has_value(); }
 
 }  // namespace tarn

@@ -12,6 +12,18 @@ constexpr int64_t kDigestBytes = 64;
 
 }  // namespace
 
+ValueType Projection::SourceType(size_t index) const {
+  ValueType type = TypeOf(table, SourceColumn(index));
+  TypePtr stored = schema->field(static_cast<int>(index))->type();
+  if (stored->id() == arrow::Type::LIST) stored = stored->field(0)->type();
+  if ((type.kind == Kind::kUuid || type.kind == Kind::kTime) &&
+      stored->id() == arrow::Type::STRING &&
+      !std::ranges::contains(hashed, static_cast<int>(index))) {
+    type.kind = Kind::kPrinted;
+  }
+  return type;
+}
+
 Projection Projection::OfKey() const {
   Projection key{.table = table, .salt = salt};
   arrow::FieldVector fields;
@@ -32,7 +44,7 @@ RowBuilder::RowBuilder(Projection projection, bool check_text)
       rescued_(std::make_unique<arrow::StringBuilder>()),
       reported_(projection_.numbers.size()) {
   for (int i = 0; i < std::ssize(projection_.numbers); ++i) {
-    ValueType type = TypeOf(projection_.table, projection_.SourceColumn(i));
+    ValueType type = projection_.SourceType(i);
     if (std::ranges::contains(projection_.hashed, i)) {
       clear_fields_[i] = clear_fields_[i]->WithType(ArrowType(type));
       reported_[i] = true;  // Its hash loses nothing.

@@ -22,6 +22,9 @@ struct Projection {
 
   const Column& SourceColumn(size_t index) const { return *table.FindColumn(numbers[index]); }
 
+  // A uuid or a time whose field is a string is read as the server prints it.
+  ValueType SourceType(size_t index) const;
+
   // The same with only the key's columns.
   Projection OfKey() const;
 };

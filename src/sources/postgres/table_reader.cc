@@ -42,8 +42,7 @@ std::string Target(const Table& table) {
   return (table.partitioned ? "" : "ONLY ") + table.SqlName();
 }
 
-std::string SelectExpression(const Table& table, const Column& column) {
-  ValueType type = TypeOf(table, column);
+std::string SelectExpression(const Column& column, const ValueType& type) {
   std::string name = QuoteIdentifier(column.name);
   if (!type.array && type.kind != Kind::kPrinted) return name;
   // concat() prints as the stream does, which a cast to text does not always. IS NULL would also
@@ -185,7 +184,7 @@ void TableReader::Read(const Projection& projection, const BlockRange& range,
                        const std::string& condition, const Consumer& consume) {
   std::vector<std::string> expressions(projection.numbers.size());
   for (size_t i = 0; i < expressions.size(); ++i)
-    expressions[i] = SelectExpression(projection.table, projection.SourceColumn(i));
+    expressions[i] = SelectExpression(projection.SourceColumn(i), projection.SourceType(i));
   std::string query = std::format("SELECT {} FROM {} WHERE {}", Join(expressions, ", "),
                                   Target(projection.table), condition);
   if (range.begin > 0) query += std::format(" AND ctid >= '({},0)'", range.begin);

@@ -18,16 +18,15 @@ BatchPtr Numbers() {
                                   {Unwrap(numbers.Finish())});
 }
 
-ParquetSummary WriteFile(const Storage& storage, const BatchPtr& rows) {
-  ParquetWriter writer(storage, storage.root(), *rows);
+ParquetSummary WriteFile(const std::string& location, const BatchPtr& rows) {
+  ParquetWriter writer(Storage(), location, *rows);
   writer.Write(rows);
   return writer.Close();
 }
 
 TEST(Parquet, ScatteredRowsAreReadByIdAndWidened) {
   TemporaryFolder folder;
-  Storage storage(folder / "file");
-  WriteFile(storage, Numbers());
+  WriteFile(folder / "file", Numbers());
   SchemaPtr schema = arrow::schema(
       {FieldWithId("n", arrow::utf8(), 6), FieldWithId("renamed", arrow::int64(), 5)});
   EXPECT_TRUE(rc::check([&] {
@@ -37,7 +36,7 @@ TEST(Parquet, ScatteredRowsAreReadByIdAndWidened) {
       wanted.add(row);
     RowSet read;
     ReadParquetRows(
-        storage, storage.root(), schema, wanted,
+        Storage(), folder / "file", schema, wanted,
         [&](const BatchPtr& rows, std::span<const uint32_t> positions) {
           RC_ASSERT(rows->column(0)->null_count() == rows->num_rows());
           for (int64_t i = 0; uint32_t position : positions) {
@@ -52,7 +51,7 @@ TEST(Parquet, ScatteredRowsAreReadByIdAndWidened) {
 
 TEST(Parquet, StatisticsCoverEveryRowGroup) {
   TemporaryFolder folder;
-  ParquetSummary summary = WriteFile(Storage(folder / "file"), Numbers());
+  ParquetSummary summary = WriteFile(folder / "file", Numbers());
   EXPECT_EQ(summary.row_group_offsets.size(), 2);
   EXPECT_EQ(summary.columns[5].nulls, kRows / 7);
   EXPECT_EQ(summary.columns[5].min->ToString(), "1");
@@ -66,7 +65,7 @@ TEST(Parquet, ValueTooLongForStatisticsLeavesNoBounds) {
   Check(texts.Append(std::string(10'000, 'z')));
   auto rows = arrow::RecordBatch::Make(arrow::schema({FieldWithId("t", arrow::utf8(), 1)}), kRows,
                                        {Unwrap(texts.Finish())});
-  EXPECT_EQ(WriteFile(Storage(folder / "file"), rows).columns[1].max, nullptr);
+  EXPECT_EQ(WriteFile(folder / "file", rows).columns[1].max, nullptr);
 }
 
 }  // namespace

@@ -1,169 +1,37 @@
-// Random transactions go to a TableWriter, with flushes, commits and restarts at random points, and
-// to a model that is too simple to be wrong.
-#include "lake/table_writer.h"
-
-#include <random>
-
-#include "core/time.h"
-#include "unit/temporary_folder.h"
+// Flushes, commits and restarts at random points must make no difference to the rows.
+#include "core/limits.h"
+#include "unit/lake/change_model.h"
 
 namespace tarn::lake {
 namespace {
 
-struct Version {
-  int64_t key = 0;
-  int64_t value = 0;
-  bool current = true;
-  int64_t start = 0;  // In history mode.
-
-  auto operator<=>(const Version&) const = default;
-  friend void PrintTo(const Version& row, std::ostream* out) {
-    *out << std::format("{}={} {} @{}", row.key, row.value, row.current, row.start);
-  }
-};
-
-class TableWriterTest : public testing::TestWithParam<std::tuple<Mode, bool, int>> {
+class TableWriterTest : public ChangeModel {
  protected:
   TableWriterTest() {
-    if (keyed) layout.key = {1};
-    layout.AssignSystemColumns();
+    if (std::get<2>(GetParam()) % 2 == 1) layout.arrangement.partition_by = {{2, "bucket[3]"}};
     writer.emplace(Draft(files, NewTable("id", {"ns", "t"}, folder / "lake/t")), layout);
   }
 
-  int Draw(int below) { return std::uniform_int_distribution(0, below - 1)(random); }
-
-  void Send(std::vector<Operation> operations, const std::vector<Version>& rows,
-            bool value_unchanged = false) {
-    arrow::Int64Builder keys;
-    arrow::Int64Builder values;
-    for (const Version& row : rows) {
-      Check(keys.Append(row.key));
-      Check(value_unchanged ? values.AppendNull() : values.Append(row.value));
-    }
-    auto count = static_cast<int32_t>(rows.size());
-    ChangeBatch batch{
-        .rows = arrow::RecordBatch::Make(
-            layout.ChangeSchema(), count,
-            {Unwrap(keys.Finish()), Unwrap(values.Finish()), Nulls(arrow::utf8(), count)}),
-        .operations = std::move(operations),
-        .transactions = {{.position = static_cast<uint64_t>(now), .commit_micros = now}}};
-    if (value_unchanged) batch.unchanged = {{.row = count - 1, .column = 1}};
-    writer->Apply(std::move(batch));
-    if (Draw(6) == 0) writer->Flush();
-  }
-
-  void ModelRemove(size_t index) {
-    Version& row = model[index];
-    row.current = false;
-    if (layout.mode == Mode::kLive || (layout.mode == Mode::kHistory && row.start == now))
-      model.erase(model.begin() + index);
-  }
-
-  void ModelPut(Version row) {
-    if (keyed && layout.mode == Mode::kSoftDelete)
-      std::erase_if(model, [&](const Version& old) { return old.key == row.key; });
-    row.start = layout.mode == Mode::kHistory ? now : 0;
-    model.push_back(row);
-  }
-
-  // The newest current row that a change to `row` would apply to.
-  std::optional<size_t> Find(const Version& row) const {
-    for (size_t i = model.size(); i-- > 0;) {
-      if (model[i].current && model[i].key == row.key && (keyed || model[i].value == row.value))
-        return i;
-    }
-    return std::nullopt;
-  }
-
-  void RandomChange() {
-    auto random_row = [&] {
-      return Version{.key = Draw(keyed ? 8 : 2), .value = Draw(keyed ? 1000 : 2)};
-    };
-    if (Draw(40) == 0) {
-      for (size_t i = model.size(); i-- > 0;) {
-        if (model[i].current) ModelRemove(i);
-      }
-      return Send({Operation::kTruncate}, {Version{}});
-    }
-    Version row = random_row();
-    std::optional<size_t> found = Find(row);
-    if (!found || (!keyed && Draw(2) == 0)) {
-      ModelPut(row);
-      return Send({Operation::kInsert}, {row});
-    }
-    Version old = model[*found];
-    ModelRemove(*found);
-    Version next = random_row();
-    if (Draw(3) == 0 || (!keyed && next == row)) return Send({Operation::kDelete}, {old});
-    bool unchanged = keyed && Draw(2) == 0;
-    if (unchanged) next.value = old.value;
-    if (keyed && Find(next)) next.key = old.key;
-    ModelPut(next);
-    if (keyed && next.key == old.key) return Send({Operation::kUpdate}, {next}, unchanged);
-    Send({Operation::kBefore, Operation::kUpdate}, {old, next}, unchanged);
-  }
-
   void CommitAndCheck() {
-    Table table = LoadTable(files.storage, writer->Finish().Write().table);
-    std::vector<Version> rows;
-    std::set<std::string> ids;
-    std::map<int64_t, std::map<int64_t, int64_t>> spans;
-    auto collect = [&](const BatchPtr& stored, std::span<const uint32_t>) {
-      StampedRows parts = Unstamp(layout, stored);
-      for (int64_t i = 0; const RowStamp& stamp : parts.stamps) {
-        auto cell = [&](int column) {
-          return As<arrow::Int64Array>(*stored->column(column)).Value(i);
-        };
-        rows.push_back({.key = cell(0),
-                        .value = cell(1),
-                        .current = stamp.current,
-                        .start = layout.mode == Mode::kHistory ? stamp.start : 0});
-        if (keyed && layout.mode == Mode::kHistory) spans[cell(0)][stamp.start] = stamp.end;
-        if (!keyed) ids.insert(As<arrow::StringArray>(*parts.row_ids).GetString(i));
-        ++i;
-      }
-    };
-    for (const TableFile& file : table.files)
-      ReadParquetRows(files.storage, file.data.file_path, layout.StoredSchema(), file.Remaining(),
-                      collect);
-
-    ASSERT_EQ(std::multiset(rows.begin(), rows.end()), std::multiset(model.begin(), model.end()));
-    ASSERT_EQ(ids.size(), keyed ? 0 : rows.size());
-    for (const auto& [key, versions] : spans) {
-      for (const auto& [earlier, later] : versions | std::views::pairwise)
-        ASSERT_LT(earlier.second, later.first);
-    }
+    Table table = LoadTable(files, writer->Finish().Write().swap.table);
+    ExpectRows(table, model);
     if (Draw(2) == 0) return;
-    files.cache.RemoveFolder(files.cache.root());
+    files.cache.RemoveFolder("id");
     writer.emplace(Draft(files, table), layout);
   }
 
-  bool keyed = std::get<1>(GetParam());
-  std::mt19937 random{static_cast<unsigned>(std::get<2>(GetParam()))};
-  TemporaryFolder folder;
-  Files files{.storage = Storage(folder / "lake"), .cache = Storage(folder / "cache")};
-  Layout layout{.columns = {{.id = 1, .name = "k", .type = {.id = iceberg::TypeId::kLong}},
-                            {.id = 2, .name = "v", .type = {.id = iceberg::TypeId::kLong}}},
-                .mode = std::get<0>(GetParam()),
-                .last_field_id = 2};
-  std::optional<TableWriter> writer;
-  std::vector<Version> model;
-  int64_t now = 0;
+  Files files{.cache = Cache(folder / "cache", 100 * kMegabyte)};
 };
 
 TEST_P(TableWriterTest, AgreesWithTheModel) {
   for (int transaction = 0; transaction < 40 && !HasFailure(); ++transaction) {
-    now += kMicrosPerSecond;
-    for (int change = Draw(8); change >= 0; --change) RandomChange();
+    RandomTransaction();
     if (Draw(4) == 0) CommitAndCheck();
   }
   CommitAndCheck();
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, TableWriterTest,
-                         testing::Combine(testing::Values(Mode::kLive, Mode::kSoftDelete,
-                                                          Mode::kHistory),
-                                          testing::Bool(), testing::Range(0, 4)));
+INSTANTIATE_TEST_SUITE_P(Seeded, TableWriterTest, ModesKeysAndSeeds(4));
 
 }  // namespace
 }  // namespace tarn::lake

@@ -1,0 +1,27 @@
+// The files of `_delta_log/`.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/arrow.h"
+#include "core/json.h"
+
+namespace tarn::delta {
+
+inline constexpr std::string_view kLogFolder = "_delta_log";
+inline constexpr std::string_view kLastCheckpoint = "_last_checkpoint";
+
+std::string CommitName(int64_t version);
+std::string CheckpointName(int64_t version);
+// Of a commit or a checkpoint, by its path.
+std::optional<int64_t> VersionOf(std::string_view path);
+
+std::string EncodeCommit(std::span<const Json> actions);
+// The rows of a checkpoint's Parquet file.
+BatchPtr CheckpointRows(std::span<const Json> actions);
+
+}  // namespace tarn::delta

@@ -1,0 +1,101 @@
+#include "lake/caretaker.h"
+
+#include <algorithm>
+#include <format>
+
+#include "lake/delta_log.h"
+#include "lake/retention.h"
+#include "lake/transaction.h"
+
+namespace tarn::lake {
+namespace {
+
+constexpr Duration kLongestExpiryInterval = std::chrono::seconds(45);
+constexpr Duration kOrphanInterval = std::chrono::hours(1);
+// A merge can fill the tier above it, and new partitions can need merging.
+constexpr int kRounds = 6;
+
+}  // namespace
+
+bool Caretaker::IsDue(Effort effort, const catalog::TableEntry& entry) {
+  if (effort == Effort::kFull) return true;
+  const Visit& visit = LastVisit();
+  return visit.version != VersionOf(entry) || NowMillis() >= visit.next_millis ||
+         (visit.derives && effort == Effort::kClosing);
+}
+
+MaintenanceReport Caretaker::Run(Effort effort, const std::function<std::optional<KeySpec>()>& key,
+                                 const std::stop_token& stop) {
+  MaintenanceReport report;
+  bool full = effort == Effort::kFull;
+  catalog::Hold duty = lake_.catalog().locks().Take(table_id_, catalog::Duty::kMaintenance,
+                                                    full ? Duration::max() : Duration(0), stop);
+  if (!duty) return report;
+  // It needs no pin, since only the holder of the duty removes files.
+  if (!table_) table_.emplace().entry.id = table_id_;
+  Table& table = *table_;
+  std::string last_seen = table.entry.metadata_location;
+  CatchUp(lake_, table);
+  bool idle = table.entry.metadata_location == last_seen;
+
+  bool expire =
+      effort != Effort::kBackground || NowMillis() - expired_millis_ >= ExpiryInterval().count();
+  if (expire) {
+    if (HasDeltaLog(table.metadata)) UpdateDeltaLog(lake_, table);
+    report.rows_dropped = DropOldRows(lake_, table, NowMillis(), stop);
+  }
+  bool settled = false;
+  for (int round = 0; round < (effort == Effort::kBackground ? 1 : kRounds) && !settled; ++round) {
+    // Beside a busy writer, full effort would never be done.
+    Effort now = full && round > 1 ? Effort::kClosing : effort;
+    CompactionPlan plan = PlanCompaction(table, now, NowMillis());
+    settled = plan.empty();
+    if (settled) continue;
+    CompactionCounts counts = Compact(lake_, table, plan, key(), stop);
+    report.compaction.files_rewritten += counts.files_rewritten;
+    report.compaction.files_written += counts.files_written;
+  }
+  if (expire) {
+    // A version's time may be a little ahead of the clock.
+    expired_millis_ =
+        std::max(NowMillis(), std::min(table.metadata.last_updated_ms, NowMillis() + 10));
+    Visit& visit = LastVisit();
+    bool orphans = full || expired_millis_ - visit.orphans_millis >= kOrphanInterval.count();
+    report.expiry = Expire(lake_, table, reachability_, orphans, expired_millis_, stop);
+    if (orphans) visit.orphans_millis = expired_millis_;
+  }
+  NoteVisit(table, settled);
+  if (idle && expire) table_.reset();
+  return report;
+}
+
+std::string Caretaker::VersionOf(const catalog::TableEntry& entry) const {
+  const History& history = lake_.history();
+  return std::format("{} {} {} {}", entry.metadata_location, history.keep_recent,
+                     history.keep_history, history.keep_orphans);
+}
+
+Duration Caretaker::ExpiryInterval() const {
+  return std::min(lake_.history().recent() / 4, kLongestExpiryInterval);
+}
+
+Caretaker::Visit& Caretaker::LastVisit() {
+  if (visit_) return *visit_;
+  auto cached = lake_.files().cache.Find(table_id_ + "/.visit");
+  return visit_.emplace(cached ? Json::parse(cached->ToString()).get<Visit>() : Visit());
+}
+
+// The longer a table has been at rest, the less often it is looked at.
+void Caretaker::NoteVisit(const Table& table, bool finished) {
+  bool retains = RetentionOf(table.metadata).has_value();
+  Duration rest((NowMillis() - table.metadata.last_updated_ms) / 4);
+  Duration wait =
+      std::clamp(rest, ExpiryInterval(), retains ? kLongestExpiryInterval : kOrphanInterval);
+  Visit& visit = LastVisit();
+  visit.version = VersionOf(table.entry);
+  visit.next_millis = finished ? expired_millis_ + wait.count() : 0;
+  visit.derives = retains || HasDeltaLog(table.metadata);
+  lake_.files().cache.Put(table_id_ + "/.visit", Json(visit).dump());
+}
+
+}  // namespace tarn::lake

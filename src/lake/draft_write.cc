@@ -1,0 +1,155 @@
+// Draft::Write, and its steps.
+#include <algorithm>
+#include <format>
+
+#include "core/crypto.h"
+#include "core/error.h"
+#include "core/threads.h"
+#include "core/time.h"
+#include "lake/delete_files.h"
+#include "lake/draft.h"
+#include "lake/snapshot_writer.h"
+
+namespace tarn::lake {
+namespace {
+
+constexpr size_t kMetadataLogEntries = 100;
+constexpr size_t kRewriters = 2;
+constexpr size_t kDeleteWriters = 4;
+
+bool PartlyDeleted(const TableFile& file) {
+  return !file.deleted.isEmpty() && file.remaining_rows() > 0;
+}
+
+// Metadata files are numbered as the Java library numbers them: 00042-<uuid>.metadata.json.
+int VersionOf(const std::string& location) {
+  return location.empty() ? -1 : std::stoi(location.substr(location.rfind('/') + 1));
+}
+
+}  // namespace
+
+Draft::Written Draft::Write() {
+  iceberg::TableMetadata& metadata = table_.metadata;
+  Written written{.swap = {.expected_location = table_.entry.metadata_location}};
+  const std::string& base_location = written.swap.expected_location;
+  if (DeletesOf(metadata) == Deletes::kRewrite) RewriteFilesWithDeletes();
+
+  if (!base_location.empty()) {
+    metadata.metadata_log.push_back(
+        {.timestamp_ms = metadata.last_updated_ms, .metadata_file = base_location});
+    if (metadata.metadata_log.size() > kMetadataLogEntries)
+      metadata.metadata_log.erase(metadata.metadata_log.begin());
+  }
+  metadata.last_updated_ms = std::max(NowMillis(), metadata.last_updated_ms + 1);
+  if (forget_history_) {
+    Invariant(std::ranges::all_of(files() | std::views::take(committed_files_),
+                                  [](const TableFile& file) { return file.remaining_rows() == 0; }),
+              "no file outlives the history that it is part of");
+    metadata.current_snapshot_id.reset();
+    metadata.snapshots.clear();
+    metadata.snapshot_log.clear();
+    metadata.metadata_log.clear();
+    table_.manifests.clear();
+  }
+  WriteFileChanges(written.unused);
+
+  table_.entry.metadata_location =
+      std::format("{}/metadata/{:05}-{}.metadata.json", metadata.location,
+                  VersionOf(base_location) + 1, RandomUuid());
+  io_->storage.Write(table_.entry.metadata_location, iceberg::EncodeMetadata(metadata));
+  *this = Draft(*io_, std::move(table_));
+  written.swap.table = table_.entry;
+  return written;
+}
+
+void Draft::RewriteFilesWithDeletes() {
+  auto inputs = files() | std::views::filter(PartlyDeleted) | std::ranges::to<std::vector>();
+  std::vector<Rewritten> rewrites(inputs.size());
+  ParallelFor(inputs.size(), kRewriters, [&](size_t i) {
+    rewrites[i] = RewriteFiles(*io_, table_.metadata, std::span(inputs).subspan(i, 1));
+    if (!leave_trail_) return;
+    for (const auto& [input, moves] : rewrites[i].moves) moves.Save(*io_, table_.entry.id, input);
+  });
+  CarryOver(rewrites);
+}
+
+std::vector<DeleteFile> Draft::WritePositionFiles(std::set<std::string>& replaced) const {
+  DeletesByFile merged;
+  for (const std::string& name : merged_delete_files_) {
+    for (const auto& [path, rows] : table_.deletes.at(name)->rows) merged[path] |= rows;
+    replaced.insert(name);
+  }
+  std::map<iceberg::Partition, DeletesByFile> by_partition;
+  for (const auto& [file, newly] : std::views::zip(files(), newly_deleted_)) {
+    if (!PartlyDeleted(file)) continue;
+    if (RowSet rows = newly | merged[file.data.file_path]; !rows.isEmpty())
+      by_partition[file.data.partition][file.data.file_path] = std::move(rows);
+  }
+  std::vector<std::pair<iceberg::Partition, DeletesByFile>> partitions(by_partition.begin(),
+                                                                       by_partition.end());
+  std::vector<DeleteFile> written(partitions.size());
+  ParallelFor(partitions.size(), kDeleteWriters, [&](size_t i) {
+    written[i] =
+        WritePositionDeletes(*io_, table_, partitions[i].first, std::move(partitions[i].second));
+  });
+  return written;
+}
+
+// Afterwards every deleted row is in the one vector of its file, whatever form it had.
+std::vector<DeleteFile> Draft::WriteVectorFile(std::set<std::string>& replaced) const {
+  std::map<std::string, std::string> vector_of;
+  for (const auto& [name, deletes] : table_.deletes) {
+    if (deletes->file.is_vector()) {
+      vector_of[Required(deletes->file.referenced_data_file)] = name;
+    } else {
+      replaced.insert(name);
+    }
+  }
+  std::vector<const TableFile*> outdated;
+  for (const auto& [file, newly] : std::views::zip(files(), newly_deleted_)) {
+    auto vector = vector_of.find(file.data.file_path);
+    if (!PartlyDeleted(file) || (newly.isEmpty() && vector != vector_of.end())) continue;
+    outdated.push_back(&file);
+    if (vector != vector_of.end()) replaced.insert(vector->second);
+  }
+  return WriteVectors(*io_, table_, outdated);
+}
+
+void Draft::WriteFileChanges(std::vector<std::string>& unused) {
+  const iceberg::TableMetadata& metadata = table_.metadata;
+  FileChanges changes{.only_moves = only_moves_ || !ChangesRows()};
+  std::vector<DeleteFile> new_deletes = metadata.has_row_lineage()
+                                            ? WriteVectorFile(changes.removed)
+                                            : WritePositionFiles(changes.removed);
+  std::set<std::string> remaining;
+  for (size_t i = 0; i < files().size(); ++i) {
+    const iceberg::DataFile& file = files()[i].data;
+    if (files()[i].remaining_rows() > 0) {
+      remaining.insert(file.file_path);
+      if (i >= committed_files_) changes.added.push_back(file);
+    } else if (i < committed_files_) {
+      changes.removed.insert(file.file_path);
+    } else {
+      unused.push_back(file.file_path);
+    }
+  }
+  std::erase_if(table_.files, [](const TableFile& file) { return file.remaining_rows() == 0; });
+  std::erase_if(table_.deletes, [&](const auto& named) {
+    auto remains = [&](const std::string& path) { return remaining.contains(path); };
+    if (std::ranges::none_of(std::views::keys(named.second->rows), remains))
+      changes.removed.insert(named.first);
+    return changes.removed.contains(named.first);
+  });
+  for (DeleteFile& deletes : new_deletes) {
+    changes.added.push_back(deletes.file);
+    table_.deletes[changes.added.back().Name()] = std::make_shared<DeleteFile>(std::move(deletes));
+  }
+  // A new table gets a snapshot even when empty, because some readers refuse a table with none. An
+  // upgraded one gets its row ids from one.
+  if (!changes.added.empty() || !changes.removed.empty() || !metadata.current_snapshot_id ||
+      metadata.format_version != base_.format_version) {
+    WriteSnapshot(io_->storage, changes, table_);
+  }
+}
+
+}  // namespace tarn::lake

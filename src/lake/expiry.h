@@ -1,0 +1,43 @@
+// Letting go of the past: snapshots, and then the files that only they had.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <set>
+#include <stop_token>
+#include <string>
+
+#include "lake/lake.h"
+#include "lake/reachability.h"
+
+namespace tarn::lake {
+
+// What must stay, apart from the current snapshot and those that references name.
+struct Keep {
+  int64_t all_since = 0;     // Every snapshot that was current at this time or later.
+  int64_t hourly_since = 0;  // The last of each hour, likewise.
+  std::optional<int64_t> pinned_since;
+  int64_t from_sequence = std::numeric_limits<int64_t>::max();
+};
+
+// The ids of the other snapshots.
+std::set<int64_t> Expired(const iceberg::TableMetadata& table, const Keep& keep);
+
+struct ExpiryCounts {
+  int64_t snapshots_expired = 0;
+  int64_t files_removed = 0;
+};
+
+// Expires snapshots by the lake's history, and removes their files and old metadata files. With
+// `orphans`, it also looks for files that nothing names. The caller has the table's maintenance
+// duty, and no pin.
+ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool orphans,
+                    int64_t now_millis, const std::stop_token& stop);
+
+// Removes every file of the table that its snapshots do not need, committed or not and whoever may
+// be using it, with its cache and its Delta log's past. It is for the table's only writer, after a
+// commit that forgot its history, and waits for maintenance that is under way.
+void PurgeTable(Lake& lake, const std::string& table_id);
+
+}  // namespace tarn::lake

@@ -1,0 +1,204 @@
+#include "lake/rewrite.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/limits.h"
+#include "core/sort.h"
+#include "core/threads.h"
+#include "lake/packing.h"
+
+namespace tarn::lake {
+namespace {
+
+using BatchConsumer = std::function<void(const BatchPtr&)>;
+
+constexpr std::string_view kMovesKind = "v1.moves";
+
+std::vector<iceberg::Field> StoredFields(const iceberg::TableMetadata& table) {
+  std::vector<iceberg::Field> fields = table.schema().fields;
+  if (table.has_row_lineage()) {
+    iceberg::Type number{.id = iceberg::TypeId::kLong};
+    fields.push_back({.id = iceberg::kRowIdId, .name = "_row_id", .type = number});
+    fields.push_back({.id = iceberg::kLastUpdatedSequenceNumberId,
+                      .name = "_last_updated_sequence_number",
+                      .type = number});
+  }
+  return fields;
+}
+
+// Spells out what the rows have so far inherited from their file. Those of a file that was never
+// committed have nothing yet, and inherit from the new one.
+BatchPtr WithLineage(const TableFile& file, const BatchPtr& rows,
+                     std::span<const uint32_t> positions) {
+  if (!file.data.first_row_id) return rows;
+  arrow::ArrayVector columns = rows->columns();
+  auto fill = [&](ArrayPtr& column, const auto& inherited) {
+    const auto& stored = As<arrow::Int64Array>(*column);
+    arrow::Int64Builder builder;
+    Check(builder.Reserve(stored.length()));
+    for (int64_t i = 0; i < stored.length(); ++i)
+      builder.UnsafeAppend(stored.IsValid(i) ? stored.Value(i) : inherited(positions[i]));
+    column = Unwrap(builder.Finish());
+  };
+  fill(columns[columns.size() - 2],
+       [first = *file.data.first_row_id](uint32_t position) { return first + position; });
+  fill(columns.back(), [&](uint32_t) { return file.sequence_number; });
+  return arrow::RecordBatch::Make(rows->schema(), rows->num_rows(), std::move(columns));
+}
+
+class Rewriter {
+ public:
+  Rewriter(const Files& io, const iceberg::TableMetadata& table, std::span<const TableFile> inputs,
+           std::stop_token stop)
+      : io_(io), table_(table), inputs_(inputs), stop_(std::move(stop)) {}
+
+  Rewritten Run() {
+    DataWriter writer(io_, table_, StoredFields(table_), {.track_rows = true});
+    auto write = [&](const BatchPtr& rows) { writer.Write(rows); };
+    bool sorted = !table_.sort_order().fields.empty();
+    if (sorted) {
+      ReadSorted(write);
+    } else {
+      Read(write);
+    }
+    Rewritten result{.outputs = writer.Finish()};
+    if (sorted) {
+      for (iceberg::DataFile& file : result.outputs)
+        file.sort_order_id = table_.default_sort_order_id;
+    }
+    for (uint32_t first = 0; const TableFile& input : inputs_) {
+      result.moves[input.data.file_path] = MovesOf(input, first, writer.runs(), result.outputs);
+      first += input.remaining_rows();
+    }
+    return result;
+  }
+
+ private:
+  void Read(const BatchConsumer& consume) const {
+    SchemaPtr schema = iceberg::ToArrow(StoredFields(table_));
+    for (const TableFile& input : inputs_) {
+      ReadParquetRows(
+          io_.storage, input.data.file_path, schema, input.Remaining(),
+          [&](const BatchPtr& rows, std::span<const uint32_t> positions) {
+            ThrowIfStopped(stop_);
+            consume(table_.has_row_lineage() ? WithLineage(input, rows, positions) : rows);
+          });
+    }
+  }
+
+  std::vector<int32_t> Ranks() const {
+    std::vector<iceberg::Field> fields;
+    std::vector<bool> descending;
+    for (const iceberg::SortField& field : table_.sort_order().fields) {
+      fields.push_back(*table_.schema().Find(field.source_id));
+      descending.push_back(field.direction == "desc");
+    }
+    arrow::RecordBatchVector keys;
+    for (const TableFile& input : inputs_) {
+      ReadParquetRows(
+          io_.storage, input.data.file_path, iceberg::ToArrow(fields), input.Remaining(),
+          [&](const BatchPtr& rows, std::span<const uint32_t>) { keys.push_back(rows); });
+    }
+    return SortRanks(keys, descending);
+  }
+
+  // With each row's rank known, rows are dealt into buckets of ranks that fit in memory.
+  void ReadSorted(const BatchConsumer& consume) {
+    ranks_ = Ranks();
+    Buckets buckets(io_.cache);
+    int32_t bucket_rows = 0;
+    size_t done = 0;
+    Read([&](const BatchPtr& rows) {
+      if (bucket_rows == 0) {
+        int64_t fitting = kRowGroupBytes / 2 * rows->num_rows() / (1 + ByteSize(*rows));
+        bucket_rows = static_cast<int32_t>(std::clamp<int64_t>(fitting, 1, kRowGroupRows));
+      }
+      auto ranks = std::span(ranks_).subspan(done, rows->num_rows());
+      done += ranks.size();
+      buckets.Add(rows, ranks | std::views::transform([&](int32_t rank) {
+                          return rank / bucket_rows;
+                        }) | std::ranges::to<std::vector>());
+    });
+    buckets.Seal();
+
+    std::vector<int32_t> arrivals(buckets.size());
+    std::vector<int32_t> place_in_bucket(ranks_.size());  // By rank.
+    for (int32_t rank : ranks_) place_in_bucket[rank] = arrivals[rank / bucket_rows]++;
+    for (size_t bucket = 0; bucket < buckets.size(); ++bucket) {
+      ThrowIfStopped(stop_);
+      arrow::RecordBatchVector parts;
+      buckets.Read(bucket, [&](const BatchPtr& rows) { parts.push_back(rows); });
+      consume(Take(Unwrap(arrow::ConcatenateRecordBatches(parts)),
+                   std::span(place_in_bucket).subspan(bucket * bucket_rows, arrivals[bucket])));
+    }
+  }
+
+  // `first` counts the rows of the inputs before this one.
+  Moves MovesOf(const TableFile& input, uint32_t first, std::span<const RowRun> written,
+                std::span<const iceberg::DataFile> outputs) const {
+    Moves moves{.rows = input.Remaining()};
+    std::map<uint32_t, uint32_t> own_index;
+    RowLocation expected{.file = UINT32_MAX};
+    for (uint32_t row = 0, count = input.remaining_rows(); row < count; ++row, ++expected.row) {
+      RowLocation at = Locate(written, ranks_.empty() ? first + row : ranks_[first + row]);
+      if (std::exchange(expected, at) == at) continue;
+      auto [index, added] = own_index.try_emplace(at.file, moves.outputs.size());
+      if (added) moves.outputs.push_back(outputs[at.file].file_path);
+      moves.runs.push_back({.first = row, .at = {.file = index->second, .row = at.row}});
+    }
+    return moves;
+  }
+
+  const Files& io_;
+  const iceberg::TableMetadata& table_;
+  std::span<const TableFile> inputs_;
+  std::stop_token stop_;
+  std::vector<int32_t> ranks_;  // Empty if the table has no sort order.
+};
+
+}  // namespace
+
+DeletesByFile Moves::Follow(const RowSet& positions) const {
+  std::vector<uint32_t> moved((positions & rows).cardinality());
+  (positions & rows).toUint32Array(moved.data());
+  std::vector<uint64_t> ranks(moved.size());
+  rows.rank_many(moved.data(), moved.data() + moved.size(), ranks.data());
+  std::vector<RowSet> by_output(outputs.size());
+  for (uint64_t rank : ranks) {
+    RowLocation at = Locate(runs, static_cast<uint32_t>(rank - 1));
+    by_output[at.file].add(at.row);
+  }
+  DeletesByFile followed;
+  for (auto [path, places] : std::views::zip(outputs, by_output))
+    followed[path] = std::move(places);
+  return followed;
+}
+
+void Moves::Save(const Files& io, const std::string& table_id, const std::string& input) const {
+  Packer packer;
+  packer.Rows(rows).Text(
+      {reinterpret_cast<const char*>(runs.data()), std::span(runs).size_bytes()});
+  for (const std::string& path : outputs) packer.Text(path);
+  io.cache.Put(Files::CacheName(table_id, input, kMovesKind), packer.bytes());
+}
+
+std::optional<Moves> Moves::Load(const Files& io, const std::string& table_id,
+                                 const std::string& input) {
+  auto bytes = io.cache.Find(Files::CacheName(table_id, input, kMovesKind));
+  if (!bytes) return std::nullopt;
+  Unpacker unpacker(*bytes);
+  Moves moves{.rows = unpacker.Rows()};
+  std::string_view runs = unpacker.Text();
+  moves.runs.resize(runs.size() / sizeof(RowRun));
+  std::ranges::copy(runs, reinterpret_cast<char*>(moves.runs.data()));
+  while (!unpacker.done()) moves.outputs.emplace_back(unpacker.Text());
+  return moves;
+}
+
+Rewritten RewriteFiles(const Files& io, const iceberg::TableMetadata& table,
+                       std::span<const TableFile> inputs, const std::stop_token& stop) {
+  return Rewriter(io, table, inputs, stop).Run();
+}
+
+}  // namespace tarn::lake

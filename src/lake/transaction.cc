@@ -1,0 +1,90 @@
+#include "lake/transaction.h"
+
+#include "core/error.h"
+#include "core/threads.h"
+#include "lake/delta_log.h"
+
+namespace tarn::lake {
+namespace {
+
+// Maintenance has its turn only to write metadata. If it takes longer, as when it is frozen, the
+// writer goes ahead and the swap decides.
+constexpr Duration kWriterPatience{2000};
+constexpr std::chrono::minutes kMaintenancePatience{10};
+constexpr int kAmendAttempts = 5;
+
+}  // namespace
+
+void Transaction::Add(Draft& draft) {
+  if (draft.changed()) {
+    turns_.push_back(lake_.catalog().locks().Take(draft.table().entry.id, catalog::Duty::kCommit,
+                                                  kWriterPatience));
+    lake_.Refresh(draft);
+    AddAsItIs(draft);
+    pins_.push_back(draft.table().pin);
+  }
+  // An idle writer must not hold back expiry.
+  draft.SetPin(nullptr);
+}
+
+void Transaction::AddAsItIs(Draft& draft) {
+  if (!draft.changed()) return;
+  Draft::Written written = draft.Write();
+  swaps_.push_back(std::move(written.swap));
+  unused_.insert(unused_.end(), written.unused.begin(), written.unused.end());
+  const Table& table = draft.table();
+  if (HasDeltaLog(table.metadata))
+    delta_tables_.push_back(
+        {.entry = table.entry, .metadata = table.metadata, .manifests = table.manifests});
+}
+
+void Transaction::Commit(const catalog::Lease& lease, const catalog::Checkpoint& entries) {
+  lake_.catalog().Commit(lease, swaps_, entries);
+  turns_.clear();
+}
+
+void Transaction::Commit() {
+  if (!swaps_.empty()) lake_.catalog().Commit(swaps_);
+  turns_.clear();
+}
+
+void Transaction::FollowUp() {
+  for (const Table& table : delta_tables_) UpdateDeltaLog(lake_, table);
+  lake_.files().storage.RemoveAll(unused_);
+  pins_.clear();
+}
+
+void CatchUp(Lake& lake, Table& table) {
+  std::optional<catalog::TableEntry> entry = lake.catalog().FindTable(table.entry.id);
+  if (!entry) throw Error(ErrorKind::kNotFound, "it has been dropped");
+  if (entry->metadata_location != table.entry.metadata_location)
+    table = LoadTable(lake.files(), *entry, &table);
+}
+
+void Amend(Lake& lake, Table& table, const std::function<void(Draft&)>& change,
+           const std::stop_token& stop) {
+  for (int attempt = 1;; ++attempt) {
+    CatchUp(lake, table);  // Most of it, before anyone has to wait.
+    catalog::Hold turn = lake.catalog().locks().Take(table.entry.id, catalog::Duty::kCommit,
+                                                     kMaintenancePatience, stop);
+    ThrowIfStopped(stop);
+    if (!turn) throw Error(ErrorKind::kTransient, "another process does not finish its commit");
+    CatchUp(lake, table);
+    Draft draft(lake.files(), table);
+    draft.LeaveTrail();
+    change(draft);
+    Transaction transaction(lake);
+    transaction.AddAsItIs(draft);
+    try {
+      transaction.Commit();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kConflict || attempt == kAmendAttempts) throw;
+      continue;
+    }
+    turn.reset();
+    table = draft.table();
+    return transaction.FollowUp();
+  }
+}
+
+}  // namespace tarn::lake

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "lake/lake.h"
+
+namespace tarn::lake {
+
+// The one way to commit: the drafts of any number of tables, all or none.
+class Transaction {
+ public:
+  explicit Transaction(Lake& lake) : lake_(lake) {}
+
+  // Rebases the draft past any maintenance, and writes it, unless it has no changes. Maintenance
+  // then makes no commit of that table until this one is done.
+  void Add(Draft& draft);
+
+  // The same for a draft of the newest version, by a caller who has the turn.
+  void AddAsItIs(Draft& draft);
+
+  // Throws kConflict if another writer came between.
+  void Commit(const catalog::Lease& lease, const catalog::Checkpoint& entries);
+  void Commit();
+
+  // Does what follows from a commit and can be caught up on later, such as Delta logs. It comes
+  // last, so that its failure holds up nothing else.
+  void FollowUp();
+
+ private:
+  Lake& lake_;
+  std::vector<catalog::Hold> turns_;
+  std::vector<catalog::Hold> pins_;
+  std::vector<catalog::TableSwap> swaps_;
+  std::vector<std::string> unused_;
+  std::vector<Table> delta_tables_;
+};
+
+// Makes `table` the newest version, with no pin.
+void CatchUp(Lake& lake, Table& table);
+
+// Commits what `change` does to the newest version of `table`, which then is the result. This is
+// for maintenance: it waits for its turn between other commits, and so makes none of them lose.
+// `change` may be called more than once.
+void Amend(Lake& lake, Table& table, const std::function<void(Draft&)>& change,
+           const std::stop_token& stop);
+
+}  // namespace tarn::lake

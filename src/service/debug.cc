@@ -1,0 +1,131 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <format>
+
+#include "core/crypto.h"
+#include "pipelines/connection.h"
+#include "service/inspection.h"
+
+namespace tarn::service {
+namespace {
+
+using pipelines::ConnectionOptions;
+using Result = postgres::Finding::Result;
+
+class Checks {
+ public:
+  void Add(const std::string& subject, const postgres::Finding& finding) {
+    listing_.rows.push_back({subject, finding.check, finding.result, finding.detail});
+    listing_.failed |= finding.result == Result::kFailed;
+  }
+
+  // Adds a row only if `run` fails, and returns the failure.
+  std::optional<Error> Try(const std::string& subject, const std::string& check,
+                           const std::function<void()>& run) {
+    try {
+      run();
+      return std::nullopt;
+    } catch (const Error& error) {
+      Add(subject, {.check = check,
+                    .result = Result::kFailed,
+                    .detail = std::format("{}. {}", error.what(), error.mend())});
+      return error;
+    }
+  }
+
+  const Listing& listing() const { return listing_; }
+
+ private:
+  Listing listing_{.columns = {"subject", "check", "result", "detail"}};
+};
+
+// What does not exist yet is made in the nearest folder that does.
+std::filesystem::path RequireWritable(std::filesystem::path path) {
+  while (!std::filesystem::exists(path)) path = path.parent_path();
+  if (access(path.c_str(), R_OK | W_OK) != 0) throw SystemError(errno, "write to " + path.string());
+  return path;
+}
+
+void CheckState(const lake::LakeOptions& options, Checks& checks) {
+  checks.Try("lake", "state", [&] {
+    RequireWritable(options.state);
+    if (!IsRemote(options.storage))
+      return checks.Add("lake", {.check = "state", .detail = options.state});
+    checks.Add("lake", {.check = "state",
+                        .result = Result::kWarning,
+                        .detail = std::format(
+                            "the storage is remote, but the state is the local file {}. It alone "
+                            "says which files are current: keep it on a disk that outlives this "
+                            "machine, and back it up.",
+                            options.state.string())});
+  });
+}
+
+// In a folder of its own, so that listing it takes one request.
+void ProbeStorage(const Storage& storage, const std::string& root, Checks& checks) {
+  std::string folder = std::format("{}/.tarn-debug-{}", root, RandomHex(8));
+  std::string location = folder + "/probe";
+  auto probe = [&](const std::string& check, const std::function<bool()>& works) {
+    return checks.Try("lake", check, [&] {
+      if (!works())
+        throw Error(ErrorKind::kInvalidInput, "the storage took the request, but did not do it");
+      checks.Add("lake", {.check = check, .detail = root});
+    });
+  };
+  std::optional<Error> unwritten = probe("write", [&] {
+    storage.WriteAtomically(location, location);
+    return true;
+  });
+  // Past a missing permission, the others can still be told.
+  if (unwritten && unwritten->kind() != ErrorKind::kDenied) return;
+  probe("read",
+        [&] { return unwritten ? !storage.Exists(location) : storage.Read(location) == location; });
+  std::optional<Error> unlisted =
+      probe("list", [&] { return storage.List(folder).size() == (unwritten ? 0U : 1U); });
+  if (unwritten) return;
+  probe("delete", [&] {
+    storage.Remove(location);
+    if (!unlisted) storage.RemoveFolder(folder);
+    return true;
+  });
+}
+
+void CheckStorage(lake::Lake& lake, Checks& checks) {
+  std::string root = lake.files().root;
+  std::optional<Error> failure = checks.Try("lake", "storage", [&] {
+    lake.CheckStorage();
+    std::string probed = IsRemote(root) ? root : RequireWritable(root).string();
+    checks.Add("lake", {.check = "storage", .detail = std::exchange(root, probed)});
+  });
+  if (!failure || (IsRemote(root) && failure->kind() == ErrorKind::kDenied))
+    ProbeStorage(lake.files().storage, root, checks);
+}
+
+void CheckConnection(lake::Lake& lake, const ConnectionOptions& given_options, Checks& checks) {
+  ConnectionOptions options = pipelines::WithSalt(lake, given_options);
+  postgres::Source source = pipelines::OpenSource(lake, options);
+  for (const postgres::Finding& finding : source.Diagnose()) checks.Add(options.name, finding);
+  auto saved = pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(options.name));
+  for (const pipelines::TablePlan& plan :
+       pipelines::PlanTables({.options = options, .saved = saved, .tables = source.Describe()})) {
+    if (plan.error && plan.table && plan.table->readable)
+      checks.Try(options.name, "options of " + plan.state.source,
+                 [&] { throw Error(*plan.error); });
+  }
+}
+
+}  // namespace
+
+Listing Debug(const project::Project& project, std::span<const std::string> names) {
+  std::vector<ConnectionOptions> connections = project.Connections(names);
+  lake::Lake lake(project.lake, catalog::Access::kRead);
+  Checks checks;
+  CheckState(project.lake, checks);
+  CheckStorage(lake, checks);
+  for (const ConnectionOptions& options : connections)
+    checks.Try(options.name, "connection", [&] { CheckConnection(lake, options, checks); });
+  return checks.listing();
+}
+
+}  // namespace tarn::service

@@ -1,0 +1,116 @@
+#include "service/maintenance.h"
+
+#include <format>
+
+#include "core/log.h"
+#include "core/threads.h"
+#include "lake/caretaker.h"
+#include "pipelines/state.h"
+#include "service/tables.h"
+
+namespace tarn::service {
+namespace {
+
+using lake::Effort;
+
+constexpr Duration kPassInterval{250};
+constexpr std::chrono::seconds kFailureBackOff{10};
+
+lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
+                            lake::Caretaker& caretaker, const catalog::TableEntry& entry,
+                            Effort effort, const std::stop_token& stop = {}) {
+  if (!entry.managed || !caretaker.IsDue(effort, entry)) return {};
+  auto key = [&]() -> std::optional<lake::KeySpec> {
+    for (const pipelines::ConnectionOptions& connection : project.connections) {
+      auto state = pipelines::FindTable(lake.catalog().ReadCheckpoint(connection.name), entry.id);
+      if (state && state->mapping) return lake::KeySpec::Identity(state->mapping->layout);
+    }
+    return std::nullopt;
+  };
+  return caretaker.Run(effort, key, stop);
+}
+
+std::string DescribeFailure(const catalog::TableEntry& entry) {
+  return CurrentError().Within("cannot maintain " + entry.name.ToString()).Describe();
+}
+
+void MaintainUntilStopped(const project::Project& project, const std::stop_token& stop) {
+  lake::Lake lake(project.lake, catalog::Access::kWrite);
+  lake.CheckStorage();
+  struct Ward {
+    lake::Caretaker caretaker;
+    SteadyClock::time_point rests_until;
+  };
+  std::map<std::string, Ward> wards;
+  do {
+    for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
+      Ward& ward = wards.try_emplace(entry.id, lake::Caretaker(lake, entry.id)).first->second;
+      if (SteadyClock::now() < ward.rests_until) continue;
+      try {
+        Run(project, lake, ward.caretaker, entry, Effort::kBackground, stop);
+      } catch (...) {
+        if (!stop.stop_requested()) LogWarning(DescribeFailure(entry));
+        ward.rests_until = SteadyClock::now() + kFailureBackOff;
+      }
+      if (stop.stop_requested()) return;
+    }
+  } while (Sleep(kPassInterval, stop));
+}
+
+}  // namespace
+
+Listing Maintain(const project::Project& project, const std::string& table) {
+  lake::Lake lake(project.lake, catalog::Access::kRead);
+  std::vector<catalog::TableEntry> entries = lake.catalog().Tables();
+  if (!table.empty()) {
+    entries = {RequireTable(entries, table)};
+    if (!entries.front().managed) {
+      throw Error(ErrorKind::kUsage, table + " belongs to another engine",
+                  "Maintain it there, and register it again.");
+    }
+  }
+  lake.CheckStorage();
+  Listing listing{.columns = {"table", "files_rewritten", "files_written", "rows_dropped",
+                              "snapshots_expired", "files_removed"}};
+  for (const catalog::TableEntry& entry : entries) {
+    if (!entry.managed) continue;
+    try {
+      lake::Caretaker caretaker(lake, entry.id);
+      auto [compaction, rows_dropped, expiry] = Run(project, lake, caretaker, entry, Effort::kFull);
+      listing.rows.push_back({entry.name.ToString(), compaction.files_rewritten,
+                              compaction.files_written, rows_dropped, expiry.snapshots_expired,
+                              expiry.files_removed});
+    } catch (...) {
+      LogError(DescribeFailure(entry));
+      listing.failed = true;
+    }
+  }
+  return listing;
+}
+
+void TidyAfterSync(const project::Project& project, lake::Lake& lake,
+                   const std::set<std::string>& tables) {
+  for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
+    if (!tables.contains(entry.name.ToString())) continue;
+    try {
+      lake::Caretaker caretaker(lake, entry.id);
+      Run(project, lake, caretaker, entry, Effort::kClosing);
+    } catch (...) {
+      LogWarning(DescribeFailure(entry));
+    }
+  }
+}
+
+std::jthread MaintainInBackground(const project::Project& project, Duration delay) {
+  return std::jthread([&project, delay](const std::stop_token& stop) {
+    for (Duration pause = delay; Sleep(pause, stop); pause = kFailureBackOff) {
+      try {
+        MaintainUntilStopped(project, stop);
+      } catch (...) {
+        LogWarning(CurrentError().Within("cannot maintain the lake").Describe());
+      }
+    }
+  });
+}
+
+}  // namespace tarn::service

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <thread>
+
+#include "project/project.h"
+#include "service/listing.h"
+
+namespace tarn::service {
+
+// Maintains one table, or with no name all, with full effort. A failure stops only its table.
+Listing Maintain(const project::Project& project, const std::string& table);
+
+// Leaves the named tables tidy at the end of a sync. A failure is only warned of, since the rows
+// are in the lake all the same.
+void TidyAfterSync(const project::Project& project, lake::Lake& lake,
+                   const std::set<std::string>& tables);
+
+// Maintains every table until the thread is stopped, starting after `delay`. `project` must outlive
+// the thread.
+std::jthread MaintainInBackground(const project::Project& project, Duration delay);
+
+}  // namespace tarn::service

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <stop_token>
+
+#include "project/project.h"
+
+namespace tarn::service {
+
+// Syncs every connection and maintains every table of `project`, until `stop`. It outlasts any
+// failure of theirs, and takes up the tarn.yaml in `folder` whenever that changes.
+void Serve(const std::filesystem::path& folder, project::Project project,
+           const std::stop_token& stop);
+
+}  // namespace tarn::service

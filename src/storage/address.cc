@@ -1,0 +1,50 @@
+#include "storage/address.h"
+
+#include <map>
+
+#include "core/error.h"
+
+namespace tarn {
+
+std::optional<ObjectAddress> ParseAddress(std::string_view location) {
+  static const std::map<std::string_view, Cloud> kSchemes = {{"s3", Cloud::kS3},
+                                                             {"s3a", Cloud::kS3},
+                                                             {"gs", Cloud::kGcs},
+                                                             {"abfs", Cloud::kAzure},
+                                                             {"abfss", Cloud::kAzure}};
+  size_t colon = location.find("://");
+  if (colon == std::string_view::npos || location.starts_with('/') || location.starts_with("file:"))
+    return std::nullopt;
+  // The location itself is not repeated, since it may hold a secret.
+  auto malformed = [](const std::string& cause) {
+    return Error(ErrorKind::kInvalidInput, cause,
+                 "Write s3://bucket/prefix, gs://bucket/prefix or "
+                 "abfss://container@account.dfs.core.windows.net/prefix.");
+  };
+  auto scheme = kSchemes.find(location.substr(0, colon));
+  if (scheme == kSchemes.end()) throw malformed("the URL is not of a storage that Tarn knows");
+
+  std::string_view origin = location.substr(0, location.find('/', colon + 3));
+  ObjectAddress address{.cloud = scheme->second,
+                        .origin = std::string(origin),
+                        .bucket = std::string(origin.substr(colon + 3))};
+  if (origin.size() < location.size()) address.key = location.substr(origin.size() + 1);
+  if (address.cloud == Cloud::kAzure) {
+    size_t at = address.bucket.find('@');
+    if (at == std::string::npos || !address.bucket.substr(at).contains(".dfs."))
+      throw malformed("the URL names no storage account");
+    address.host = address.bucket.substr(at + 1);
+    address.bucket.resize(at);
+  }
+  if (address.bucket.empty() || address.bucket.find_first_of("@:? ") != std::string::npos)
+    throw malformed("the URL does not start with the name of a bucket");
+  return address;
+}
+
+std::string LocalPath(std::string_view location) {
+  if (location.starts_with("file:"))
+    location.remove_prefix(location.starts_with("file://") ? 7 : 5);
+  return std::string(location);
+}
+
+}  // namespace tarn

@@ -1,0 +1,47 @@
+// What Storage needs of a disk or a cloud. Only this folder uses it.
+#pragma once
+
+#include <arrow/io/interfaces.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/address.h"
+#include "storage/options.h"
+
+namespace tarn {
+
+struct StoredFile {
+  std::string location;
+  int64_t bytes = 0;
+  int64_t modified_micros = 0;  // By the storage's clock.
+};
+
+// Storage describes each call. Safe to share between threads. The streams throw their failures,
+// because Parquet would flatten a status into text, and so lose what tells an outage from a fault
+// of the data.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::shared_ptr<arrow::io::OutputStream> Create(const std::string& location) const = 0;
+  virtual void WriteAtomically(const std::string& location, std::string_view bytes) const = 0;
+  virtual std::shared_ptr<arrow::Buffer> Read(const StoredFile& file, int64_t offset,
+                                              int64_t length) const = 0;
+  virtual std::optional<StoredFile> Find(const std::string& location) const = 0;
+  virtual std::vector<StoredFile> List(const std::string& folder) const = 0;
+  virtual void Remove(const std::string& location) const = 0;
+  virtual void RemoveFolder(const std::string& folder) const = 0;
+};
+
+const Backend& LocalDisk();
+
+// Serves every location with the origin of `address`.
+std::unique_ptr<Backend> ConnectObjectStore(const ObjectAddress& address,
+                                            const CloudOptions& options);
+
+}  // namespace tarn

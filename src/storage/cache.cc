@@ -1,0 +1,159 @@
+#include "storage/cache.h"
+
+#include <arrow/io/file.h>
+#include <arrow/util/crc32.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "core/arrow.h"
+#include "core/crypto.h"
+#include "core/error.h"
+#include "core/limits.h"
+#include "core/time.h"
+
+namespace tarn {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An entry up to this size is checked as it is read. A larger one is synced as it is written,
+// which costs less than reading all of it in every process.
+constexpr int64_t kCheckedBytes = kMegabyte;
+constexpr int64_t kDiskBlockBytes = 4 * kKilobyte;
+constexpr int64_t kTrimsPerLimit = 16;
+// Has a byte for each disk block added since the last trim, by any process.
+constexpr const char* kTally = ".added";
+constexpr size_t kMostMappings = 8192;
+constexpr std::chrono::minutes kMappingLife{1};
+
+uint32_t Checksum(std::string_view bytes) {
+  return std::ssize(bytes) > kCheckedBytes ? 0
+                                           : arrow::internal::crc32(0, bytes.data(), bytes.size());
+}
+
+int64_t DiskBlocks(int64_t bytes) { return (bytes / kDiskBlockBytes) + 1; }
+
+arrow::Result<std::shared_ptr<arrow::Buffer>> Map(const fs::path& path) {
+  ARROW_ASSIGN_OR_RAISE(auto file,
+                        arrow::io::MemoryMappedFile::Open(path, arrow::io::FileMode::READ));
+  ARROW_ASSIGN_OR_RAISE(int64_t size, file->GetSize());
+  return file->ReadAt(0, size);
+}
+
+}  // namespace
+
+struct Cache::Mappings {
+  std::mutex mutex;
+  std::map<std::string, std::shared_ptr<arrow::Buffer>> by_name;
+  SteadyClock::time_point since;
+};
+
+Cache::Cache(fs::path root, int64_t limit_bytes)
+    : root_(std::move(root)), limit_bytes_(limit_bytes), mappings_(std::make_shared<Mappings>()) {}
+
+std::shared_ptr<arrow::Buffer> Cache::Find(const std::string& name) const {
+  fs::path path = root_ / name;
+  std::shared_ptr<arrow::Buffer> stored = Map(path).ValueOr(nullptr);
+  uint32_t checksum = 0;
+  if (!stored || std::cmp_less_equal(stored->size(), sizeof checksum)) return nullptr;
+  auto bytes = arrow::SliceBuffer(stored, 0, stored->size() - int64_t{sizeof checksum});
+  std::memcpy(&checksum, stored->data() + bytes->size(), sizeof checksum);
+  if (checksum != Checksum(std::string_view(*bytes))) return nullptr;
+  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+  return bytes;
+}
+
+std::shared_ptr<arrow::Buffer> Cache::FindHot(const std::string& name) const {
+  std::scoped_lock lock(mappings_->mutex);
+  auto& by_name = mappings_->by_name;
+  // A mapping holds the disk space of an entry that another process has removed.
+  if (by_name.size() >= kMostMappings || SteadyClock::now() - mappings_->since > kMappingLife) {
+    by_name.clear();
+    mappings_->since = SteadyClock::now();
+  }
+  std::shared_ptr<arrow::Buffer>& bytes = by_name[name];
+  if (!bytes) bytes = Find(name);
+  return bytes;
+}
+
+void Cache::Put(const std::string& name, std::string_view bytes) const {
+  fs::path path = root_ / name;
+  fs::path draft = path.string() + "." + RandomHex(8) + ".tmp";
+  std::string action = "write " + path.string();
+  std::error_code ignored;  // Opening the file says why.
+  fs::create_directories(path.parent_path(), ignored);
+  try {
+    auto file = Unwrap(arrow::io::FileOutputStream::Open(draft), action);
+    uint32_t checksum = Checksum(bytes);
+    Check(file->Write(bytes), action);
+    Check(file->Write(&checksum, sizeof checksum), action);
+    if (std::ssize(bytes) > kCheckedBytes && fsync(file->file_descriptor()) != 0)
+      throw SystemError(errno, action);
+    Check(file->Close(), action);
+    if (rename(draft.c_str(), path.c_str()) != 0) throw SystemError(errno, action);
+  } catch (const Error& error) {
+    fs::remove(draft, ignored);
+    // Its folder was removed meanwhile, which is no different from its being removed just after.
+    if (error.kind() == ErrorKind::kNotFound) return;
+    throw;
+  }
+  Charge(std::ssize(bytes));
+}
+
+std::vector<StoredFile> Cache::List(const std::string& folder) const {
+  std::vector<StoredFile> entries = LocalDisk().List(root_ / folder);
+  for (StoredFile& entry : entries) entry.location.erase(0, root_.string().size() + 1);
+  return entries;
+}
+
+void Cache::Remove(const std::string& name) const {
+  LocalDisk().Remove(root_ / name);
+  std::scoped_lock lock(mappings_->mutex);
+  mappings_->by_name.erase(name);
+}
+
+void Cache::RemoveFolder(const std::string& folder) const {
+  for (const StoredFile& entry : List(folder)) Remove(entry.location);
+  rmdir((root_ / folder).c_str());
+}
+
+FileDescriptor Cache::CreateScratch() const {
+  std::error_code ignored;
+  fs::create_directories(root_, ignored);
+  std::string path = root_ / "scratch-XXXXXX";
+  FileDescriptor file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file) throw SystemError(errno, "write in " + root_.string());
+  unlink(path.c_str());
+  return file;
+}
+
+void Cache::Charge(int64_t bytes) const {
+  FileDescriptor tally(
+      open((root_ / kTally).c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  std::string marks(DiskBlocks(bytes), '.');
+  bool counted = write(tally.get(), marks.data(), marks.size()) == std::ssize(marks);
+  if (counted && lseek(tally.get(), 0, SEEK_CUR) * kDiskBlockBytes < limit_bytes_ / kTrimsPerLimit)
+    return;
+  Remove(kTally);
+  Trim();
+}
+
+// Leaves room for what is added before the next trim.
+void Cache::Trim() const {
+  std::vector<StoredFile> entries = LocalDisk().List(root_);
+  std::ranges::sort(entries, std::greater(), &StoredFile::modified_micros);
+  int64_t room = limit_bytes_ - (limit_bytes_ / kTrimsPerLimit);
+  for (const StoredFile& entry : entries) {
+    room -= DiskBlocks(entry.bytes) * kDiskBlockBytes;
+    if (room >= 0) continue;
+    LocalDisk().Remove(entry.location);
+    rmdir(fs::path(entry.location).parent_path().c_str());
+  }
+}
+
+}  // namespace tarn

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <arrow/buffer.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "clients/file_descriptor.h"
+#include "storage/backend.h"
+
+namespace tarn {
+
+// A local folder of bounded size, for what can be derived again. Entries have relative paths as
+// names, and any of them may be gone at any time. Safe to share between threads and processes.
+class Cache {
+ public:
+  // Touches nothing until there is an entry.
+  Cache(std::filesystem::path root, int64_t limit_bytes);
+
+  // The entry, mapped into memory. Null if it is absent, or was torn by a crash.
+  std::shared_ptr<arrow::Buffer> Find(const std::string& name) const;
+  // The same for an entry that never changes and is used often: it stays mapped for a while.
+  std::shared_ptr<arrow::Buffer> FindHot(const std::string& name) const;
+  void Put(const std::string& name, std::string_view bytes) const;
+
+  // The entries below `folder`, with their names and the times of their last use.
+  std::vector<StoredFile> List(const std::string& folder) const;
+  void Remove(const std::string& name) const;
+  void RemoveFolder(const std::string& folder) const;
+
+  // A file on the same disk that has no name, and so is gone once it is closed.
+  FileDescriptor CreateScratch() const;
+
+ private:
+  struct Mappings;
+
+  void Charge(int64_t bytes) const;
+  void Trim() const;
+
+  std::filesystem::path root_;
+  int64_t limit_bytes_;
+  std::shared_ptr<Mappings> mappings_;
+};
+
+}  // namespace tarn

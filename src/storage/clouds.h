@@ -1,0 +1,36 @@
+// Each cloud's filesystem, with its credentials, endpoint and retries.
+#pragma once
+
+#include <arrow/filesystem/type_fwd.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "storage/address.h"
+#include "storage/options.h"
+
+namespace tarn {
+
+// The cloud's library gives up on a request after about this many tries, or seconds.
+inline constexpr int kRequestAttempts = 5;
+inline constexpr int kRequestSeconds = 30;
+
+struct CloudClient {
+  std::shared_ptr<arrow::fs::FileSystem> files;
+  // Writes an object in one request. Only where a stream of `files` shows its object early.
+  std::function<arrow::Status(const std::string& key, std::string_view bytes)> put;
+};
+
+CloudClient ConnectS3(const ObjectAddress& address, const S3Options& options);
+CloudClient ConnectGcs(const GcsOptions& options);
+CloudClient ConnectAzure(const ObjectAddress& address, const AzureOptions& options);
+
+// `given`, or else the variable's value, or else empty.
+std::string OrEnvironment(const std::string& given, const char* variable);
+
+// "http://host:9000/" as "http" and "host:9000".
+void SplitEndpoint(std::string_view url, std::string& scheme, std::string& authority);
+
+}  // namespace tarn

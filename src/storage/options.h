@@ -1,0 +1,39 @@
+// How to reach each cloud. What is left empty comes from the cloud's usual places.
+#pragma once
+
+#include <string>
+
+#include "core/secret.h"
+
+namespace tarn {
+
+struct S3Options {
+  std::string region;
+  std::string endpoint;
+  Secret access_key_id;
+  Secret secret_access_key;
+  Secret session_token;
+  std::string role_arn;
+  Secret external_id;
+  std::string sts_endpoint;
+};
+
+struct GcsOptions {
+  std::string credentials_file;
+  std::string service_account;
+  std::string endpoint;
+};
+
+struct AzureOptions {
+  Secret account_key;
+  Secret sas_token;
+  std::string endpoint;
+};
+
+struct CloudOptions {
+  S3Options s3;
+  GcsOptions gcs;
+  AzureOptions azure;
+};
+
+}  // namespace tarn
