@@ -80,7 +80,8 @@ test: build/build.ninja $(OLD_POSTGRES)
 
 test-interop: all
 	$(MAKE) --no-print-directory --silent -j 3 $(INTEROP_PEERS)
-	$(INTEROP)/bin/pytest -m interop tests/e2e/storage tests/e2e/interop
+	$(INTEROP)/bin/pytest -m interop tests/e2e/storage tests/e2e/interop \
+	  -o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true
 
 test-full: test test-interop test-sanitize
 	$(PYTEST) -m long

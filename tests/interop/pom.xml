@@ -14,17 +14,12 @@
     <dependency>
       <groupId>io.delta</groupId>
       <artifactId>delta-spark_4.1_2.13</artifactId>
-      <version>4.1.0</version>
+      <version>4.4.1</version>
     </dependency>
     <dependency>
       <groupId>io.delta</groupId>
       <artifactId>delta-storage</artifactId>
-      <version>4.1.0</version>
-    </dependency>
-    <dependency>
-      <groupId>io.unitycatalog</groupId>
-      <artifactId>unitycatalog-client</artifactId>
-      <version>0.4.0</version>
+      <version>4.4.1</version>
     </dependency>
   </dependencies>
   <build>

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from pyspark.sql import SparkSession
-from readers import DeltaLake, PolarsDelta, PolarsIceberg, PyIceberg, SparkDelta, SparkIceberg
+from readers import DeltaLake, Polars, PyIceberg, SparkDelta, SparkIceberg
 
 ENVIRONMENT = Path(sys.prefix)
 
@@ -33,7 +33,8 @@ def spark(tmp_path_factory):
         "spark.sql.warehouse.dir": folder / "warehouse",
         "spark.sql.session.timeZone": "UTC",
         # The rest suits many tiny queries.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+        " -XX:ReservedCodeCacheSize=256m",
         "spark.driver.memory": "2g",
         "spark.sql.shuffle.partitions": "1",
         "spark.sql.adaptive.enabled": "false",
@@ -54,9 +55,9 @@ def spark(tmp_path_factory):
 def iceberg_reader(request):
     if request.param == "spark":
         return SparkIceberg(request.getfixturevalue("spark"))
-    return PyIceberg() if request.param == "pyiceberg" else PolarsIceberg()
+    return PyIceberg() if request.param == "pyiceberg" else Polars()
 
 
 @pytest.fixture(scope="session")
 def delta_readers(spark):
-    return [DeltaLake(), PolarsDelta(), SparkDelta(spark)]
+    return [DeltaLake(), SparkDelta(spark)]

@@ -74,7 +74,8 @@ def assert_reads(reader, version, filters=()):
     if filters:
         found = dict(zip(filters, map(sorted, reader.ids(table, filters)), strict=True))
         expected = {f: [row["id"] for row in version.rows if f.matches(row)] for f in filters}
-        assert found == expected, name
+        wrong = [f"{f.as_sql()} gives {found[f]}" for f in filters if found[f] != expected[f]]
+        assert not wrong, "\n".join([name, *wrong])
 
 
 def comparable(rows):
@@ -113,7 +114,10 @@ class PyIceberg:
         return kinds[f.operator](f.column, value)
 
 
-class _Polars:
+class Polars:
+    def open(self, version):
+        return pl.scan_iceberg(version.metadata_location)
+
     def read(self, table):
         return table.collect().to_arrow(compat_level=pl.CompatLevel.oldest())
 
@@ -127,16 +131,6 @@ class _Polars:
             return column.is_null()
         value = f.value.bytes if isinstance(f.value, uuid.UUID) else f.value
         return OPERATORS[f.operator](column, value)
-
-
-class PolarsIceberg(_Polars):
-    def open(self, version):
-        return pl.scan_iceberg(version.metadata_location)
-
-
-class PolarsDelta(_Polars):
-    def open(self, version):
-        return pl.scan_delta(version.folder)
 
 
 class _Spark:
@@ -170,8 +164,12 @@ class SparkDelta(_Spark):
 class DeltaLake:
     """Through its SQL engine, since its PyArrow reader refuses column mapping and vectors."""
 
+    def __init__(self, storage_options=None):
+        self._storage_options = storage_options
+
     def open(self, version):
-        return deltalake.QueryBuilder().register("t", deltalake.DeltaTable(version.folder))
+        table = deltalake.DeltaTable(version.folder, storage_options=self._storage_options)
+        return deltalake.QueryBuilder().register("t", table)
 
     def read(self, table):
         return pa.table(table.execute("SELECT * FROM t").read_all())
@@ -193,5 +191,5 @@ def _sql_literal(value):
         case str() | uuid.UUID():
             return f"'{value}'"
         case Decimal():
-            return f"{value:f}"
+            return f"CAST('{value:f}' AS DECIMAL(9, 2))"
     return str(value)

@@ -1,20 +1,13 @@
-"""deltalake, Polars and Spark read the Delta log that Tarn keeps over the same files."""
+"""deltalake and Spark read the Delta log that Tarn keeps. Polars refuses its column mapping."""
 
 from pathlib import Path
 
 import edge_table
 import pytest
 from edge_table import filters
-from readers import (
-    AllOf,
-    DeltaLake,
-    Filter,
-    PolarsDelta,
-    PyIceberg,
-    SparkDelta,
-    Version,
-    assert_reads,
-)
+from readers import AllOf, DeltaLake, Filter, PyIceberg, SparkDelta, Version, assert_reads
+
+from object_stores import Minio
 
 pytestmark = pytest.mark.interop
 
@@ -60,8 +53,7 @@ def test_statistics_hide_no_row(source, project, spark):
     project.sync()
     columns = ["big", "amount", "name", "day", "at", "at_utc"]
     version = Version.of(project, "t")
-    for reader in [DeltaLake(), PolarsDelta()]:
-        assert_reads(reader, version, filters(version, [*columns, "ratio"]))
+    assert_reads(DeltaLake(), version, filters(version, [*columns, "ratio"]))
     # Spark takes long over each scan, so one scan tries all the statistics of a file.
     lines = [AllOf(Filter(name, "=", row[name]) for name in columns) for row in version.rows[:6]]
     assert_reads(SparkDelta(spark), version, lines)
@@ -113,3 +105,15 @@ def test_table_with_position_deletes_becomes_a_delta_table(source, project, chec
     project.configure(delta=True)
     project.sync()
     check()
+
+
+def test_files_and_vectors_are_found_on_s3(resources, source, project):
+    minio = resources.enter_context(Minio())
+    minio.hold_lake(project)
+    project.configure(mode="live", delta=True)
+    edge_table.create(source, "t")
+    project.sync()
+    edge_table.change(source, "t", 0)
+    project.sync()
+    options = {f"aws_{name}": value for name, value in minio.options().items()}
+    assert_reads(DeltaLake(options | {"allow_http": "true"}), Version.of(project, "t"), LOW_IDS)

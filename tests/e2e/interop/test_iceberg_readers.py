@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import edge_table
 import pytest
 from edge_table import filters
-from readers import Filter, PyIceberg, SparkIceberg, Version, assert_reads
+from readers import Filter, Polars, PyIceberg, SparkIceberg, Version, assert_reads
 
 from source_database import Source
 from tarn_project import Project
@@ -17,7 +17,7 @@ MOMENTS = ["day", "at", "at_utc"]
 NUMBERS = ["small", "big", "amount"]
 # For each table, a transform and the columns that it is applied to.
 PARTITIONED = {
-    "by_identity": ("identity({})", [*NUMBERS, *MOMENTS, "name", "raw", "flag"]),
+    "by_identity": ("identity({})", [*NUMBERS, *MOMENTS, "name", "raw", "flag", "ratio"]),
     "by_year": ("year({})", MOMENTS),
     "by_month": ("month({})", MOMENTS),
     "by_day": ("day({})", MOMENTS),
@@ -115,6 +115,17 @@ def test_partitions_hide_no_row(iceberg_reader, partitioned, table):
     version, (_, columns) = partitioned[table], PARTITIONED[table]
     ranges = filters(version, columns[:1], ["<", ">="])
     assert_reads(iceberg_reader, version, filters(version, columns) + ranges)
+
+
+def test_uuid_partitions_hide_no_row(spark, source, project):
+    """Java orders uuids as signed numbers. PyIceberg finds no such partition, even of Spark's."""
+    project.configure(mode="live")
+    partition(project, "token")
+    edge_table.create(source, "t")
+    project.sync()
+    version = Version.of(project, "t")
+    for reader in [SparkIceberg(spark), Polars()]:
+        assert_reads(reader, version, filters(version, ["token"]))
 
 
 @pytest.fixture(scope="module", params=["position", "vectors"])

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from cells import in_order
+from waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("bucket", "items")
 
@@ -78,8 +79,9 @@ def test_expired_files_and_orphans_go_and_their_neighbours_stay(source, project,
     assert expired | orphans <= set(bucket.sizes())
 
     project.configure_lake(keep_recent="1ms", keep_history="1ms", keep_orphans="1ms")
-    project.run("maintain")
-    assert set(bucket.sizes()) & (expired | orphans | neighbours) == neighbours
+    # Not at once, since Tarn allows for the store's clock to be some seconds behind.
+    wait_until(lambda: project.run("maintain") and not orphans & set(bucket.sizes()))
+    assert set(bucket.sizes()) & (expired | neighbours) == neighbours
     assert_items_equal_source(project)
 
 
@@ -117,3 +119,15 @@ def test_missing_bucket_is_named_and_not_made(project, bucket):
     assert "absent" in project.run("sync", status=1).stderr
     assert "absent" in project.run("debug", status=1).stdout
     assert bucket.filesystem.get_file_info("absent").type.name == "NotFound"
+
+
+def test_table_in_the_bucket_can_be_registered_by_another_lake(
+    store, source, project, make_project
+):
+    project.sync()
+    source.run("DELETE FROM items WHERE id > 10")
+    project.sync()
+    other = make_project(source, "other")
+    other.configure_lake(**{store.section: store.options()})
+    other.run("register", "theirs.items", project.tables()[ITEMS]["metadata_location"])
+    assert in_order(other.json("sql", "SELECT id, name FROM theirs.items")) == source.rows("items")
