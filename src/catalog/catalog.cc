@@ -59,6 +59,12 @@ Checkpoint Catalog::ReadCheckpoint(const std::string& pipeline) {
   return checkpoint;
 }
 
+std::string Catalog::ReadCheckpointEntry(const std::string& pipeline, const std::string& key) {
+  auto rows = database_.Run("SELECT value FROM checkpoints WHERE pipeline = ? AND key = ?",
+                            {pipeline, key});
+  return rows.empty() ? "" : rows.front().Text(0);
+}
+
 std::optional<Lease> Catalog::TryLease(const std::string& pipeline) {
   std::optional<FileLock> lock = FileLock::TryAcquire(LockPath(pipeline));
   if (!lock) return std::nullopt;

@@ -56,6 +56,8 @@ class Catalog {
   std::vector<TableEntry> Tables();
   std::optional<TableEntry> FindTable(const std::string& id);
   Checkpoint ReadCheckpoint(const std::string& pipeline);
+  // Empty if there is none.
+  std::string ReadCheckpointEntry(const std::string& pipeline, const std::string& key);
 
   // Nothing if a live process holds it.
   std::optional<Lease> TryLease(const std::string& pipeline);

@@ -17,6 +17,8 @@ inline constexpr int kDeleteFilePathId = 2147483546;
 inline constexpr int kDeletePositionId = 2147483545;
 
 // The columns of row lineage, which a data file has only for rows that were moved into it.
+inline constexpr std::string_view kRowIdName = "_row_id";
+inline constexpr std::string_view kLastUpdatedSequenceNumberName = "_last_updated_sequence_number";
 inline constexpr int kRowIdId = 2147483540;
 inline constexpr int kLastUpdatedSequenceNumberId = 2147483539;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <format>
 
+#include "core/error.h"
+#include "core/threads.h"
 #include "lake/delta_log.h"
 #include "lake/retention.h"
 #include "lake/transaction.h"
@@ -24,7 +26,7 @@ bool Caretaker::IsDue(Effort effort, const catalog::TableEntry& entry) {
          (visit.derives && effort == Effort::kClosing);
 }
 
-MaintenanceReport Caretaker::Run(Effort effort, const std::function<std::optional<KeySpec>()>& key,
+MaintenanceReport Caretaker::Run(Effort effort, const WriterAdvice& advice,
                                  const std::stop_token& stop) {
   MaintenanceReport report;
   bool full = effort == Effort::kFull;
@@ -40,21 +42,23 @@ MaintenanceReport Caretaker::Run(Effort effort, const std::function<std::optiona
 
   bool expire =
       effort != Effort::kBackground || NowMillis() - expired_millis_ >= ExpiryInterval().count();
-  if (expire) {
-    if (HasDeltaLog(table.metadata)) UpdateDeltaLog(lake_, table);
-    report.rows_dropped = DropOldRows(lake_, table, NowMillis(), stop);
+  // Expiry runs whatever else fails: it is what keeps the metadata small and frees a full disk.
+  std::optional<Error> failure;
+  auto attempt = [&](const std::function<void()>& step) {
+    try {
+      step();
+    } catch (...) {
+      ThrowIfStopped(stop);
+      if (!failure) failure = CurrentError();
+    }
+  };
+  if (expire && HasDeltaLog(table.metadata)) attempt([&] { UpdateDeltaLog(lake_, table); });
+  if (expire && advice.retention) {
+    attempt(
+        [&] { report.rows_dropped = DropOldRows(lake_, table, Required(advice.retention), stop); });
   }
   bool settled = false;
-  for (int round = 0; round < (effort == Effort::kBackground ? 1 : kRounds) && !settled; ++round) {
-    // Beside a busy writer, full effort would never be done.
-    Effort now = full && round > 1 ? Effort::kClosing : effort;
-    CompactionPlan plan = PlanCompaction(table, now, NowMillis());
-    settled = plan.empty();
-    if (settled) continue;
-    CompactionCounts counts = Compact(lake_, table, plan, key(), stop);
-    report.compaction.files_rewritten += counts.files_rewritten;
-    report.compaction.files_written += counts.files_written;
-  }
+  attempt([&] { settled = CompactInRounds(table, effort, advice.key, stop, report.compaction); });
   if (expire) {
     // A version's time may be a little ahead of the clock.
     expired_millis_ =
@@ -64,14 +68,28 @@ MaintenanceReport Caretaker::Run(Effort effort, const std::function<std::optiona
     report.expiry = Expire(lake_, table, reachability_, orphans, expired_millis_, stop);
     if (orphans) visit.orphans_millis = expired_millis_;
   }
-  NoteVisit(table, settled);
+  NoteVisit(table, advice.retention.has_value(), settled && !failure);
+  if (failure) throw Error(*failure);
   if (idle && expire) table_.reset();
   return report;
 }
 
+bool Caretaker::CompactInRounds(Table& table, Effort effort, const std::optional<KeySpec>& key,
+                                const std::stop_token& stop, CompactionCounts& total) {
+  for (int round = 0; round < (effort == Effort::kBackground ? 1 : kRounds); ++round) {
+    // Beside a busy writer, full effort would never be done.
+    CompactionPlan plan = PlanCompaction(table, round > 1 ? Effort::kClosing : effort, NowMillis());
+    if (plan.empty()) return true;
+    CompactionCounts counts = Compact(lake_, table, plan, key, stop);
+    total.files_rewritten += counts.files_rewritten;
+    total.files_written += counts.files_written;
+  }
+  return false;
+}
+
 std::string Caretaker::VersionOf(const catalog::TableEntry& entry) const {
   const History& history = lake_.history();
-  return std::format("{} {} {} {}", entry.metadata_location, history.keep_recent,
+  return std::format("{} {} {} {} {}", entry.metadata_location, settings_, history.keep_recent,
                      history.keep_history, history.keep_orphans);
 }
 
@@ -86,8 +104,7 @@ Caretaker::Visit& Caretaker::LastVisit() {
 }
 
 // The longer a table has been at rest, the less often it is looked at.
-void Caretaker::NoteVisit(const Table& table, bool finished) {
-  bool retains = RetentionOf(table.metadata).has_value();
+void Caretaker::NoteVisit(const Table& table, bool retains, bool finished) {
   Duration rest((NowMillis() - table.metadata.last_updated_ms) / 4);
   Duration wait =
       std::clamp(rest, ExpiryInterval(), retains ? kLongestExpiryInterval : kOrphanInterval);

@@ -16,15 +16,24 @@ struct MaintenanceReport {
   ExpiryCounts expiry;
 };
 
+// What the table's writer knows and its metadata does not.
+struct WriterAdvice {
+  std::optional<KeySpec> key;  // What it looks rows up by.
+  // As it is asked for now. The metadata has that of the last commit, which may have been revoked.
+  std::optional<Retention> retention;
+};
+
 // Maintains one table, beside any number of writers and readers. It keeps what it has read, so that
 // calling it again and again costs little. For one thread at a time.
 class Caretaker {
  public:
-  Caretaker(Lake& lake, std::string table_id) : lake_(lake), table_id_(std::move(table_id)) {}
+  // `settings` is any text that differs when the advice may.
+  Caretaker(Lake& lake, std::string table_id, std::string settings = "")
+      : lake_(lake), table_id_(std::move(table_id)), settings_(std::move(settings)) {}
 
   // Does what is due, or with full effort everything. If another is at work on the table, only full
-  // effort waits for it. `key` is what the table's writer looks rows up by, asked only when needed.
-  MaintenanceReport Run(Effort effort, const std::function<std::optional<KeySpec>()>& key,
+  // effort waits for it.
+  MaintenanceReport Run(Effort effort, const WriterAdvice& advice,
                         const std::stop_token& stop = {});
 
   // Whether the table has changed or aged enough for Run to have anything to look at. Cheap.
@@ -33,20 +42,24 @@ class Caretaker {
  private:
   // What the last run left. It is kept in the cache, for the sake of syncs from cron.
   struct Visit {
-    std::string version;  // The metadata location, and the lake's history settings.
+    std::string version;  // The metadata location, and the settings.
     int64_t next_millis = 0;
     int64_t orphans_millis = 0;
     bool derives = false;  // The table has a Delta log or a retention, which time alone outdates.
   };
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(Visit, version, next_millis, orphans_millis, derives)
 
+  // True if nothing is left to do.
+  bool CompactInRounds(Table& table, Effort effort, const std::optional<KeySpec>& key,
+                       const std::stop_token& stop, CompactionCounts& total);
   std::string VersionOf(const catalog::TableEntry& entry) const;
   Duration ExpiryInterval() const;
   Visit& LastVisit();
-  void NoteVisit(const Table& table, bool finished);
+  void NoteVisit(const Table& table, bool retains, bool finished);
 
   Lake& lake_;
   std::string table_id_;
+  std::string settings_;
   std::optional<Table> table_;
   Reachability reachability_;
   std::optional<Visit> visit_;

@@ -2,85 +2,213 @@
 
 #include <algorithm>
 
+#include "core/limits.h"
 #include "core/threads.h"
+#include "lake/delete_files.h"
 #include "lake/key_index.h"
 #include "lake/transaction.h"
 
 namespace tarn::lake {
 namespace {
 
-// A commit takes rewrites until they have this many rows or files, which bounds both its memory
-// and what a crash can waste.
+using Job = std::vector<TableFile>;
+
+// A commit takes rewrites until they have this many rows or files, which bounds its memory, its
+// turn and what a crash can waste.
 constexpr int64_t kCommitRows = kDataFileRows / 2;
-constexpr size_t kCommitFiles = 2000;
+constexpr size_t kCommitFiles = 512;
 // For many small rewrites, which mostly wait for the storage.
 constexpr size_t kRewriters = 2;
 
-Rewritten Prepare(const Files& io, const Table& table, const std::vector<size_t>& indexes,
-                  const std::optional<KeySpec>& key, const std::stop_token& stop) {
-  std::vector<TableFile> inputs;
-  inputs.reserve(indexes.size());
-  for (size_t index : indexes) inputs.push_back(table.files[index]);
-  Rewritten rewritten = RewriteFiles(io, table.metadata, inputs, stop);
-  const std::string& id = table.entry.id;
-  for (const auto& [input, moves] : rewritten.moves) moves.Save(io, id, input);
-  if (key && std::ranges::any_of(inputs, [&](const TableFile& input) {
-        return KeyIndex::IsCached(io, id, input.data, *key);
-      })) {
-    for (const iceberg::DataFile& output : rewritten.outputs) KeyIndex::Open(io, id, output, *key);
-  }
-  return rewritten;
+bool SameDefinition(const Draft& draft, const iceberg::TableMetadata& table) {
+  return iceberg::Definition(draft.table().metadata) == iceberg::Definition(table);
 }
 
-// How many of `rewrites` go into the next commit.
-size_t NextBatch(const Table& table, std::span<const std::vector<size_t>> rewrites) {
+// How many of `jobs` go into the next commit.
+size_t NextBatch(std::span<const Job> jobs) {
   size_t count = 0;
   size_t files = 0;
-  for (int64_t rows = 0; count < rewrites.size(); ++count) {
-    for (size_t index : rewrites[count]) rows += table.files[index].remaining_rows();
-    files += rewrites[count].size();
+  for (int64_t rows = 0; count < jobs.size(); ++count) {
+    for (const TableFile& input : jobs[count]) rows += input.remaining_rows();
+    files += jobs[count].size();
     if (count > 0 && (rows > kCommitRows || files > kCommitFiles)) break;
   }
   return count;
 }
 
+class Compaction {
+ public:
+  Compaction(Lake& lake, Table& table, std::optional<KeySpec> key, std::stop_token stop)
+      : lake_(lake),
+        io_(lake.files()),
+        table_(table),
+        planned_(table.metadata),
+        id_(table.entry.id),
+        key_(std::move(key)),
+        stop_(std::move(stop)) {}
+
+  // `same_rows` is false if the jobs' inputs have rows marked as deleted that the table still has.
+  void Rewrite(std::span<const Job> jobs, bool same_rows,
+               const std::function<void(const Rewritten&)>& on_committed) {
+    while (!jobs.empty() && iceberg::Definition(table_.metadata) == iceberg::Definition(planned_)) {
+      std::vector<Rewritten> rewrites = Prepare(jobs.first(NextBatch(jobs)));
+      jobs = jobs.subspan(rewrites.size());
+      std::span<const Rewritten> used;
+      auto change = [&](Draft& draft) {
+        used = KeepUsable(draft, rewrites);
+        draft.Replace(used, same_rows);
+      };
+      Amend(lake_, table_, change, stop_);
+      std::ranges::for_each(used, on_committed);
+      Discard(std::span(rewrites).subspan(used.size()));
+    }
+  }
+
+  // Commits position delete files for `rows`, and removes the ones named in `replaced`.
+  // `also` makes further changes in the same commit. False if the table has been redefined.
+  bool AddPositionDeletes(const DeletesByFile& rows, const std::set<std::string>& replaced,
+                          const std::function<void(Draft&)>& also) {
+    std::vector<DeleteFile> written = WritePositionDeletes(io_, table_, rows);
+    bool fits = false;
+    auto change = [&](Draft& draft) {
+      fits = SameDefinition(draft, planned_);
+      if (!fits) return;
+      draft.AddDeleteFiles(written, replaced);
+      also(draft);
+    };
+    Amend(lake_, table_, change, stop_);
+    for (const DeleteFile& deletes : written) {
+      if (!fits) io_.storage.Remove(deletes.file.file_path);
+    }
+    return fits;
+  }
+
+ private:
+  std::vector<Rewritten> Prepare(std::span<const Job> jobs) const {
+    std::vector<Rewritten> rewrites(jobs.size());
+    try {
+      ParallelFor(jobs.size(), kRewriters, [&](size_t i) {
+        rewrites[i] = RewriteFiles(io_, planned_, jobs[i], stop_);
+        Index(jobs[i], rewrites[i]);
+      });
+      for (const Rewritten& rewritten : rewrites) {
+        for (const auto& [input, moves] : rewritten.moves) moves.Save(io_, id_, input);
+      }
+    } catch (...) {
+      Discard(rewrites);  // They may be what has filled the disk.
+      throw;
+    }
+    return rewrites;
+  }
+
+  void Index(const Job& inputs, const Rewritten& rewritten) const {
+    if (!key_) return;
+    const KeySpec& key = *key_;
+    auto indexed = [&](const TableFile& input) {
+      return KeyIndex::IsCached(io_, id_, input.data, key);
+    };
+    if (std::ranges::none_of(inputs, indexed)) return;
+    for (const iceberg::DataFile& output : rewritten.outputs) KeyIndex::Open(io_, id_, output, key);
+  }
+
+  // Moves to the front those that can be committed to the draft at little cost.
+  std::span<const Rewritten> KeepUsable(const Draft& draft,
+                                        std::vector<Rewritten>& rewrites) const {
+    // The outputs might lack what the table now asks of its files.
+    if (!SameDefinition(draft, planned_)) return {};
+    if (DeletesOf(planned_) != Deletes::kRewrite) return rewrites;
+    // An output that has lost the rows of an input would have to be written again, in the turn.
+    std::set<std::string_view> live;
+    for (const TableFile& file : draft.files()) live.insert(file.data.file_path);
+    int64_t affordable = kRowGroupRows;
+    auto unusable = std::ranges::partition(rewrites, [&](const Rewritten& rewritten) {
+      auto is_live = [&](const std::string& input) { return live.contains(input); };
+      if (std::ranges::all_of(std::views::keys(rewritten.moves), is_live)) return true;
+      for (const iceberg::DataFile& output : rewritten.outputs) affordable -= output.record_count;
+      return affordable >= 0;
+    });
+    return {rewrites.begin(), unusable.begin()};
+  }
+
+  void Discard(std::span<const Rewritten> rewrites) const {
+    for (const Rewritten& rewritten : rewrites) {
+      for (const iceberg::DataFile& output : rewritten.outputs)
+        io_.storage.Remove(output.file_path);
+    }
+  }
+
+  Lake& lake_;
+  const Files& io_;
+  Table& table_;
+  iceberg::TableMetadata planned_;
+  std::string id_;
+  std::optional<KeySpec> key_;
+  std::stop_token stop_;
+};
+
 }  // namespace
 
 CompactionCounts Compact(Lake& lake, Table& table, const CompactionPlan& plan,
                          const std::optional<KeySpec>& key, const std::stop_token& stop) {
-  const Table planned = table;
-  CompactionCounts counts;
-  std::span<const std::vector<size_t>> rest = plan.rewrites;
-  for (bool last = false; !last;) {
-    std::vector<Rewritten> rewrites(NextBatch(planned, rest));
-    ParallelFor(rewrites.size(), kRewriters, [&](size_t i) {
-      rewrites[i] = Prepare(lake.files(), planned, rest[i], key, stop);
-    });
-    rest = rest.subspan(rewrites.size());
-    last = rest.empty();
-
-    bool outdated = false;
-    auto change = [&](Draft& draft) {
-      // The outputs might lack what the table now asks of its files.
-      outdated =
-          iceberg::Definition(draft.table().metadata) != iceberg::Definition(planned.metadata);
-      if (outdated) return;
-      draft.Replace(rewrites);
-      if (last) draft.MergeDeleteFiles(plan.delete_files);
-    };
-    Amend(lake, table, change, stop);
-    for (const Rewritten& rewritten : rewrites) {
-      if (outdated) {
-        for (const iceberg::DataFile& output : rewritten.outputs)
-          lake.files().storage.Remove(output.file_path);
-      } else {
-        counts.files_rewritten += std::ssize(rewritten.moves);
-        counts.files_written += std::ssize(rewritten.outputs);
-      }
-    }
-    last |= outdated;
+  std::vector<Job> jobs;
+  for (const std::vector<size_t>& indexes : plan.rewrites) {
+    Job& job = jobs.emplace_back();
+    for (size_t index : indexes) job.push_back(table.files[index]);
   }
+  CompactionCounts counts;
+  Compaction compaction(lake, table, key, stop);
+  compaction.Rewrite(jobs, /*same_rows=*/true, [&](const Rewritten& rewritten) {
+    counts.files_rewritten += std::ssize(rewritten.moves);
+    counts.files_written += std::ssize(rewritten.outputs);
+  });
+
+  // Only now, when the rewrites have made part of them needless.
+  DeletesByFile merged;
+  std::set<std::string> replaced;
+  for (const std::string& name : plan.delete_files) {
+    if (!table.deletes.contains(name) || table.deletes.at(name)->file.is_vector()) continue;
+    replaced.insert(name);
+    for (const auto& [path, rows] : table.deletes.at(name)->rows) merged[path] |= rows;
+  }
+  if (!replaced.empty()) compaction.AddPositionDeletes(merged, replaced, [](Draft&) {});
   return counts;
+}
+
+int64_t DeleteInBackground(Lake& lake, Table& table, const DeletesByFile& rows,
+                           const std::stop_token& stop) {
+  Deletes form = DeletesOf(table.metadata);
+  DeletesByFile direct;  // What takes no file of its own: whole files, and vectors.
+  DeletesByFile partial;
+  std::vector<Job> jobs;
+  for (const TableFile& file : table.files) {
+    auto found = rows.find(file.data.file_path);
+    if (found == rows.end()) continue;
+    bool whole = file.Remaining().isSubset(found->second);
+    (whole || form == Deletes::kVectors ? direct : partial).insert(*found);
+    if (!whole && form == Deletes::kRewrite)
+      jobs.emplace_back(1, file).front().deleted |= found->second;
+  }
+
+  int64_t count = 0;
+  Compaction compaction(lake, table, std::nullopt, stop);
+  compaction.Rewrite(jobs, /*same_rows=*/false, [&](const Rewritten& rewritten) {
+    count += static_cast<int64_t>(partial.at(rewritten.moves.begin()->first).cardinality());
+  });
+  if (form == Deletes::kRewrite) partial.clear();
+  int64_t in_commit = 0;
+  auto delete_directly = [&](Draft& draft) {
+    in_commit = 0;
+    for (size_t i = 0; i < draft.files().size(); ++i) {
+      const TableFile& file = draft.files()[i];
+      const std::string& path = file.data.file_path;
+      if (!direct.contains(path) && !partial.contains(path)) continue;
+      in_commit += static_cast<int64_t>(rows.at(path).cardinality());
+      draft.Delete(i, rows.at(path));
+      // Tells writers that the file's rows are gone, and have not moved.
+      if (file.remaining_rows() == 0) Moves().Save(lake.files(), draft.table().entry.id, path);
+    }
+  };
+  return count + (compaction.AddPositionDeletes(partial, {}, delete_directly) ? in_commit : 0);
 }
 
 }  // namespace tarn::lake

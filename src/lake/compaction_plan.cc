@@ -10,7 +10,8 @@ namespace {
 
 // A file's weight is its rows, or more if they are wide, so that a full file weighs kDataFileRows.
 constexpr int64_t kBytesPerWeight = kDataFileBytes / kDataFileRows;
-constexpr int64_t kSmall = kDataFileRows / 2;
+// Well below the files of a first copy, which would otherwise all be written twice.
+constexpr int64_t kSmall = kDataFileRows / 8;
 // Up to this, a file costs about the same to rewrite whatever its size.
 constexpr int64_t kTiny = 4096;
 // Each row is rewritten once for each tier, and each tier is this many times the one below.
@@ -60,9 +61,7 @@ void PickFullTiers(std::span<Candidate> small) {
     return TierOf(a.weight) == TierOf(b.weight);
   };
   for (auto tier : small | std::views::chunk_by(same_tier)) {
-    int64_t weight =
-        std::ranges::fold_left(tier | std::views::transform(&Candidate::weight), 0, std::plus());
-    if (tier.size() < kFilesPerTier && weight < kDataFileRows) continue;
+    if (tier.size() < kFilesPerTier) continue;
     for (Candidate& candidate : tier) candidate.picked = true;
   }
 }
@@ -118,9 +117,9 @@ void PlanRewrites(const Table& table, Effort effort, int64_t now_millis, Compact
     bool current = partition.spec_id == table.metadata.default_spec_id;
     groups[current ? std::optional(partition) : std::nullopt].push_back(Assess(table, i, effort));
   }
-  auto small_of = [](std::vector<Candidate>& group) {
-    return std::span(group.begin(),
-                     std::ranges::lower_bound(group, kSmall, {}, &Candidate::weight));
+  int64_t limit = effort == Effort::kFull ? kDataFileRows / 2 : kSmall;
+  auto small_of = [&](std::vector<Candidate>& group) {
+    return std::span(group.begin(), std::ranges::lower_bound(group, limit, {}, &Candidate::weight));
   };
   size_t spare = 0;
   for (std::vector<Candidate>& group : std::views::values(groups)) {
@@ -140,6 +139,16 @@ void PlanRewrites(const Table& table, Effort effort, int64_t now_millis, Compact
     }
     Pack(group, plan);
   }
+}
+
+// Small rewrites come first, and only one large one, so that hours of those hold up nothing else.
+void LimitLargeRewrites(const Table& table, CompactionPlan& plan) {
+  auto large = std::ranges::stable_partition(plan.rewrites, [&](const std::vector<size_t>& files) {
+    int64_t rows = 0;
+    for (size_t file : files) rows += table.files[file].remaining_rows();
+    return rows <= kRowGroupRows;
+  });
+  if (!large.empty()) plan.rewrites.erase(large.begin() + 1, large.end());
 }
 
 void PlanDeleteMerges(const Table& table, CompactionPlan& plan) {
@@ -165,6 +174,7 @@ void PlanDeleteMerges(const Table& table, CompactionPlan& plan) {
 CompactionPlan PlanCompaction(const Table& table, Effort effort, int64_t now_millis) {
   CompactionPlan plan;
   PlanRewrites(table, effort, now_millis, plan);
+  if (effort == Effort::kBackground) LimitLargeRewrites(table, plan);
   PlanDeleteMerges(table, plan);
   return plan;
 }

@@ -70,6 +70,18 @@ DataWriter::DataWriter(const Files& io, const iceberg::TableMetadata& table,
   }
 }
 
+DataWriter::~DataWriter() {
+  try {
+    for (Series& series : series_) {
+      series.writer.reset();
+      if (!series.location.empty()) io_.storage.Remove(series.location);
+      for (const iceberg::DataFile& file : series.finished) io_.storage.Remove(file.file_path);
+    }
+  } catch (const Error&) {
+    return;  // The rest are orphans.
+  }
+}
+
 void DataWriter::Write(const BatchPtr& rows) {
   if (rows->num_rows() == 0) return;
   auto note = [&](int32_t series, int64_t count) {

@@ -43,6 +43,9 @@ class DataWriter {
              std::vector<iceberg::Field> fields)
       : DataWriter(io, table, std::move(fields), {}) {}
 
+  // Removes the files that Finish has not handed over.
+  ~DataWriter();
+
   void Write(const BatchPtr& rows);
 
   // The files written since the last call.

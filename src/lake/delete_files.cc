@@ -5,6 +5,7 @@
 #include "core/crypto.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "core/threads.h"
 #include "formats/parquet_writer.h"
 #include "iceberg/puffin.h"
 #include "lake/data_writer.h"
@@ -14,6 +15,7 @@ namespace tarn::lake {
 namespace {
 
 constexpr int64_t kBatchRows = 8192;
+constexpr size_t kWriters = 4;
 // A position delete file of this many rows is also cached as bitmaps, which load far faster.
 constexpr int64_t kCachedRows = 4096;
 
@@ -69,10 +71,8 @@ RowSet ReadVector(const Storage& storage, const iceberg::DataFile& file) try {
   throw error.Within(file.file_path);
 }
 
-}  // namespace
-
-DeleteFile WritePositionDeletes(const Files& io, const Table& table,
-                                const iceberg::Partition& partition, DeletesByFile rows) {
+DeleteFile WritePartition(const Files& io, const Table& table, const iceberg::Partition& partition,
+                          DeletesByFile rows) {
   std::string location =
       std::format("{}/data/{}-deletes.parquet", table.metadata.location, RandomUuid());
   SchemaPtr schema = iceberg::ToArrow(DeleteFields());
@@ -103,6 +103,25 @@ DeleteFile WritePositionDeletes(const Files& io, const Table& table,
   written.file.lower_bounds[iceberg::kDeleteFilePathId] = written.rows.begin()->first;
   written.file.upper_bounds[iceberg::kDeleteFilePathId] = written.rows.rbegin()->first;
   CacheBitmaps(io, table.entry.id, written);
+  return written;
+}
+
+}  // namespace
+
+std::vector<DeleteFile> WritePositionDeletes(const Files& io, const Table& table,
+                                             const DeletesByFile& rows) {
+  std::map<iceberg::Partition, DeletesByFile> by_partition;
+  for (const TableFile& file : table.files) {
+    auto found = rows.find(file.data.file_path);
+    if (found != rows.end() && file.remaining_rows() > 0)
+      by_partition[file.data.partition].insert(*found);
+  }
+  std::vector<std::pair<iceberg::Partition, DeletesByFile>> partitions(by_partition.begin(),
+                                                                       by_partition.end());
+  std::vector<DeleteFile> written(partitions.size());
+  ParallelFor(partitions.size(), kWriters, [&](size_t i) {
+    written[i] = WritePartition(io, table, partitions[i].first, std::move(partitions[i].second));
+  });
   return written;
 }
 

@@ -9,9 +9,10 @@
 
 namespace tarn::lake {
 
-// `rows` must not be empty, and its data files must all be in `partition`.
-DeleteFile WritePositionDeletes(const Files& io, const Table& table,
-                                const iceberg::Partition& partition, DeletesByFile rows);
+// One position delete file for each partition. It leaves out the data files that `table` lacks, or
+// has no rows left in.
+std::vector<DeleteFile> WritePositionDeletes(const Files& io, const Table& table,
+                                             const DeletesByFile& rows);
 
 // One Puffin file, with a vector of all the deleted rows of each of `files`.
 std::vector<DeleteFile> WriteVectors(const Files& io, const Table& table,

@@ -59,15 +59,25 @@ void Draft::ForgetHistory() {
   forget_history_ = true;
 }
 
-void Draft::Replace(std::span<const Rewritten> rewrites) {
-  only_moves_ = true;
+void Draft::Replace(std::span<const Rewritten> rewrites, bool same_rows) {
+  only_moves_ = same_rows;
   CarryOver(rewrites);
 }
 
-void Draft::MergeDeleteFiles(const std::set<std::string>& names) {
-  only_moves_ = true;
-  for (const std::string& name : names) {
-    if (table_.deletes.contains(name)) merged_delete_files_.insert(name);
+void Draft::AddDeleteFiles(std::span<const DeleteFile> written,
+                           const std::set<std::string>& replaced) {
+  std::map<std::string, size_t> index = IndexByPath();
+  for (const DeleteFile& deletes : written) {
+    added_delete_files_.push_back(deletes);
+    for (const auto& [path, rows] : deletes.rows) {
+      if (!index.contains(path)) continue;
+      RowSet& deleted = table_.files[index[path]].deleted;
+      deletes_ahead_ |= !rows.isSubset(deleted);
+      deleted |= rows;
+    }
+  }
+  for (const std::string& name : replaced) {
+    if (table_.deletes.contains(name)) replaced_delete_files_.insert(name);
   }
 }
 
@@ -87,8 +97,8 @@ void Draft::Expire(const std::set<int64_t>& snapshot_ids, int64_t log_millis) {
 }
 
 bool Draft::changed() const {
-  return ChangesRows() || renamed_ || expired_ || forget_history_ ||
-         !merged_delete_files_.empty() ||
+  return ChangesRows() || renamed_ || expired_ || forget_history_ || !added_delete_files_.empty() ||
+         !replaced_delete_files_.empty() ||
          iceberg::Definition(base_) != iceberg::Definition(table_.metadata);
 }
 
@@ -141,7 +151,7 @@ std::map<std::string, size_t> Draft::IndexByPath() const {
 }
 
 bool Draft::ChangesRows() const {
-  return files().size() > committed_files_ ||
+  return files().size() > committed_files_ || deletes_ahead_ ||
          !std::ranges::all_of(newly_deleted_, &RowSet::isEmpty);
 }
 

@@ -37,14 +37,14 @@ class Draft {
   // files. Every committed row must be deleted before Write().
   void ForgetHistory();
 
-  // These are for maintenance, and change no row.
+  // These are for maintenance.
 
   // Puts outputs in the place of their inputs. What has been deleted from those since they were
   // read, or has left the table with its file, is deleted from the outputs.
-  void Replace(std::span<const Rewritten> rewrites);
-  // Has Write() put these position delete files together, without what they say of files that
-  // are gone.
-  void MergeDeleteFiles(const std::set<std::string>& names);
+  // `same_rows` is false if the outputs leave out others too.
+  void Replace(std::span<const Rewritten> rewrites, bool same_rows);
+  // Takes position delete files that are already written, in the place of those in `replaced`.
+  void AddDeleteFiles(std::span<const DeleteFile> written, const std::set<std::string>& replaced);
   // Also drops the metadata files that were replaced before `log_millis` from the log.
   void Expire(const std::set<int64_t>& snapshot_ids, int64_t log_millis);
 
@@ -71,8 +71,8 @@ class Draft {
   bool ChangesRows() const;
   void CarryOver(std::span<const Rewritten> rewrites);
   void RewriteFilesWithDeletes();
-  // Both return the new delete files, and add to `replaced` the names of those that they replace.
-  std::vector<DeleteFile> WritePositionFiles(std::set<std::string>& replaced) const;
+  std::vector<DeleteFile> WritePositionFiles() const;
+  // Adds to `replaced` the names of the delete files that the vectors replace.
   std::vector<DeleteFile> WriteVectorFile(std::set<std::string>& replaced) const;
   void WriteFileChanges(std::vector<std::string>& unused);
 
@@ -81,11 +81,13 @@ class Draft {
   iceberg::TableMetadata base_;  // Only the committed version's Definition.
   size_t committed_files_;
   std::vector<RowSet> newly_deleted_;  // By file.
-  std::set<std::string> merged_delete_files_;
+  std::vector<DeleteFile> added_delete_files_;
+  std::set<std::string> replaced_delete_files_;
   bool renamed_ = false;
   bool expired_ = false;
   bool forget_history_ = false;
   bool only_moves_ = false;
+  bool deletes_ahead_ = false;  // The added delete files take rows that the table had.
   bool leave_trail_ = false;
 };
 

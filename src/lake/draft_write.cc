@@ -15,15 +15,9 @@ namespace {
 
 constexpr size_t kMetadataLogEntries = 100;
 constexpr size_t kRewriters = 2;
-constexpr size_t kDeleteWriters = 4;
 
 bool PartlyDeleted(const TableFile& file) {
   return !file.deleted.isEmpty() && file.remaining_rows() > 0;
-}
-
-// Metadata files are numbered as the Java library numbers them: 00042-<uuid>.metadata.json.
-int VersionOf(const std::string& location) {
-  return location.empty() ? -1 : std::stoi(location.substr(location.rfind('/') + 1));
 }
 
 }  // namespace
@@ -55,7 +49,7 @@ Draft::Written Draft::Write() {
 
   table_.entry.metadata_location =
       std::format("{}/metadata/{:05}-{}.metadata.json", metadata.location,
-                  VersionOf(base_location) + 1, RandomUuid());
+                  MetadataNumber(base_location) + 1, RandomUuid());
   io_->storage.Write(table_.entry.metadata_location, iceberg::EncodeMetadata(metadata));
   *this = Draft(*io_, std::move(table_));
   written.swap.table = table_.entry;
@@ -73,25 +67,13 @@ void Draft::RewriteFilesWithDeletes() {
   CarryOver(rewrites);
 }
 
-std::vector<DeleteFile> Draft::WritePositionFiles(std::set<std::string>& replaced) const {
-  DeletesByFile merged;
-  for (const std::string& name : merged_delete_files_) {
-    for (const auto& [path, rows] : table_.deletes.at(name)->rows) merged[path] |= rows;
-    replaced.insert(name);
-  }
-  std::map<iceberg::Partition, DeletesByFile> by_partition;
+std::vector<DeleteFile> Draft::WritePositionFiles() const {
+  DeletesByFile rows;
   for (const auto& [file, newly] : std::views::zip(files(), newly_deleted_)) {
-    if (!PartlyDeleted(file)) continue;
-    if (RowSet rows = newly | merged[file.data.file_path]; !rows.isEmpty())
-      by_partition[file.data.partition][file.data.file_path] = std::move(rows);
+    if (!newly.isEmpty()) rows[file.data.file_path] = newly;
   }
-  std::vector<std::pair<iceberg::Partition, DeletesByFile>> partitions(by_partition.begin(),
-                                                                       by_partition.end());
-  std::vector<DeleteFile> written(partitions.size());
-  ParallelFor(partitions.size(), kDeleteWriters, [&](size_t i) {
-    written[i] =
-        WritePositionDeletes(*io_, table_, partitions[i].first, std::move(partitions[i].second));
-  });
+  std::vector<DeleteFile> written = WritePositionDeletes(*io_, table_, rows);
+  written.insert(written.end(), added_delete_files_.begin(), added_delete_files_.end());
   return written;
 }
 
@@ -117,10 +99,10 @@ std::vector<DeleteFile> Draft::WriteVectorFile(std::set<std::string>& replaced) 
 
 void Draft::WriteFileChanges(std::vector<std::string>& unused) {
   const iceberg::TableMetadata& metadata = table_.metadata;
-  FileChanges changes{.only_moves = only_moves_ || !ChangesRows()};
-  std::vector<DeleteFile> new_deletes = metadata.has_row_lineage()
-                                            ? WriteVectorFile(changes.removed)
-                                            : WritePositionFiles(changes.removed);
+  FileChanges changes{.removed = replaced_delete_files_,
+                      .only_moves = only_moves_ || !ChangesRows()};
+  std::vector<DeleteFile> new_deletes =
+      metadata.has_row_lineage() ? WriteVectorFile(changes.removed) : WritePositionFiles();
   std::set<std::string> remaining;
   for (size_t i = 0; i < files().size(); ++i) {
     const iceberg::DataFile& file = files()[i].data;
@@ -134,13 +116,19 @@ void Draft::WriteFileChanges(std::vector<std::string>& unused) {
     }
   }
   std::erase_if(table_.files, [](const TableFile& file) { return file.remaining_rows() == 0; });
+  auto needed = [&](const DeleteFile& deletes) {
+    return std::ranges::any_of(std::views::keys(deletes.rows),
+                               [&](const std::string& path) { return remaining.contains(path); });
+  };
   std::erase_if(table_.deletes, [&](const auto& named) {
-    auto remains = [&](const std::string& path) { return remaining.contains(path); };
-    if (std::ranges::none_of(std::views::keys(named.second->rows), remains))
-      changes.removed.insert(named.first);
+    if (!needed(*named.second)) changes.removed.insert(named.first);
     return changes.removed.contains(named.first);
   });
   for (DeleteFile& deletes : new_deletes) {
+    if (!needed(deletes)) {
+      unused.push_back(deletes.file.file_path);
+      continue;
+    }
     changes.added.push_back(deletes.file);
     table_.deletes[changes.added.back().Name()] = std::make_shared<DeleteFile>(std::move(deletes));
   }

@@ -46,6 +46,35 @@ void TidyCache(const Cache& cache, const Table& table, std::optional<int64_t> pi
   }
 }
 
+// Old metadata files, and with `orphans` any other files, that the marked `table` does not lead to.
+// Whatever was written since `unused_since` may be on its way into a commit.
+std::vector<std::string> FindUnnamed(Lake& lake, const Table& table, const Reachability& marked,
+                                     bool orphans, int64_t unused_since) {
+  const Storage& storage = lake.files().storage;
+  const std::string& folder = table.metadata.location;
+  std::vector<StoredFile> files = storage.List(folder + "/metadata");
+  if (orphans) std::ranges::move(storage.List(folder + "/data"), std::back_inserter(files));
+  // The current metadata file has a time by both clocks, which shows a storage that is behind.
+  auto current = std::ranges::find(files, table.entry.metadata_location, &StoredFile::location);
+  if (current == files.end()) return {};
+  unused_since -=
+      ClockMargin(folder) + std::max<int64_t>(0, table.metadata.last_updated_ms -
+                                                     (current->modified_micros / kMicrosPerMilli));
+
+  std::vector<std::string> unnamed;
+  for (const StoredFile& file : files) {
+    // By its number too, so that no clock can make the next version look old.
+    bool replaced = file.location.ends_with(".metadata.json") &&
+                    MetadataNumber(file.location) < MetadataNumber(table.entry.metadata_location);
+    Duration age = replaced ? lake.history().recent() : lake.history().keep_orphans;
+    if ((orphans || replaced) && !marked.Has(file.location) &&
+        file.modified_micros / kMicrosPerMilli < unused_since - age.count()) {
+      unnamed.push_back(file.location);
+    }
+  }
+  return unnamed;
+}
+
 }  // namespace
 
 std::set<int64_t> Expired(const iceberg::TableMetadata& table, const Keep& keep) {
@@ -68,7 +97,9 @@ std::set<int64_t> Expired(const iceberg::TableMetadata& table, const Keep& keep)
     }
   }
   if (table.current_snapshot_id) expired.erase(*table.current_snapshot_id);
-  for (const Json& reference : table.other.value("refs", Json::object()))
+  Json references = table.other.value("refs", Json::object());
+  references.erase("main");  // It is as it was read, and `current_snapshot_id` has moved on.
+  for (const Json& reference : references)
     expired.erase(reference.at("snapshot-id").get<int64_t>());
   return expired;
 }
@@ -81,7 +112,12 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
   Keep keep{.all_since = now_millis - history.recent().count(),
             .hourly_since = now_millis - history.keep_history.count(),
             .pinned_since = lake.catalog().locks().OldestPin(table.entry.id)};
-  keep.from_sequence = TrimDeltaLog(lake, table, keep.all_since * kMicrosPerMilli);
+  try {
+    keep.from_sequence = TrimDeltaLog(lake, table, keep.all_since * kMicrosPerMilli);
+  } catch (const Error& error) {
+    // A log that another writer has broken holds nothing back. Updating it says what is wrong.
+    if (error.kind() != ErrorKind::kInvalidInput) throw;
+  }
   std::set<int64_t> ids = Expired(table.metadata, keep);
   auto expired = table.metadata.snapshots | std::views::filter([&](const Snapshot& snapshot) {
                    return ids.contains(snapshot.snapshot_id);
@@ -100,19 +136,9 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
 
   reachability.Mark(storage, table);
   std::vector<std::string> garbage = reachability.LeftBy(storage, table.metadata, expired);
-  const std::string& folder = table.metadata.location;
-  std::vector<StoredFile> files = storage.List(folder + "/metadata");
-  if (orphans) std::ranges::move(storage.List(folder + "/data"), std::back_inserter(files));
-  int64_t unused_since =
-      std::min(now_millis, keep.pinned_since.value_or(now_millis)) - ClockMargin(folder);
-  for (const StoredFile& file : files) {
-    bool is_metadata = file.location.ends_with(".metadata.json");
-    Duration age = is_metadata ? history.recent() : history.keep_orphans;
-    if ((orphans || is_metadata) && !reachability.Has(file.location) &&
-        file.modified_micros / kMicrosPerMilli < unused_since - age.count()) {
-      garbage.push_back(file.location);
-    }
-  }
+  int64_t unused_since = std::min(now_millis, keep.pinned_since.value_or(now_millis));
+  std::ranges::move(FindUnnamed(lake, table, reachability, orphans, unused_since),
+                    std::back_inserter(garbage));
   std::ranges::sort(garbage);
   garbage.erase(std::ranges::unique(garbage).begin(), garbage.end());
   storage.RemoveAll(garbage);
@@ -126,15 +152,22 @@ void PurgeTable(Lake& lake, const std::string& table_id) {
   catalog::Hold log_duty = locks.Take(table_id, catalog::Duty::kDeltaLog, Duration::max());
   std::optional<Table> table = lake.Load(table_id);
   if (!table) return;
-  UpdateDeltaLog(lake, *table);
-  TrimDeltaLog(lake, *table, std::numeric_limits<int64_t>::max());
+  bool log_is_clean = true;
+  try {
+    UpdateDeltaLog(lake, *table);
+    TrimDeltaLog(lake, *table, std::numeric_limits<int64_t>::max());
+  } catch (const Error& error) {
+    if (error.retryable()) throw;
+    log_is_clean = false;
+  }
 
   Reachability reachability;
   reachability.Mark(io.storage, *table);
   std::string log = std::format("{}/{}/", table->metadata.location, delta::kLogFolder);
   std::vector<std::string> garbage;
   for (StoredFile& file : io.storage.List(table->metadata.location)) {
-    bool in_log = file.location.starts_with(log) && !file.location.ends_with(".tmp");
+    bool in_log =
+        log_is_clean && file.location.starts_with(log) && !file.location.ends_with(".tmp");
     if (!in_log && !reachability.Has(file.location)) garbage.push_back(std::move(file.location));
   }
   io.storage.RemoveAll(garbage);

@@ -4,7 +4,7 @@
 
 #include "core/threads.h"
 #include "iceberg/bounds.h"
-#include "lake/transaction.h"
+#include "lake/compaction.h"
 
 namespace tarn::lake {
 namespace {
@@ -43,40 +43,18 @@ bool IsOlder(const arrow::Array& values, int64_t row, int64_t cutoff_micros) {
   return As<arrow::TimestampArray>(values).Value(row) < cutoff_micros;
 }
 
-int64_t DropOldRows(Lake& lake, Table& table, int64_t now_millis, const std::stop_token& stop) {
-  std::optional<Retention> retention = RetentionOf(table.metadata);
-  if (!retention) return 0;
-  iceberg::Field field = *table.metadata.schema().Find(retention->field_id);
-  int64_t cutoff_micros = (now_millis - retention->millis) * kMicrosPerMilli;
-  // Files are read before the commit's turn, and in it only those that have come since.
+int64_t DropOldRows(Lake& lake, Table& table, const Retention& retention,
+                    const std::stop_token& stop) {
+  if (!table.metadata.schema().Find(retention.field_id)) return 0;
+  iceberg::Field field = *table.metadata.schema().Find(retention.field_id);
+  int64_t cutoff_micros = NowMicros() - (retention.millis * kMicrosPerMilli);
   DeletesByFile old;
-  auto old_rows = [&](const TableFile& file) {
-    auto [entry, added] = old.try_emplace(file.data.file_path);
-    if (added) entry->second = OldRows(lake.files().storage, file, field, cutoff_micros);
-    return entry->second - file.deleted;
-  };
-  bool any = false;
   for (const TableFile& file : table.files) {
     ThrowIfStopped(stop);
-    any |= !old_rows(file).isEmpty();
+    if (RowSet rows = OldRows(lake.files().storage, file, field, cutoff_micros); !rows.isEmpty())
+      old[file.data.file_path] = std::move(rows);
   }
-  if (!any) return 0;
-
-  int64_t dropped = 0;
-  auto change = [&](Draft& draft) {
-    dropped = 0;
-    if (RetentionOf(draft.table().metadata) != retention) return;
-    for (size_t i = 0; i < draft.files().size(); ++i) {
-      RowSet rows = old_rows(draft.files()[i]);
-      dropped += static_cast<int64_t>(rows.cardinality());
-      draft.Delete(i, rows);
-      // Tells writers that the file's rows are gone, and have not moved.
-      if (const TableFile& file = draft.files()[i]; file.remaining_rows() == 0)
-        Moves().Save(lake.files(), table.entry.id, file.data.file_path);
-    }
-  };
-  Amend(lake, table, change, stop);
-  return dropped;
+  return old.empty() ? 0 : DeleteInBackground(lake, table, old, stop);
 }
 
 }  // namespace tarn::lake

@@ -11,8 +11,8 @@ namespace tarn::lake {
 // null is never old.
 bool IsOlder(const arrow::Array& values, int64_t row, int64_t cutoff_micros);
 
-// Deletes the rows that the table's retention, if it has one, no longer keeps. Returns their
-// number.
-int64_t DropOldRows(Lake& lake, Table& table, int64_t now_millis, const std::stop_token& stop);
+// Deletes the rows that `retention` no longer keeps, and returns their number.
+int64_t DropOldRows(Lake& lake, Table& table, const Retention& retention,
+                    const std::stop_token& stop);
 
 }  // namespace tarn::lake

@@ -19,9 +19,10 @@ std::vector<iceberg::Field> StoredFields(const iceberg::TableMetadata& table) {
   std::vector<iceberg::Field> fields = table.schema().fields;
   if (table.has_row_lineage()) {
     iceberg::Type number{.id = iceberg::TypeId::kLong};
-    fields.push_back({.id = iceberg::kRowIdId, .name = "_row_id", .type = number});
+    fields.push_back(
+        {.id = iceberg::kRowIdId, .name = std::string(iceberg::kRowIdName), .type = number});
     fields.push_back({.id = iceberg::kLastUpdatedSequenceNumberId,
-                      .name = "_last_updated_sequence_number",
+                      .name = std::string(iceberg::kLastUpdatedSequenceNumberName),
                       .type = number});
   }
   return fields;

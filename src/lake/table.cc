@@ -1,6 +1,7 @@
 #include "lake/table.h"
 
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 #include <format>
 
@@ -126,6 +127,12 @@ Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& me
     manifests[unread[i]] = std::make_shared<Manifest>(file, std::move(entries));
   });
   return manifests;
+}
+
+int64_t MetadataNumber(std::string_view location) {
+  int64_t number = -1;
+  std::from_chars(location.begin() + (location.rfind('/') + 1), location.end(), number);
+  return number;
 }
 
 TableTotals Totals(const Table& table) {

@@ -89,6 +89,10 @@ Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& me
                         const std::vector<iceberg::ManifestFile>& list,
                         const Manifests& known = {});
 
+// Metadata files are numbered as the Java library numbers them: 00042-<uuid>.metadata.json. -1 for
+// any other name.
+int64_t MetadataNumber(std::string_view location);
+
 struct TableTotals {
   int64_t rows = 0;
   int64_t data_files = 0;

@@ -1,5 +1,7 @@
 #include "lake/transaction.h"
 
+#include <format>
+
 #include "core/error.h"
 #include "core/threads.h"
 #include "lake/delta_log.h"
@@ -48,10 +50,22 @@ void Transaction::Commit() {
   turns_.clear();
 }
 
-void Transaction::FollowUp() {
-  for (const Table& table : delta_tables_) UpdateDeltaLog(lake_, table);
-  lake_.files().storage.RemoveAll(unused_);
+std::vector<Error> Transaction::FollowUp() {
+  std::vector<Error> failures;
+  auto attempt = [&](const std::string& subject, const std::function<void()>& step) {
+    try {
+      step();
+    } catch (...) {
+      failures.push_back(CurrentError().Within(subject));
+    }
+  };
+  for (const Table& table : delta_tables_) {
+    attempt(std::format("the Delta log of {} is behind", table.entry.name.ToString()),
+            [&] { UpdateDeltaLog(lake_, table); });
+  }
+  attempt("unused files stay", [&] { lake_.files().storage.RemoveAll(unused_); });
   pins_.clear();
+  return failures;
 }
 
 void CatchUp(Lake& lake, Table& table) {
@@ -83,7 +97,8 @@ void Amend(Lake& lake, Table& table, const std::function<void(Draft&)>& change,
     }
     turn.reset();
     table = draft.table();
-    return transaction.FollowUp();
+    transaction.FollowUp();  // Maintenance catches up on it, and reports what fails then.
+    return;
   }
 }
 

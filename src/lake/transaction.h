@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/error.h"
 #include "lake/lake.h"
 
 namespace tarn::lake {
@@ -25,9 +26,9 @@ class Transaction {
   void Commit(const catalog::Lease& lease, const catalog::Checkpoint& entries);
   void Commit();
 
-  // Does what follows from a commit and can be caught up on later, such as Delta logs. It comes
-  // last, so that its failure holds up nothing else.
-  void FollowUp();
+  // Does what follows from a commit and can be caught up on later, such as Delta logs. Returns the
+  // failures, each of which concerns one table and holds up nothing else.
+  std::vector<Error> FollowUp();
 
  private:
   Lake& lake_;

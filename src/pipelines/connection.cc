@@ -357,7 +357,7 @@ void Connection::Commit() {
   }
   // Only now, because the source discards whatever it is told is safe.
   if (stream_) stream_->Acknowledge();
-  transaction.FollowUp();
+  for (const Error& failure : transaction.FollowUp()) SayOnce(LogWarning, failure.Describe());
   TidyUp();
 }
 

@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/threads.h"
 #include "formats/change_log.h"
+#include "lake/retention.h"
 
 namespace tarn::pipelines {
 namespace {
@@ -59,6 +60,19 @@ lake::Draft ReplaySeen(const MergeRequest& request) {
   }
 }
 
+// A table with no key is read whole at every poll, which would bring back what retention has
+// dropped.
+void LeaveOutOldRows(const lake::Layout& layout, const arrow::RecordBatch& rows,
+                     std::vector<int32_t>& chosen) {
+  const std::optional<lake::Retention>& retention = layout.arrangement.retention;
+  if (!retention || !layout.key.empty()) return;
+  auto column = std::ranges::find(layout.columns, retention->field_id, &iceberg::Field::id);
+  if (column == layout.columns.end()) return;
+  ArrayPtr values = rows.GetColumnByName(column->name);
+  int64_t cutoff = NowMicros() - (retention->millis * kMicrosPerMilli);
+  std::erase_if(chosen, [&](int32_t row) { return lake::IsOlder(*values, row, cutoff); });
+}
+
 void MergeRows(const MergeRequest& request, lake::TableWriter& writer,
                const std::stop_token& stop) {
   const lake::Draft& draft = request.draft;
@@ -69,6 +83,7 @@ void MergeRows(const MergeRequest& request, lake::TableWriter& writer,
   lake::BatchJoiner joiner([&](const BatchPtr& rows) {
     ThrowIfStopped(stop);
     std::vector<int32_t> differing = matcher.Match(lake::KeySpec::Content(request.layout), *rows);
+    LeaveOutOldRows(request.layout, *rows, differing);
     writer.Apply(
         ChangeBatch::Inserts(Take(rows, differing), {.commit_micros = copy.snapshot.micros}));
   });

@@ -76,6 +76,7 @@ SortOption SortOption::Parse(std::string_view text) {
   size_t space = text.rfind(' ');
   std::string last = space == std::string_view::npos ? "" : AsciiLower(text.substr(space + 1));
   if (last == "asc" || last == "desc") text = Trim(text.substr(0, space));
+  if (text.empty()) throw Error(ErrorKind::kUsage, "a column has no name");
   return {.column = std::string(text), .descending = last == "desc"};
 }
 

@@ -71,10 +71,7 @@ class Remapper {
     for (const Column& column : table_.columns) Map(column);
     NameColumns();
     layout.AssignSystemColumns();
-    layout.arrangement =
-        Resolve(policy_.files, layout,
-                mapping.columns | std::views::transform(&MappedColumn::source_name) |
-                    std::ranges::to<std::vector>());
+    layout.arrangement = Resolve(policy_.files, layout, mapping.SourceNames());
 
     result_.reshaping.from = former_.layout;
     result_.reshaping.to = layout;
@@ -171,6 +168,15 @@ class Remapper {
   void NameColumns() {
     NameSet names;
     for (const std::string& name : lake::SystemColumnNames()) names.Reserve(name);
+    // Row lineage takes these, even from a column that has had one.
+    if (policy_.files.deletes == lake::Deletes::kVectors || former_.layout.arrangement.version3) {
+      for (std::string_view name : {iceberg::kRowIdName, iceberg::kLastUpdatedSequenceNumberName}) {
+        names.Reserve(std::string(name));
+        for (iceberg::Field& field : result_.mapping.layout.columns) {
+          if (field.name == name) field.name.clear();
+        }
+      }
+    }
     for (const iceberg::Field& field : result_.mapping.layout.columns) names.Reserve(field.name);
     for (auto [field, mapped] :
          std::views::zip(result_.mapping.layout.columns, result_.mapping.columns)) {
@@ -188,6 +194,11 @@ class Remapper {
 };
 
 }  // namespace
+
+std::vector<std::string> Mapping::SourceNames() const {
+  return columns | std::views::transform(&MappedColumn::source_name) |
+         std::ranges::to<std::vector>();
+}
 
 Remapping Remap(const std::optional<Mapping>& former, const postgres::Table& table,
                 const ConnectionOptions& options) {

@@ -29,6 +29,8 @@ struct Mapping {
   std::set<std::string> ignored;               // New columns that `schema_changes` has kept out.
   std::map<std::string, int> private_columns;  // The hashed and blocked ones, to their numbers.
 
+  std::vector<std::string> SourceNames() const;
+
   bool operator==(const Mapping&) const = default;
 };
 TARN_DECLARE_JSON(Mapping);

@@ -32,10 +32,10 @@ SavedState ParseCheckpoint(const catalog::Checkpoint& checkpoint) {
   return state;
 }
 
-std::optional<TableState> FindTable(const catalog::Checkpoint& checkpoint, const std::string& id) {
-  auto entry = checkpoint.find(kTablePrefix + id);
-  if (entry == checkpoint.end()) return std::nullopt;
-  return Json::parse(entry->second).get<TableState>();
+std::optional<TableState> ReadTableState(catalog::Catalog& catalog, const std::string& connection,
+                                         const std::string& id) {
+  std::string entry = catalog.ReadCheckpointEntry(connection, kTablePrefix + id);
+  return entry.empty() ? std::nullopt : std::optional(Json::parse(entry).get<TableState>());
 }
 
 void Store(const ConnectionState& state, catalog::Checkpoint& checkpoint) {

@@ -97,7 +97,8 @@ struct SavedState {
 };
 
 SavedState ParseCheckpoint(const catalog::Checkpoint& checkpoint);
-std::optional<TableState> FindTable(const catalog::Checkpoint& checkpoint, const std::string& id);
+std::optional<TableState> ReadTableState(catalog::Catalog& catalog, const std::string& connection,
+                                         const std::string& id);
 void Store(const ConnectionState& state, catalog::Checkpoint& checkpoint);
 void Store(const TableState& state, catalog::Checkpoint& checkpoint);
 

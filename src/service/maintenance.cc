@@ -16,18 +16,30 @@ using lake::Effort;
 constexpr Duration kPassInterval{250};
 constexpr std::chrono::seconds kFailureBackOff{10};
 
+lake::WriterAdvice Advise(const project::Project& project, lake::Lake& lake,
+                          const std::string& table_id) {
+  for (const pipelines::ConnectionOptions& connection : project.connections) {
+    auto state = pipelines::ReadTableState(lake.catalog(), connection.name, table_id);
+    if (!state || !state->mapping) continue;
+    const pipelines::Mapping& mapping = *state->mapping;
+    lake::WriterAdvice advice{.key = lake::KeySpec::Identity(mapping.layout)};
+    try {
+      pipelines::FileOptions retain{.retain = connection.Table(state->source).files.retain};
+      advice.retention = Resolve(retain, mapping.layout, mapping.SourceNames()).retention;
+    } catch (const Error&) {
+      // The column may be one that the next sync brings. If not, that sync says so.
+      advice.retention.reset();
+    }
+    return advice;
+  }
+  return {};
+}
+
 lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
                             lake::Caretaker& caretaker, const catalog::TableEntry& entry,
                             Effort effort, const std::stop_token& stop = {}) {
   if (!entry.managed || !caretaker.IsDue(effort, entry)) return {};
-  auto key = [&]() -> std::optional<lake::KeySpec> {
-    for (const pipelines::ConnectionOptions& connection : project.connections) {
-      auto state = pipelines::FindTable(lake.catalog().ReadCheckpoint(connection.name), entry.id);
-      if (state && state->mapping) return lake::KeySpec::Identity(state->mapping->layout);
-    }
-    return std::nullopt;
-  };
-  return caretaker.Run(effort, key, stop);
+  return caretaker.Run(effort, Advise(project, lake, entry.id), stop);
 }
 
 std::string DescribeFailure(const catalog::TableEntry& entry) {
@@ -44,7 +56,8 @@ void MaintainUntilStopped(const project::Project& project, const std::stop_token
   std::map<std::string, Ward> wards;
   do {
     for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
-      Ward& ward = wards.try_emplace(entry.id, lake::Caretaker(lake, entry.id)).first->second;
+      Ward& ward = wards.try_emplace(entry.id, lake::Caretaker(lake, entry.id, project.digest))
+                       .first->second;
       if (SteadyClock::now() < ward.rests_until) continue;
       try {
         Run(project, lake, ward.caretaker, entry, Effort::kBackground, stop);
@@ -75,7 +88,7 @@ Listing Maintain(const project::Project& project, const std::string& table) {
   for (const catalog::TableEntry& entry : entries) {
     if (!entry.managed) continue;
     try {
-      lake::Caretaker caretaker(lake, entry.id);
+      lake::Caretaker caretaker(lake, entry.id, project.digest);
       auto [compaction, rows_dropped, expiry] = Run(project, lake, caretaker, entry, Effort::kFull);
       listing.rows.push_back({entry.name.ToString(), compaction.files_rewritten,
                               compaction.files_written, rows_dropped, expiry.snapshots_expired,
@@ -93,7 +106,7 @@ void TidyAfterSync(const project::Project& project, lake::Lake& lake,
   for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
     if (!tables.contains(entry.name.ToString())) continue;
     try {
-      lake::Caretaker caretaker(lake, entry.id);
+      lake::Caretaker caretaker(lake, entry.id, project.digest);
       Run(project, lake, caretaker, entry, Effort::kClosing);
     } catch (...) {
       LogWarning(DescribeFailure(entry));

@@ -48,6 +48,7 @@ struct Request {
     static const std::array<std::string_view, 4> kVerbs = {"write", "read", "list", "remove"};
     std::string cause = std::regex_replace(status.message(), kSignature, "sig=...");
     std::ranges::replace(cause, '\n', ' ');
+    cause.resize(cause.find_last_not_of(". ") + 1);
     std::string message =
         std::format("cannot {} {}: {}", kVerbs.at(static_cast<size_t>(verb)), location, cause);
     auto says = [&](std::initializer_list<std::string_view> phrases) {
@@ -61,8 +62,11 @@ struct Request {
     }
     if (says({"ACCESS_DENIED", "PERMISSION_DENIED", "AuthorizationFailure",
               "AuthorizationPermissionMismatch"})) {
+      // Arrow looks at an object before it deletes it, and lists when it finds none.
+      Verb refused = says({"during HeadObject"}) ? Verb::kRead : verb;
+      if (says({"during ListObjects", "during HeadBucket"})) refused = Verb::kList;
       return {ErrorKind::kDenied, message,
-              std::format("Check the credentials, and grant them {}.", Permission(cloud, verb))};
+              std::format("Check the credentials, and grant them {}.", Permission(cloud, refused))};
     }
     if (says({"configured region is"}))
       return {ErrorKind::kInvalidInput, message, "Correct `lake.s3.region`."};

@@ -105,8 +105,9 @@ class MaintenanceTest : public ChangeModel {
 
   void Maintain() {
     compacting.reset();  // One holder of the duty at a time.
-    auto key = [&] { return std::optional(KeySpec::Identity(layout)); };
-    ExpectNoChangeBy([&] { caretaker.Run(static_cast<Effort>(Draw(3)), key); });
+
+    ExpectNoChangeBy(
+        [&] { caretaker.Run(static_cast<Effort>(Draw(3)), {.key = KeySpec::Identity(layout)}); });
   }
 
   // It reads one version, and commits on top of whatever has come since.
@@ -194,7 +195,7 @@ TEST_P(MaintenanceTest, NeverLosesARowOrBringsOneBack) {
   Reachability reachability;
   Expire(other, table, reachability, /*orphans=*/true, NowMillis() + 3'600'000, {});
   if (HasDeltaLog(table.metadata)) {
-    caretaker.Run(Effort::kClosing, [] { return std::nullopt; });
+    caretaker.Run(Effort::kClosing, {});
     CatchUp(other, table);
     Expire(other, table, reachability, /*orphans=*/true, NowMillis() + 3'600'000, {});
   }

@@ -55,6 +55,7 @@ TEST(Expiry, SparesWhatAPinAReferenceOrADeltaLogNeeds) {
   logged.from_sequence = 3;
   EXPECT_EQ(Expired(table, logged), (std::set<int64_t>{1, 2}));
   table.other["refs"]["audit"] = {{"snapshot-id", 2}, {"type", "tag"}};
+  table.other["refs"]["main"] = {{"snapshot-id", 3}, {"type", "branch"}};  // As it was read.
   EXPECT_EQ(Expired(table, none), (std::set<int64_t>{1, 3, 4}));
 }
 
@@ -81,11 +82,16 @@ TEST(CompactionPlan, TenThousandCommitsLeaveFewFilesAndRewriteEachRowAFewTimes) 
     std::erase_if(table.files, [](const TableFile& file) { return file.data.record_count == 0; });
     most_small_files = std::max<size_t>(
         most_small_files, std::ranges::count_if(table.files, [](const TableFile& file) {
-          return file.data.record_count < kDataFileRows / 2;
+          return file.data.record_count < kDataFileRows / 8;
         }));
   }
-  EXPECT_LE(most_small_files, 28);
-  EXPECT_LE(rewritten, 4 * kCommits * kRows);
+  EXPECT_LE(most_small_files, 21);
+  EXPECT_LE(rewritten, 3 * kCommits * kRows);
+}
+
+TEST(CompactionPlan, FilesOfAFirstCopyAreLeftAlone) {
+  EXPECT_TRUE(
+      PlanCompaction({.files = std::vector(20, FileOf(600'000))}, Effort::kClosing, 0).empty());
 }
 
 TEST(CompactionPlan, FileIsRewrittenAtAQuarterDeletedOrWhenAskedTo) {
