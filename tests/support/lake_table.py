@@ -33,6 +33,14 @@ class LakeTable:
         [report] = self.project.json("maintain", self.name)
         return report
 
+    def backdate(self, times_ms: list[int]) -> None:
+        """Makes it look as if the snapshots had been made at those times."""
+        metadata = self.metadata()
+        for listing in ("snapshots", "snapshot-log"):
+            for entry, time_ms in zip(metadata[listing], times_ms, strict=True):
+                entry["timestamp-ms"] = time_ms
+        Path(self.metadata_location()).write_text(json.dumps(metadata))
+
     def metadata_location(self) -> str:
         """From the state database, which is far quicker than starting `tarn tables`."""
         query = "SELECT metadata_location FROM tables WHERE namespace || '.' || name = ?"

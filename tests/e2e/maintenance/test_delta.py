@@ -109,11 +109,15 @@ def test_checkpoint_equals_the_replayed_log_and_trimming_holds_back_expiry(
     assert from_checkpoint.adds.keys() == from_commits.adds.keys()
     assert from_checkpoint.rows() == from_commits.rows()
 
-    project.configure_lake(keep_recent="0s", keep_history="0s", keep_orphans="0s")
+    # The snapshots are all old, but the log's versions are not.
+    project.configure_lake(keep_orphans="0s")
+    table.backdate([3_600_000 + number for number in range(len(table.operations()))])
     table.maintain()
-    assert log.commits()[0] >= 10
+    assert log.readable_versions()[0] == 0
     for version in log.readable_versions():
         assert len(log.read(version).rows()) == 50
+
+    project.configure_lake(keep_history="0s")
     table.maintain()
     assert len(log.readable_versions()) == len(table.operations()) == 1
     table.assert_has_exactly_the_files_it_needs()

@@ -1,6 +1,5 @@
 """Which snapshots and files go, and which must stay."""
 
-import json
 import os
 import signal
 import time
@@ -17,15 +16,6 @@ HOUR_MS = 3_600_000
 
 def updates(count):
     return [f"UPDATE t SET n = {n} WHERE id <= 5" for n in range(1, count + 1)]
-
-
-def backdate(table, times_ms):
-    """Makes it look as if the snapshots had been made at those times."""
-    metadata = table.metadata()
-    for listing in ("snapshots", "snapshot-log"):
-        for entry, time_ms in zip(metadata[listing], times_ms, strict=True):
-            entry["timestamp-ms"] = time_ms
-    Path(table.metadata_location()).write_text(json.dumps(metadata))
 
 
 def plant(path, hours_old):
@@ -85,7 +75,7 @@ def test_older_snapshots_thin_to_one_an_hour_and_end_at_keep_history(
     hours = [-50, -49, -5, -5, -5, -3, -3, -2]
     times = [(this_hour + hour) * HOUR_MS + at * 1000 for at, hour in enumerate(hours)]
     # The second was replaced only five hours ago, so it is left open whether that one stays.
-    backdate(table, times)
+    table.backdate(times)
     table.maintain()
 
     history = project.iceberg_table(table.name)
@@ -158,7 +148,10 @@ def test_old_orphans_go_but_only_from_the_tables_own_data_and_metadata(source, p
     source.run('CREATE TABLE "T" (id int PRIMARY KEY); INSERT INTO "T" VALUES (1)')
     project.sync()
     folder, neighbour = table.folder(), LakeTable(project, "t_2").folder()
-    needed = {plant(path, 48) for path in files_under(project.lake)}
+    needed = files_under(project.lake)
+    # An old time on the current metadata file would mean that the storage's clock is behind.
+    for path in needed - {Path(table.metadata_location())}:
+        plant(path, 48)
     orphans = {plant(folder / name, 25) for name in ["data/lost.parquet", "metadata/lost.avro"]}
     others = {
         plant(folder / "data/young.parquet", 23),

@@ -93,6 +93,7 @@ def test_no_row_or_file_is_lost(seed, keep_history, rounds, source, project, mak
             table.assert_no_file_is_missing()
 
     assert {row["copied"] for row in project.sync().values()} == {0}
+    project.configure_lake(keep_history="0s")
     project.run("maintain")
     for table in tables.values():
         table.assert_equals_source()
