@@ -84,6 +84,7 @@ test-interop: all
 	  -o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true
 
 test-full: test test-interop test-sanitize
+	build/unit_tests --gtest_brief=1 --gtest_also_run_disabled_tests --gtest_filter='DISABLED_Long/*'
 	$(PYTEST) -m long
 
 test-sanitize: $(ENV) $(OLD_POSTGRES)

@@ -8,6 +8,7 @@
 #include <format>
 
 #include "core/error.h"
+#include "core/kernels.h"
 
 namespace tarn {
 namespace {
@@ -36,6 +37,7 @@ int FieldId(const arrow::Field& field) {
 
 ArrayPtr Take(const ArrayPtr& values, std::span<const int32_t> rows) {
   if (rows.empty()) return values->Slice(0, 0);
+  LoadKernels();
   arrow::Int32Array indices(std::ssize(rows), arrow::Buffer::Wrap(rows.data(), rows.size()));
   return Unwrap(arrow::compute::Take(*values, indices));
 }
@@ -52,6 +54,7 @@ ArrayPtr Nulls(const TypePtr& type, int64_t length) {
 
 arrow::Result<ArrayPtr> Cast(const ArrayPtr& values, const TypePtr& type) {
   if (values->type()->Equals(type)) return values->View(type);
+  LoadKernels();
   return arrow::compute::Cast(*values, type);
 }
 

@@ -19,10 +19,11 @@ inline constexpr int64_t kPendingChangeBytes = 64 * kMegabyte;
 inline constexpr int64_t kRowOverheadBytes = 96;
 
 // A row group is the most that a reader holds at once, and a page the least that it decodes.
+// Smaller pages speed up reading scattered rows, and slow down scans.
 inline constexpr int64_t kRowGroupRows = 128 * kKilobyte;
 inline constexpr int64_t kRowGroupBytes = 32 * kMegabyte;
-inline constexpr int64_t kPageRows = 4096;
-inline constexpr int64_t kPageBytes = 256 * kKilobyte;
+inline constexpr int64_t kPageRows = 16 * kKilobyte;
+inline constexpr int64_t kPageBytes = 64 * kKilobyte;
 
 // A file's key index is sorted in memory, which is what bounds its rows.
 inline constexpr int64_t kDataFileRows = 2 * kMegabyte;

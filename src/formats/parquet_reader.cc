@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/kernels.h"
 
 namespace tarn {
 namespace {
@@ -85,6 +86,7 @@ class SelectiveFile final : public parquet::ParquetFileReader::Contents {
 class RowReader {
  public:
   RowReader(const Storage& storage, const std::string& location) : action_("read " + location) {
+    LoadKernels();  // Parquet casts with them.
     auto file = std::make_unique<parquet::ParquetFileReader>();
     try {
       file->Open(std::make_unique<SelectiveFile>(

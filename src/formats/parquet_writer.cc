@@ -10,12 +10,15 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "core/kernels.h"
 #include "core/limits.h"
 
 namespace tarn {
 namespace {
 
 constexpr int64_t kSampleRows = 1024;
+constexpr int64_t kDictionaryBytes = 256 * kKilobyte;
+constexpr int64_t kWriteBatchRows = 4096;
 
 TypePtr StoredType(const TypePtr& type) {
   if (type->Equals(arrow::fixed_size_binary(16))) return arrow::extension::uuid();
@@ -59,9 +62,9 @@ std::shared_ptr<parquet::WriterProperties> PropertiesFor(const arrow::RecordBatc
   builder.enable_store_decimal_as_integer()->disable_dictionary();
   builder.max_rows_per_page(kPageRows)
       ->data_pagesize(kPageBytes)
-      ->dictionary_pagesize_limit(kPageBytes);
+      ->dictionary_pagesize_limit(kDictionaryBytes);
   // The size of a page is checked only between these batches.
-  builder.write_batch_size(std::clamp<int64_t>(4 * kPageBytes / row_bytes, 1, kPageRows));
+  builder.write_batch_size(std::clamp<int64_t>(kMegabyte / row_bytes, 1, kWriteBatchRows));
   builder.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
   for (int i = 0; i < sample.num_columns(); ++i) {
     if (HasFewValues(*sample.column(i))) builder.enable_dictionary(sample.column_name(i));
@@ -132,6 +135,7 @@ ColumnSummary SummarizeColumn(const parquet::FileMetaData& footer, int leaf) {
 ParquetWriter::ParquetWriter(const Storage& storage, const std::string& location,
                              const arrow::RecordBatch& sample)
     : action_("write " + location), schema_(sample.schema()), output_(storage.Create(location)) {
+  LoadKernels();  // Parquet casts with them.
   arrow::FieldVector fields;
   for (const FieldPtr& field : schema_->fields())
     fields.push_back(field->WithType(StoredType(field->type())));

@@ -144,7 +144,7 @@ std::string EncodeManifest(const TableMetadata& table, std::span<const ManifestE
                    {"content", manifest.content == ManifestContent::kData ? "data" : "deletes"}}};
 
   manifest.min_sequence_number = manifest.sequence_number;
-  manifest.partitions.assign(partition_type.size(), {});
+  std::vector<FieldSummary> summaries(partition_type.size());
   for (const ManifestEntry& entry : entries) {
     Json record = {{"status", entry.status},
                    {"snapshot_id", entry.snapshot_id},
@@ -156,10 +156,12 @@ std::string EncodeManifest(const TableMetadata& table, std::span<const ManifestE
     file.records.push_back(std::move(record));
     Count(manifest, entry);
     for (size_t i = 0; i < partition_type.size(); ++i) {
-      Include(manifest.partitions[i], partition_type[i].type,
-              entry.data_file.partition.values.at(i));
+      Include(summaries[i], partition_type[i].type, entry.data_file.partition.values.at(i));
     }
   }
+  if (std::ranges::none_of(partition_type,
+                           [](const Field& field) { return field.type.id == TypeId::kUuid; }))
+    manifest.partitions = std::move(summaries);
   std::string bytes = avro::Encode(file);
   manifest.manifest_length = std::ssize(bytes);
   return bytes;

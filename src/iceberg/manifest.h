@@ -101,7 +101,8 @@ struct ManifestFile {
   int64_t added_rows_count = 0;
   int64_t existing_rows_count = 0;
   int64_t deleted_rows_count = 0;
-  std::vector<FieldSummary> partitions;
+  // Nothing if a partition field is a uuid: Java compares those signed, and others do not.
+  std::optional<std::vector<FieldSummary>> partitions;
   std::optional<int64_t> first_row_id;
 
   bool operator==(const ManifestFile&) const = default;

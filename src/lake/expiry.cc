@@ -20,6 +20,17 @@ constexpr int64_t kMillisPerMinute = 60'000;
 // How much earlier than this machine's clock a new file's time may be.
 int64_t ClockMargin(const std::string& location) { return IsRemote(location) ? 5000 : 20; }
 
+// How far the storage's clock is behind this machine's, beyond the margin.
+int64_t ClockLag(const Storage& storage, const std::string& folder) {
+  std::string probe = folder + "/metadata/clock";
+  int64_t now = NowMillis();
+  storage.WriteAtomically(probe, "-");
+  std::optional<StoredFile> written = storage.Find(probe);
+  storage.Remove(probe);
+  return std::max<int64_t>(
+      0, now - ClockMargin(folder) - (Required(written).modified_micros / kMicrosPerMilli));
+}
+
 // A version has its time before it is committed. So whoever looked at some time saw either the last
 // version from before then, or the one before that.
 int64_t SeenAt(const iceberg::TableMetadata& table, int64_t millis) {
@@ -54,12 +65,13 @@ std::vector<std::string> FindUnnamed(Lake& lake, const Table& table, const Reach
   const std::string& folder = table.metadata.location;
   std::vector<StoredFile> files = storage.List(folder + "/metadata");
   if (orphans) std::ranges::move(storage.List(folder + "/data"), std::back_inserter(files));
-  // The current metadata file has a time by both clocks, which shows a storage that is behind.
-  auto current = std::ranges::find(files, table.entry.metadata_location, &StoredFile::location);
-  if (current == files.end()) return {};
-  unused_since -=
-      ClockMargin(folder) + std::max<int64_t>(0, table.metadata.last_updated_ms -
-                                                     (current->modified_micros / kMicrosPerMilli));
+  unused_since -= ClockMargin(folder);
+  std::optional<int64_t> lag;
+  auto is_older = [&](const StoredFile& file, Duration age) {
+    int64_t slack = unused_since - age.count() - (file.modified_micros / kMicrosPerMilli);
+    if (slack > 0 && !lag) lag = ClockLag(storage, folder);
+    return slack > lag.value_or(0);
+  };
 
   std::vector<std::string> unnamed;
   for (const StoredFile& file : files) {
@@ -67,8 +79,7 @@ std::vector<std::string> FindUnnamed(Lake& lake, const Table& table, const Reach
     bool replaced = file.location.ends_with(".metadata.json") &&
                     MetadataNumber(file.location) < MetadataNumber(table.entry.metadata_location);
     Duration age = replaced ? lake.history().recent() : lake.history().keep_orphans;
-    if ((orphans || replaced) && !marked.Has(file.location) &&
-        file.modified_micros / kMicrosPerMilli < unused_since - age.count()) {
+    if ((orphans || replaced) && !marked.Has(file.location) && is_older(file, age)) {
       unnamed.push_back(file.location);
     }
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/kernels.h"
 #include "core/limits.h"
-#include "core/sort.h"
 #include "core/threads.h"
 #include "lake/packing.h"
 

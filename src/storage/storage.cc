@@ -64,8 +64,8 @@ std::string Storage::Read(const std::string& location) const {
   return backend->Read(*file, 0, file->bytes)->ToString();
 }
 
-bool Storage::Exists(const std::string& location) const {
-  return BackendOf(location)->Find(location).has_value();
+std::optional<StoredFile> Storage::Find(const std::string& location) const {
+  return BackendOf(location)->Find(location);
 }
 
 std::vector<StoredFile> Storage::List(const std::string& folder) const {

@@ -38,7 +38,8 @@ class Storage {
   // No reader sees a part of it, even after a crash, and it may replace a file.
   void WriteAtomically(const std::string& location, std::string_view bytes) const;
   std::string Read(const std::string& location) const;
-  bool Exists(const std::string& location) const;
+  std::optional<StoredFile> Find(const std::string& location) const;
+  bool Exists(const std::string& location) const { return Find(location).has_value(); }
   // Every file below `folder`, at any depth. `t_2/x` is not below `t`.
   std::vector<StoredFile> List(const std::string& folder) const;
 

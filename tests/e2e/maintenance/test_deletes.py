@@ -179,3 +179,12 @@ def test_rows_keep_their_lineage_through_compaction(project, make_table, sync_ea
     snapshots = table.metadata()["snapshots"]
     for earlier, later in pairwise(snapshots):
         assert earlier["first-row-id"] + earlier["added-rows"] <= later["first-row-id"]
+
+
+def test_column_gives_up_its_name_to_row_lineage(project, make_table):
+    table = make_table("t", "id int PRIMARY KEY, _row_id int DEFAULT 7", rows=1)
+    project.sync()
+    table.configure(deletes="vectors")
+    project.sync()
+    table.maintain()
+    assert project.read_with_pyiceberg(table.name) == [{"id": 1, "_row_id_2": 7}]

@@ -1,6 +1,7 @@
 """The Delta log, replayed by a reader of our own. `make test-interop` has other readers."""
 
 import json
+import shutil
 
 import pytest
 
@@ -150,3 +151,19 @@ def test_delta_can_be_turned_on_off_and_on_again(source, project, make_table, sy
         assert log_of(table).folder.exists() == delta
         if delta:
             assert_delta_equals_iceberg(table)
+
+
+def test_log_that_another_writer_broke_stops_nothing_else(source, project, make_table):
+    project.configure_lake(keep_history="0s")
+    table = make_table("t", rows=5, delta=True)
+    project.sync()
+    log = table.folder() / "_delta_log"
+    (log / f"{1:020}.json").write_text('{"commitInfo": {"operation": "VACUUM START"}}\n')
+    source.run("UPDATE t SET n = 1")
+    assert "was not written by Tarn" in project.run("sync").stderr
+    table.assert_equals_source()
+    assert len(table.metadata()["snapshots"]) == 1
+
+    shutil.rmtree(log)
+    project.sync()
+    assert_delta_equals_iceberg(table)

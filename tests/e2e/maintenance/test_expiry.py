@@ -3,7 +3,6 @@
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
@@ -149,8 +148,7 @@ def test_old_orphans_go_but_only_from_the_tables_own_data_and_metadata(source, p
     project.sync()
     folder, neighbour = table.folder(), LakeTable(project, "t_2").folder()
     needed = files_under(project.lake)
-    # An old time on the current metadata file would mean that the storage's clock is behind.
-    for path in needed - {Path(table.metadata_location())}:
+    for path in needed:
         plant(path, 48)
     orphans = {plant(folder / name, 25) for name in ["data/lost.parquet", "metadata/lost.avro"]}
     others = {
@@ -163,6 +161,15 @@ def test_old_orphans_go_but_only_from_the_tables_own_data_and_metadata(source, p
     assert table.maintain()["files_removed"] == len(orphans)
     assert files_under(project.lake) == needed | others
     assert project.json("verify") == []
+
+
+def test_next_metadata_file_stays_however_old_the_storage_says_it_is(project, make_table):
+    project.configure_lake(keep_history="0s")
+    table = make_table("t", rows=3)
+    project.sync()
+    uncommitted = plant(table.folder() / "metadata/99999-next.metadata.json", 1)
+    table.maintain()
+    assert uncommitted.exists()
 
 
 @pytest.mark.parametrize("copy", ["first", "later"])

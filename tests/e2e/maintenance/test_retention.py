@@ -118,3 +118,28 @@ def test_table_with_no_key_takes_changes_to_dropped_rows(source, project, make_t
     assert table.ids() == [3, 3]
     sync_each("DELETE FROM t WHERE id = 1; UPDATE t SET at = now() WHERE id = 2")
     table.assert_equals_source()
+
+
+def test_polls_of_a_table_with_no_key_do_not_bring_old_rows_back(source, project, make_table):
+    project.configure(method="xmin")
+    table = make_table("t", "id int, at timestamptz", retain=RETAIN)
+    source.run(f"INSERT INTO t VALUES (1, {OLD}), (2, {YOUNG})")
+    project.sync()
+    operations = table.operations()
+    project.sync()
+    assert (table.ids(), table.operations()) == ([2], operations)
+
+
+@pytest.mark.parametrize("deletes", ["position", "vectors", "rewrite"])
+def test_part_of_a_file_goes_in_each_form_and_leaves_no_orphan(
+    deletes, source, project, make_table
+):
+    table = make_table("t", COLUMNS, deletes=deletes, partition_by=["bucket(3, id)"])
+    ages = f"CASE WHEN id % 2 = 0 THEN {OLD} ELSE {YOUNG} END"
+    source.run(f"INSERT INTO t SELECT id, {ages} FROM generate_series(1, 30) id")
+    project.sync()
+    table.configure(retain=RETAIN)
+    project.sync()
+    assert table.ids() == list(range(1, 30, 2))
+    assert table.operations()[-1] == ("overwrite" if deletes == "rewrite" else "delete")
+    table.assert_has_exactly_the_files_it_needs()

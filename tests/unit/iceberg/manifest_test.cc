@@ -81,10 +81,10 @@ TEST_F(ManifestTest, PartitionsAreSummarizedAndLegallyNamed) {
   std::string bytes = EncodeManifest(table, entries, manifest);
   EXPECT_EQ(DecodeManifest(table, manifest, bytes), entries);
   EXPECT_EQ(manifest.min_sequence_number, 2);
-  EXPECT_EQ(manifest.partitions[0], (FieldSummary{.contains_null = true,
-                                                  .lower_bound = "\x05\0\0\0"s,
-                                                  .upper_bound = "\x05\0\0\0"s}));
-  EXPECT_EQ(manifest.partitions[1],
+  EXPECT_EQ(Required(manifest.partitions)[0], (FieldSummary{.contains_null = true,
+                                                            .lower_bound = "\x05\0\0\0"s,
+                                                            .upper_bound = "\x05\0\0\0"s}));
+  EXPECT_EQ(Required(manifest.partitions)[1],
             (FieldSummary{.lower_bound = "\xff", .upper_bound = "\x01\x00"s}));
   Json partition = avro::Decode(bytes).records[0]["data_file"]["partition"];
   EXPECT_EQ(partition["at_x2Dday"], 5);

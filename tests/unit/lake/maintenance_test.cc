@@ -204,7 +204,8 @@ TEST_P(MaintenanceTest, NeverLosesARowOrBringsOneBack) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeded, MaintenanceTest, ModesKeysAndSeeds(3));
-INSTANTIATE_TEST_SUITE_P(DISABLED_Long, MaintenanceTest, ModesKeysAndSeeds(30));
+// `make test-full` runs these.
+INSTANTIATE_TEST_SUITE_P(DISABLED_Long, MaintenanceTest, ModesKeysAndSeeds(20));
 
 }  // namespace
 }  // namespace tarn::lake

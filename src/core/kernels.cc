@@ -1,16 +1,20 @@
-#include "core/sort.h"
+#include "core/kernels.h"
 
 #include <arrow/compute/api_vector.h>
 #include <arrow/compute/initialize.h>
 
 namespace tarn {
 
+void LoadKernels() {
+  static const arrow::Status kLoaded = arrow::compute::Initialize();
+  Check(kLoaded);
+}
+
 std::vector<int32_t> SortRanks(const arrow::RecordBatchVector& rows,
                                const std::vector<bool>& descending) {
   namespace compute = arrow::compute;
   if (rows.empty()) return {};
-  static const arrow::Status kKernels = compute::Initialize();
-  Check(kKernels);
+  LoadKernels();
   std::vector<compute::SortKey> keys;
   for (int column = 0; bool down : descending) {
     keys.emplace_back(arrow::FieldRef(column++),
