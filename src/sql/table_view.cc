@@ -25,6 +25,7 @@ std::string DuckDbType(const iceberg::Type& type) {
       return std::format("map({}, {})", child(0), child(1));
     case TypeId::kStruct: {
       std::vector<std::string> members;
+      members.reserve(type.children.size());
       for (const Field& field : type.children)
         members.push_back(QuoteIdentifier(field.name) + " " + child(members.size()));
       return std::format("struct({})", Join(members, ", "));
