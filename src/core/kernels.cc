@@ -16,6 +16,7 @@ std::vector<int32_t> SortRanks(const arrow::RecordBatchVector& rows,
   if (rows.empty()) return {};
   LoadKernels();
   std::vector<compute::SortKey> keys;
+  keys.reserve(descending.size());
   for (int column = 0; bool down : descending) {
     keys.emplace_back(arrow::FieldRef(column++),
                       down ? compute::SortOrder::Descending : compute::SortOrder::Ascending,

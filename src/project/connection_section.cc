@@ -66,7 +66,7 @@ void ReadFormat(const Section& section, pipelines::FileOptions& files) {
                               {{"position", Deletes::kPosition},
                                {"vectors", Deletes::kVectors},
                                {"rewrite", Deletes::kRewrite}});
-  section.ReadChoice<bool>("delta", files.delta, {{"true", true}, {"false", false}});
+  section.Read("delta", files.delta);
   if (files.delta && files.deletes == Deletes::kPosition && section.Has("deletes")) {
     throw section.Problem("deletes", "Delta cannot read position delete files",
                           "Choose `vectors` or `rewrite`, or turn `delta` off.");

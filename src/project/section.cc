@@ -66,6 +66,11 @@ void Section::Read(const std::string& key, Duration& value) const {
         "500ms, 10s, 5m, 2h or 7d"));
 }
 
+void Section::Read(const std::string& key, bool& value) const {
+  if (Has(key) && !YAML::convert<bool>::decode(YAML::Node(Require(key)), value))
+    throw Problem(key, std::format("cannot read `{}`", Require(key)), "Write true or false.");
+}
+
 void Section::Read(const std::string& key, Secret& value) const {
   if (Has(key)) value = Secret(Scalar(key, entries_.at(key).value));
 }

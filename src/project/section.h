@@ -34,6 +34,7 @@ class Section {
   void Read(const std::string& key, std::string& value) const;
   void Read(const std::string& key, std::vector<std::string>& value) const;
   void Read(const std::string& key, Duration& value) const;
+  void Read(const std::string& key, bool& value) const;
   void Read(const std::string& key, Secret& value) const;
   // The path that is given, or else `path`, as seen from `folder`.
   std::filesystem::path ReadPath(const std::string& key, const std::filesystem::path& folder,

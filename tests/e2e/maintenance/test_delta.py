@@ -167,3 +167,9 @@ def test_log_that_another_writer_broke_stops_nothing_else(source, project, make_
     shutil.rmtree(log)
     project.sync()
     assert_delta_equals_iceberg(table)
+
+
+def test_true_may_be_written_as_yaml_allows(project, make_table):
+    table = make_table("t", rows=1, delta="True")
+    project.sync()
+    assert_delta_equals_iceberg(table)
