@@ -1,14 +1,13 @@
 """Makes each step of a commit go wrong in turn, through tests/support/fault_shim.cc."""
 
 import functools
-import os
 import shutil
-import signal
 
 import pytest
 from pyiceberg.table import StaticTable
 
-from tarn_project import BUILD, present_rows
+from faults import run_with_fault
+from tarn_project import present_rows
 from waiting import wait_until
 
 KINDS = ["full", "unknown", "killed", "stays_full", "broken", "stays_broken"]
@@ -50,24 +49,6 @@ def rows_at(metadata_location):
 
 def lake_state(project):
     return {name: rows_at(row["metadata_location"]) for name, row in project.tables().items()}
-
-
-def sync_with_fault(project, step=0, kind=""):
-    """Returns the result, and the steps that the sync took."""
-    trace = project.folder.parent / "trace"
-    trace.write_text("")
-    env = {
-        "LD_PRELOAD": str(BUILD / "libfault_shim.so"),
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        "FAULT_FOLDER": f"{project.folder}/",
-        "FAULT_TRACE": str(trace),
-        "FAULT_STEP": str(step),
-        "FAULT_KIND": kind,
-    }
-    result = project.run("sync", env=env, status=None)
-    assert result.returncode in ((0, -signal.SIGKILL) if kind == "killed" else (0, 1)), result
-    assert result.returncode != 1 or "error: " in result.stderr
-    return result, trace.read_text().splitlines()
 
 
 def choose_faults(steps, kind):
@@ -117,7 +98,7 @@ def test_fault_in_a_commit_leaves_the_old_state_or_the_new(source, project, kind
     restore = save(project)
     change_both_tables(source)
     new = source_state(source)
-    _, steps = sync_with_fault(project)
+    _, steps = run_with_fault(project, "sync")
     for ending in [".parquet", ".avro", ".json", "state.db-wal"]:
         assert any(step.startswith("sync") and step.endswith(ending) for step in steps)
 
@@ -125,7 +106,7 @@ def test_fault_in_a_commit_leaves_the_old_state_or_the_new(source, project, kind
     for number, fault in choose_faults(steps, kind):
         print(f"{fault} at step {number}: {steps[number - 1]}")
         restore()
-        result, _ = sync_with_fault(project, number, fault)
+        result, _ = run_with_fault(project, "sync", number, fault)
         state = lake_state(project)
         assert state in ([new] if result.returncode == 0 else [old, new]), result.stderr
         left_old += state == old
@@ -138,14 +119,14 @@ def test_fault_in_a_commit_leaves_the_old_state_or_the_new(source, project, kind
 def test_fault_in_a_first_copy_leaves_each_table_absent_or_whole(source, project, kind):
     whole = source_state(source)
     restore = save(project)
-    _, steps = sync_with_fault(project)
+    _, steps = run_with_fault(project, "sync")
     faults = choose_faults(steps, kind)
     assert faults
 
     for number, fault in faults if kind else faults[::5]:
         print(f"{fault} at step {number}: {steps[number - 1]}")
         restore()
-        result, _ = sync_with_fault(project, number, fault)
+        result, _ = run_with_fault(project, "sync", number, fault)
         state = lake_state(project)
         assert all(rows == whole[name] for name, rows in state.items()), result.stderr
         assert result.returncode != 0 or state == whole
@@ -158,17 +139,17 @@ def test_full_disk_is_named_and_a_passing_fault_is_retried(source, project):
     project.sync()
     restore = save(project)
     change_both_tables(source)
-    _, steps = sync_with_fault(project)
+    _, steps = run_with_fault(project, "sync")
     number = next(n for n, step in enumerate(steps, 1) if step.endswith(".parquet"))
 
     restore()
-    result, _ = sync_with_fault(project, number, "stays_full")
+    result, _ = run_with_fault(project, "sync", number, "stays_full")
     assert result.returncode == 1
     assert "space" in result.stderr
 
     restore()
     project.configure(retry_for="60s")
-    result, retried = sync_with_fault(project, number, "full")
+    result, retried = run_with_fault(project, "sync", number, "full")
     assert result.returncode == 0, result.stderr
     assert len(retried) > len(steps)
     assert lake_state(project) == source_state(source)
