@@ -19,6 +19,8 @@ INTEROP_PEERS := $(addprefix $(INTEROP)/.ready-,pypi maven npm)
 JOBS := $(shell nproc)
 CXX_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
 PYTEST := $(BIN)/pytest -n $(JOBS)
+INTEROP_PYTEST := $(INTEROP)/bin/pytest tests/e2e/storage tests/e2e/interop \
+  -o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true
 
 .PHONY: all demo test test-interop test-full test-sanitize bench lint format install clean
 
@@ -52,12 +54,15 @@ $(INTEROP)/.ready-pypi:
 
 # Conda's Java has certificates of its own, so it is given the system's if there are any.
 $(INTEROP)/.ready-maven: TRUST := $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts)
+$(INTEROP)/.ready-maven: COPY_JARS = JAVA_HOME="$(CURDIR)/$(@D)/lib/jvm" \
+  MAVEN_OPTS="$(addprefix -Djavax.net.ssl.trustStore=,$(TRUST)) $$MAVEN_OPTS" \
+  $(@D)/bin/mvn --batch-mode --quiet -Dmaven.repo.local="$(CURDIR)/$(@D)/maven" \
+  dependency:copy-dependencies
 $(INTEROP)/.ready-maven:
-	JAVA_HOME="$(CURDIR)/$(@D)/lib/jvm" \
-	  MAVEN_OPTS="$(addprefix -Djavax.net.ssl.trustStore=,$(TRUST)) $$MAVEN_OPTS" \
-	  $(@D)/bin/mvn --batch-mode --quiet --file tests/interop/pom.xml \
-	  -Dmaven.repo.local="$(CURDIR)/$(@D)/maven" -DoutputDirectory="$(CURDIR)/$(@D)/jars" \
-	  -DexcludeTransitive dependency:copy-dependencies
+	$(COPY_JARS) --file tests/interop/pom.xml -DexcludeTransitive \
+	  -DoutputDirectory="$(CURDIR)/$(@D)/jars"
+	$(COPY_JARS) --file tests/interop/compatibility-kit.xml \
+	  -DoutputDirectory="$(CURDIR)/$(@D)/kit-jars"
 	touch $@
 
 $(INTEROP)/.ready-npm:
@@ -80,12 +85,12 @@ test: build/build.ninja $(OLD_POSTGRES)
 
 test-interop: all
 	$(MAKE) --no-print-directory --silent -j 3 $(INTEROP_PEERS)
-	$(INTEROP)/bin/pytest -m interop tests/e2e/storage tests/e2e/interop \
-	  -o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true
+	$(INTEROP_PYTEST) -m "interop and not long"
 
 test-full: test test-interop test-sanitize
 	build/unit_tests --gtest_brief=1 --gtest_also_run_disabled_tests --gtest_filter='DISABLED_Long/*'
-	$(PYTEST) -m long
+	$(PYTEST) -m "long and not interop"
+	$(INTEROP_PYTEST) -m "long and interop"
 
 test-sanitize: $(ENV) $(OLD_POSTGRES)
 	$(BIN)/cmake --preset sanitize

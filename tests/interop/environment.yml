@@ -1,5 +1,5 @@
 # The other engines and emulators of `make test-interop`, which creates this in build/env-interop
-# and then adds requirements.txt, pom.xml and package.json to it.
+# and then adds the packages that the other files here name.
 name: tarn-interop
 channels:
   - conda-forge
