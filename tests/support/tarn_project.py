@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import ssl
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -33,10 +34,16 @@ class Server:
     process: subprocess.Popen[str]
     port: int
     log: Path
+    tls: ssl.SSLContext | None = None
 
     def is_healthy(self) -> bool:
+        client = (
+            http.client.HTTPSConnection("127.0.0.1", self.port, timeout=5, context=self.tls)
+            if self.tls
+            else http.client.HTTPConnection("127.0.0.1", self.port, timeout=5)
+        )
         try:
-            with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=5)) as client:
+            with closing(client):
                 client.request("GET", "/healthz")
                 return client.getresponse().status == 200
         except (OSError, http.client.HTTPException):
@@ -104,14 +111,18 @@ class Project:
         self.serve_options = _merged(self.serve_options, options)
         self._write_project_file()
 
-    def serve(self, env: Environment = None) -> Server:
-        """Starts `tarn serve` on a free port, and waits until it is ready."""
+    def remove_connection(self) -> None:
+        self.options = {}
+        self._write_project_file()
+
+    def serve(self, env: Environment = None, tls: ssl.SSLContext | None = None) -> Server:
+        """Starts `tarn serve` on a free port, and waits until it is ready. `tls` must trust it."""
         port = free_port()
         self.configure_serve(http=f"127.0.0.1:{port}")
         # Outside the project, whose files some tests search.
         log = self.folder.with_name(f"{self.folder.name}-serve-{len(self._started)}.log")
         with log.open("w") as file:
-            server = Server(self.start("serve", env=env, stdout=file, stderr=file), port, log)
+            server = Server(self.start("serve", env=env, stdout=file, stderr=file), port, log, tls)
         server.wait_until(server.is_healthy, "tarn serve to be ready")
         return server
 
@@ -195,7 +206,7 @@ class Project:
         assert_same_rows(present_rows(iceberg_table, ignored), expected, name)
 
     def _write_project_file(self) -> None:
-        text = "connections:\n  shop:\n" + _yaml_lines(self.options, "    ")
+        text = "connections:\n  shop:\n" + _yaml_lines(self.options, "    ") if self.options else ""
         for section, options in {"lake": self.lake_options, "serve": self.serve_options}.items():
             if options:
                 text += f"{section}:\n" + _yaml_lines(options, "  ")
