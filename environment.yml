@@ -22,6 +22,7 @@ dependencies:
   - libpq=18
   - libsqlite
   - libssh2
+  - libcurl
   - cpp-httplib
   - openssl
   - icu

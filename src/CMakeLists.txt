@@ -27,22 +27,26 @@ tarn_layer(core LIBRARIES ArrowCompute::arrow_compute_shared spdlog::spdlog lib:
 target_include_directories(tarn_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tarn_core PUBLIC Arrow::arrow_shared nlohmann_json::nlohmann_json)
 
-tarn_layer(clients USES core LIBRARIES lib::adbc_driver_manager lib::pq lib::sqlite3 lib::ssh2)
+tarn_layer(clients USES core LIBRARIES lib::adbc_driver_manager lib::crypto lib::curl lib::pq
+  lib::sqlite3 lib::ssh2 lib::ssl)
 set_source_files_properties(clients/duckdb.cc PROPERTIES
   COMPILE_DEFINITIONS TARN_HTTPFS="${httpfs_path}")
 tarn_layer(storage USES core clients LIBRARIES lib::aws-cpp-sdk-core lib::aws-cpp-sdk-sts
-  lib::aws-crt-cpp lib::azure-core lib::azure-storage-blobs lib::azure-storage-common)
+  lib::aws-crt-cpp lib::azure-core lib::azure-storage-blobs lib::azure-storage-common
+  lib::azure-storage-files-datalake)
 tarn_layer(formats USES core storage LIBRARIES Parquet::parquet_shared roaring::roaring)
 tarn_layer(iceberg USES core LIBRARIES roaring::roaring)
 tarn_layer(delta USES iceberg)
 tarn_layer(catalog USES core clients storage)
+tarn_layer(access USES catalog)
 tarn_layer(lake USES catalog formats iceberg delta LIBRARIES roaring::roaring lib::xxhash)
 tarn_layer(sources/postgres USES core clients)
 tarn_layer(sql USES lake)
 tarn_layer(pipelines USES lake postgres LIBRARIES lib::icui18n lib::icuuc)
-tarn_layer(project USES pipelines LIBRARIES yaml-cpp::yaml-cpp)
-tarn_layer(service USES project sql)
-tarn_layer(server USES service)
+tarn_layer(project USES access pipelines LIBRARIES yaml-cpp::yaml-cpp)
+tarn_layer(service USES access project sql)
+tarn_layer(service/rest USES access project)
+tarn_layer(server USES rest)
 tarn_layer(cli USES service server LIBRARIES CLI11::CLI11 indicators::indicators)
 
 add_executable(tarn cli/main.cc)

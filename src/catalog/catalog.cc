@@ -1,25 +1,27 @@
 #include "catalog/catalog.h"
 
+#include <algorithm>
 #include <format>
 
+#include "catalog/erasures.h"
+#include "catalog/namespaces.h"
 #include "core/error.h"
 
 namespace tarn::catalog {
 namespace {
 
-constexpr std::string_view kSelectTables =
-    "SELECT id, namespace, name, metadata_location, managed FROM tables ";
-
-TableEntry ToEntry(const sqlite::Row& row) {
-  return {.id = row.Text(0),
-          .name = {.name_space = row.Text(1), .name = row.Text(2)},
-          .metadata_location = row.Text(3),
-          .managed = row.Integer(4) != 0};
+std::optional<TableEntry> First(std::vector<TableEntry> entries) {
+  return entries.empty() ? std::nullopt : std::optional(std::move(entries.front()));
 }
 
 }  // namespace
 
 TARN_DEFINE_JSON(TableName, name_space, name)
+
+std::string Dotted(std::string name_space) {
+  std::ranges::replace(name_space, kLevelSeparator, '.');
+  return name_space;
+}
 
 Checkpoint Difference(const Checkpoint& from, const Checkpoint& to) {
   Checkpoint entries;
@@ -36,18 +38,36 @@ Catalog::Catalog(std::filesystem::path path, Access access)
       locks_(path_.string() + ".locks/tables") {}
 
 std::vector<TableEntry> Catalog::Tables() {
-  std::vector<TableEntry> tables;
-  for (const sqlite::Row& row :
-       database_.Run(std::format("{} ORDER BY namespace, name", kSelectTables))) {
-    tables.push_back(ToEntry(row));
-  }
-  return tables;
+  return Select("WHERE NOT is_view ORDER BY namespace, name");
+}
+
+std::vector<TableEntry> Catalog::TablesAndViews() { return Select("ORDER BY namespace, name"); }
+
+std::vector<TableEntry> Catalog::Page(const TableName& after, bool views, int64_t limit) {
+  return Select("WHERE namespace = ? AND name > ? AND is_view = ? ORDER BY name LIMIT ?",
+                {after.name_space, after.name, int64_t{views}, limit});
+}
+
+std::optional<TableEntry> Catalog::FindByName(const TableName& name) {
+  return First(Select("WHERE namespace = ? AND name = ?", {name.name_space, name.name}));
+}
+
+std::optional<TableEntry> Catalog::FindIgnoringCase(const TableName& name) {
+  return First(
+      Select("WHERE lower(replace(namespace, char(31), '.')) = lower(?) AND lower(name) = lower(?)",
+             {Dotted(name.name_space), name.name}));
+}
+
+std::optional<TableEntry> Catalog::FindOverlapping(const std::string& location,
+                                                   const std::string& except_id) {
+  return First(
+      Select("WHERE id <> ?2 AND location <> '' AND (instr(location || '/', ?1 || '/') = 1 OR "
+             "instr(?1, location || '/') = 1) LIMIT 1",
+             {location, except_id}));
 }
 
 std::optional<TableEntry> Catalog::FindTable(const std::string& id) {
-  auto rows = database_.Run(std::format("{} WHERE id = ?", kSelectTables), {id});
-  if (rows.empty()) return std::nullopt;
-  return ToEntry(rows.front());
+  return First(Select("WHERE id = ?", {id}));
 }
 
 Checkpoint Catalog::ReadCheckpoint(const std::string& pipeline) {
@@ -88,7 +108,12 @@ void Catalog::Commit(const Lease& lease, const std::vector<TableSwap>& swaps,
             .empty()) {
       throw Error(ErrorKind::kConflict, "another process has taken over");
     }
-    Swap(swaps);
+    for (const TableSwap& swap : swaps) {
+      RequireUnchanged(swap);
+      RemoveTable(swap.table.id);
+    }
+    // Apart from the deletes, so that tables can trade names.
+    for (const TableSwap& swap : swaps) Insert(swap.table, lease.pipeline);
     for (const auto& [key, value] : entries) {
       database_.Run("DELETE FROM checkpoints WHERE pipeline = ? AND key = ?",
                     {lease.pipeline, key});
@@ -99,7 +124,23 @@ void Catalog::Commit(const Lease& lease, const std::vector<TableSwap>& swaps,
 }
 
 void Catalog::Commit(const std::vector<TableSwap>& swaps) {
-  database_.Transact([&] { Swap(swaps); });
+  database_.Transact([&] {
+    for (const TableSwap& swap : swaps) {
+      RequireUnchanged(swap);
+      const TableEntry& table = swap.table;
+      if (swap.expected_location.empty()) {
+        Insert(table, "");
+      } else {
+        database_.Run("UPDATE tables SET metadata_location = ?, location = ? WHERE id = ?",
+                      {table.metadata_location, table.location, table.id});
+      }
+    }
+  });
+}
+
+void Catalog::Rename(const std::string& id, const TableName& name) {
+  database_.Run("UPDATE tables SET namespace = ?, name = ? WHERE id = ?",
+                {name.name_space, name.name, id});
 }
 
 void Catalog::RemoveTable(const std::string& id) {
@@ -117,18 +158,39 @@ std::string Catalog::EnsureSetting(const std::string& name, const std::string& i
   return Setting(name);
 }
 
-void Catalog::Swap(const std::vector<TableSwap>& swaps) {
-  for (const auto& [table, expected_location] : swaps) {
-    if (FindTable(table.id).value_or(TableEntry{}).metadata_location != expected_location)
-      throw Error(ErrorKind::kConflict, table.name.ToString() + " was changed by another writer");
-    RemoveTable(table.id);
+std::vector<TableEntry> Catalog::Select(std::string_view clauses,
+                                        const std::vector<sqlite::Value>& parameters) {
+  std::vector<TableEntry> entries;
+  for (const sqlite::Row& row : database_.Run(
+           std::format("SELECT id, namespace, name, metadata_location, managed, is_view, owner, "
+                       "location, epoch FROM tables LEFT JOIN erasures ON table_id = id {}",
+                       clauses),
+           parameters)) {
+    entries.push_back({.id = row.Text(0),
+                       .name = {.name_space = row.Text(1), .name = row.Text(2)},
+                       .metadata_location = row.Text(3),
+                       .managed = row.Integer(4) != 0,
+                       .is_view = row.Integer(5) != 0,
+                       .owner = row.Text(6),
+                       .location = row.Text(7),
+                       .erasure_epoch = row.Integer(8)});
   }
-  // Apart from the deletes, so that tables can trade names.
-  for (const auto& [table, expected_location] : swaps) {
-    database_.Run("INSERT INTO tables VALUES (?, ?, ?, ?, ?)",
-                  {table.id, table.name.name_space, table.name.name, table.metadata_location,
-                   int64_t{table.managed}});
+  return entries;
+}
+
+void Catalog::RequireUnchanged(const TableSwap& swap) {
+  const TableEntry& table = swap.table;
+  if (FindTable(table.id).value_or(TableEntry{}).metadata_location != swap.expected_location ||
+      Erasures(*this, table.id).Read().epoch != table.erasure_epoch) {
+    throw Error(ErrorKind::kConflict, table.name.ToString() + " was changed by another writer");
   }
+}
+
+void Catalog::Insert(const TableEntry& table, const std::string& owner) {
+  Namespaces(*this).Ensure(table.name.name_space);
+  database_.Run("INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                {table.id, table.name.name_space, table.name.name, table.metadata_location,
+                 int64_t{table.managed}, int64_t{table.is_view}, owner, table.location});
 }
 
 std::filesystem::path Catalog::LockPath(const std::string& pipeline) const {

@@ -14,20 +14,32 @@
 
 namespace tarn::catalog {
 
+// Between the levels of a nested namespace, as in the REST catalog's routes.
+inline constexpr char kLevelSeparator = '\x1f';
+
+// With dots between its levels, for people and for SQL.
+std::string Dotted(std::string name_space);
+
 struct TableName {
   std::string name_space;
   std::string name;
 
-  std::string ToString() const { return name_space + "." + name; }
+  std::string ToString() const { return Dotted(name_space) + "." + name; }
   auto operator<=>(const TableName&) const = default;
 };
 TARN_DECLARE_JSON(TableName);
 
+// A table or a view. They share their names.
 struct TableEntry {
-  std::string id;  // The Iceberg table's UUID.
+  std::string id;  // The catalog's own. A synced table keeps it when it is dropped and made again.
   TableName name;
   std::string metadata_location;
-  bool managed = true;  // If not, another engine owns it, and Tarn only reads it.
+  bool managed = true;  // If not, it lies outside the lake, and Tarn only reads it.
+  bool is_view = false;
+  std::string owner;  // The pipeline that writes it, if any.
+  // Its folder. This is what counts, since a writer can overwrite the metadata file.
+  std::string location;
+  int64_t erasure_epoch = 0;  // See catalog/erasures.h.
 };
 
 // The right to commit as a pipeline, for as long as this value lives and no later one is taken.
@@ -53,7 +65,18 @@ class Catalog {
  public:
   Catalog(std::filesystem::path path, Access access);
 
+  // In order of name.
   std::vector<TableEntry> Tables();
+  std::vector<TableEntry> TablesAndViews();
+  // Up to `limit` in one namespace, whose names come after `after`.
+  std::vector<TableEntry> Page(const TableName& after, bool views, int64_t limit);
+  // These find views too.
+  std::optional<TableEntry> FindByName(const TableName& name);
+  // The one that SQL would take `name` for.
+  std::optional<TableEntry> FindIgnoringCase(const TableName& name);
+  // One but `except_id` whose folder is `location`, lies in it or has it.
+  std::optional<TableEntry> FindOverlapping(const std::string& location,
+                                            const std::string& except_id);
   std::optional<TableEntry> FindTable(const std::string& id);
   Checkpoint ReadCheckpoint(const std::string& pipeline);
   // Empty if there is none.
@@ -67,8 +90,9 @@ class Catalog {
   // removes its entry. Throws kConflict if a table has changed or the lease was taken over.
   void Commit(const Lease& lease, const std::vector<TableSwap>& swaps, const Checkpoint& entries);
 
-  // The same for a writer that has no checkpoint, and so needs no lease.
+  // The same for a writer that has no checkpoint, and so needs no lease. It renames nothing.
   void Commit(const std::vector<TableSwap>& swaps);
+  void Rename(const std::string& id, const TableName& name);
   // Forgets the table, and leaves its files.
   void RemoveTable(const std::string& id);
 
@@ -81,7 +105,10 @@ class Catalog {
   TableLocks& locks() { return locks_; }
 
  private:
-  void Swap(const std::vector<TableSwap>& swaps);
+  std::vector<TableEntry> Select(std::string_view clauses,
+                                 const std::vector<sqlite::Value>& parameters = {});
+  void RequireUnchanged(const TableSwap& swap);
+  void Insert(const TableEntry& table, const std::string& owner);
   std::filesystem::path LockPath(const std::string& pipeline) const;
 
   std::filesystem::path path_;

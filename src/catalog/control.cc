@@ -17,6 +17,11 @@ Steering Control::ReadSteering() {
                                 .source_table = row.Text(1),
                                 .discard_history = row.Integer(2) != 0});
   }
+  for (const auto& row : database_.Run("SELECT table_id, epoch FROM erasures JOIN checkpoints ON "
+                                       "pipeline = ? AND key = 'table/' || table_id",
+                                       {pipeline_})) {
+    steering.erasure_epochs[row.Text(0)] = row.Integer(1);
+  }
   return steering;
 }
 

@@ -2,6 +2,7 @@
 // a checkpoint, they need no lease.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -23,6 +24,7 @@ struct Resync {
 struct Steering {
   std::set<std::string> paused;
   std::vector<Resync> resyncs;
+  std::map<std::string, int64_t> erasure_epochs;  // By table id, for those that have had any.
 
   bool operator==(const Steering&) const = default;
 };

@@ -52,6 +52,76 @@ constexpr std::array kMigrations = {
       ) STRICT;
     )sql",
     "ALTER TABLE tables ADD COLUMN managed INTEGER NOT NULL DEFAULT 1",
+    R"sql(
+      ALTER TABLE tables ADD COLUMN is_view INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE tables ADD COLUMN owner TEXT NOT NULL DEFAULT '';
+      ALTER TABLE tables ADD COLUMN location TEXT NOT NULL DEFAULT '';
+      UPDATE tables SET (owner, location) = (c.pipeline, c.value ->> 'location')
+        FROM checkpoints c WHERE c.key = 'table/' || tables.id;
+      CREATE INDEX tables_in_sql ON tables (lower(replace(namespace, char(31), '.')), lower(name));
+      CREATE TABLE namespaces (name TEXT PRIMARY KEY, properties TEXT NOT NULL DEFAULT '{}') STRICT;
+      INSERT INTO namespaces (name) SELECT DISTINCT namespace FROM tables;
+      CREATE TABLE leftovers (
+        location TEXT PRIMARY KEY,
+        table_id TEXT NOT NULL,
+        dropped_at INTEGER NOT NULL,
+        purge INTEGER NOT NULL
+      ) STRICT;
+      CREATE TABLE holds (
+        table_id TEXT NOT NULL,
+        holder TEXT NOT NULL,
+        until INTEGER NOT NULL,
+        at_most_until INTEGER NOT NULL,
+        PRIMARY KEY (table_id, holder)
+      ) STRICT;
+      CREATE TABLE erasures (
+        table_id TEXT PRIMARY KEY,
+        epoch INTEGER NOT NULL,
+        keys_version INTEGER NOT NULL,
+        job TEXT NOT NULL
+      ) STRICT;
+      CREATE TABLE erased_keys (
+        table_id TEXT NOT NULL,
+        field_ids TEXT NOT NULL,
+        hash TEXT NOT NULL,
+        PRIMARY KEY (table_id, field_ids, hash)
+      ) STRICT, WITHOUT ROWID;
+      CREATE TABLE published (
+        target TEXT NOT NULL,
+        namespace TEXT NOT NULL,
+        name TEXT NOT NULL,
+        metadata_location TEXT NOT NULL,
+        PRIMARY KEY (target, namespace, name)
+      ) STRICT;
+      CREATE TABLE principals (
+        id TEXT PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        role TEXT NOT NULL,
+        namespaces TEXT NOT NULL,
+        holds_commits INTEGER NOT NULL,
+        is_token INTEGER NOT NULL,
+        created_at INTEGER NOT NULL,
+        expires_at INTEGER NOT NULL,
+        secret_hash TEXT NOT NULL
+      ) STRICT;
+      CREATE TABLE tokens (
+        hash TEXT PRIMARY KEY,
+        principal TEXT NOT NULL,
+        expires_at INTEGER NOT NULL
+      ) STRICT, WITHOUT ROWID;
+      CREATE INDEX tokens_by_principal ON tokens (principal, expires_at);
+      CREATE TABLE audit (
+        id INTEGER PRIMARY KEY,
+        at INTEGER NOT NULL,
+        who TEXT NOT NULL,
+        address TEXT NOT NULL,
+        action TEXT NOT NULL,
+        target TEXT NOT NULL,
+        status TEXT NOT NULL,
+        detail TEXT NOT NULL
+      ) STRICT;
+      CREATE INDEX audit_refusals ON audit (id) WHERE status = 'refused';
+    )sql",
 };
 
 void Migrate(sqlite::Database& database, const std::filesystem::path& path) {

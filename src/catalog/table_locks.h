@@ -19,6 +19,9 @@ enum class Duty : uint8_t {
   kCommit,  // Only spares its holder a lost race: the swap itself is what is safe.
   kMaintenance,
   kDeltaLog,
+  kWaiting,    // Its writer has a commit ready, and lets another engine go first.
+  kInsisting,  // Its writer keeps losing to other engines, which must now let it go first.
+  kPublishing,
 };
 
 // Locks on tables among the processes of one machine, which death frees at once. They are byte

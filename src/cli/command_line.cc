@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "service/connect.h"
 
 namespace tarn::cli {
 namespace {
@@ -15,27 +16,101 @@ constexpr int kWrongUsage = 2;
 
 using Command = bool (*)(const Arguments&);
 
-void Define(CLI::App& app, Arguments& arguments, Command& chosen) {
-  auto add_project = [&](CLI::App& to) {
-    to.add_option("--project", arguments.project, "The project's folder (default: the current one)")
-        ->type_name("DIR");
-  };
-  auto command = [&](const char* name, Command run, const char* description) -> CLI::App& {
+void AddProject(CLI::App& to, Arguments& arguments) {
+  to.add_option("--project", arguments.project, "The project's folder (default: the current one)")
+      ->type_name("DIR");
+}
+
+// Adds commands to the program, or to a group of them.
+struct Menu {
+  CLI::App& app;
+  Arguments& arguments;
+  Command& chosen;
+
+  CLI::App& Add(const char* name, Command run, const char* description) const {
     CLI::App& sub =
-        *app.add_subcommand(name, description)->callback([&chosen, run] { chosen = run; });
-    add_project(sub);
+        *app.add_subcommand(name, description)->callback([&chosen = chosen, run] { chosen = run; });
+    AddProject(sub, arguments);
     return sub;
-  };
-  auto listing = [&](const char* name, Command run, const char* description) -> CLI::App& {
+  }
+
+  // For one that prints data.
+  CLI::App& AddListing(const char* name, Command run, const char* description) const {
     static const std::map<std::string, Format> kFormats = {
         {"table", Format::kTable}, {"json", Format::kJson}, {"csv", Format::kCsv}};
-    CLI::App& sub = command(name, run, description);
+    CLI::App& sub = Add(name, run, description);
     sub.add_option_function<std::string>(
-           "--format", [&](const std::string& format) { arguments.format = kFormats.at(format); },
+           "--format",
+           [&arguments = arguments](const std::string& format) {
+             arguments.format = kFormats.at(format);
+           },
            "How to print the result")
         ->check(CLI::IsMember(kFormats));
     return sub;
+  }
+};
+
+void DefineAccess(const Menu& menu) {
+  Arguments& arguments = menu.arguments;
+  service::CredentialRequest& credential = arguments.credential;
+  Menu group{.app = *menu.app.add_subcommand("credentials", "Manage who may use the catalog")
+                         ->require_subcommand(1),
+             .arguments = arguments,
+             .chosen = menu.chosen};
+  AddProject(group.app, arguments);
+  auto named = [&](CLI::App& sub) -> CLI::App& {
+    sub.add_option("NAME", credential.name, "The credential")->required();
+    return sub;
   };
+  auto expiring = [&](CLI::App& sub) -> CLI::App& {
+    named(sub).add_option("--expires", credential.expires,
+                          "After how long it ends, like 12h or 90d");
+    return sub;
+  };
+  CLI::App& create = expiring(group.AddListing("create", CreateCredential,
+                                               "Make a credential, and print its secret, once"));
+  create.add_option("--role", credential.role, "What it may do")
+      ->required()
+      ->check(CLI::IsMember({"reader", "writer", "admin"}));
+  create
+      .add_option("--namespace", credential.namespaces,
+                  "Limit it to this namespace. Can be repeated")
+      ->allow_extra_args(false);
+  create.add_flag("--holds-commits", credential.holds_commits,
+                  "Have Tarn wait from its load of a synced table until its commit");
+  create.add_flag("--token", credential.token,
+                  "Make a long-lived token instead of a client secret");
+  group.AddListing("list", ListCredentials, "List the credentials");
+  expiring(group.AddListing("rotate", RotateCredential, "Replace a secret, and end its tokens"));
+  named(group.Add("revoke", RevokeCredential, "Remove a credential"));
+
+  menu.AddListing("audit", Audit, "List the latest writes and refusals")
+      .add_option("--limit", arguments.limit, "How many (default: 100)")
+      ->check(CLI::NonNegativeNumber);
+  CLI::App& connect = menu.Add("connect", Connect, "Print the set-up for another engine");
+  connect.add_option("ENGINE", arguments.engine)
+      ->required()
+      ->transform(CLI::IsMember(service::Engines(), CLI::ignore_case));
+  connect.add_option("--url", arguments.url,
+                     "The address of `tarn serve`, as the engine reaches it");
+}
+
+void DefineErase(const Menu& menu) {
+  service::ErasureRequest& erasure = menu.arguments.erasure;
+  CLI::App& erase =
+      menu.AddListing("erase", Erase, "Remove rows from every file and snapshot, for good");
+  erase.add_option("TABLE", erasure.table, "A lake table, as namespace.table")->required();
+  CLI::Option* where =
+      erase.add_option("--where", erasure.condition, "Which rows, as a condition in SQL");
+  erase.add_flag("--dry-run", erasure.dry_run, "Only count them")->needs(where);
+  erase.add_flag("--forget", erasure.forget, "Let the keys that were erased come back")
+      ->excludes(where);
+}
+
+void Define(const Menu& menu) {
+  Arguments& arguments = menu.arguments;
+  auto command = std::bind_front(&Menu::Add, &menu);
+  auto listing = std::bind_front(&Menu::AddListing, &menu);
   auto some = [&](CLI::App& sub) -> CLI::App& {
     sub.add_option("NAME", arguments.names, "Connections (default: all)");
     return sub;
@@ -49,11 +124,11 @@ void Define(CLI::App& app, Arguments& arguments, Command& chosen) {
     return sub;
   };
 
-  add_project(app);
+  AddProject(menu.app, arguments);
   command("init", Init, "Write a new project")
       .add_option("URL", arguments.url, "A PostgreSQL database to follow");
   some(listing("sync", Sync, "Bring the lake up to date, and exit"));
-  command("serve", Serve, "Sync and maintain the lake continuously");
+  command("serve", Serve, "Sync and maintain the lake continuously, and serve its catalog");
   listing("maintain", Maintain, "Compact and clean up now")
       .add_option("TABLE", arguments.table, "A lake table, as namespace.table (default: all)");
   CLI::App& sql = listing("sql", Sql, "Query the lake with DuckDB's SQL");
@@ -85,6 +160,8 @@ void Define(CLI::App& app, Arguments& arguments, Command& chosen) {
   resync.add_flag("--no-wait", arguments.no_wait, "Leave the work to the next sync");
   one(command("disconnect", Disconnect,
               "Remove a connection's slot and publication from its source"));
+  DefineErase(menu);
+  DefineAccess(menu);
 }
 
 }  // namespace
@@ -96,7 +173,7 @@ int Run(int argc, char** argv, const std::string& version) try {
   app.require_subcommand(0, 1);
   Arguments arguments;
   Command command = nullptr;
-  Define(app, arguments, command);
+  Define({.app = app, .arguments = arguments, .chosen = command});
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& failure) {

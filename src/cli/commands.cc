@@ -10,7 +10,8 @@
 #include "cli/stop_signals.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "server/routes.h"
+#include "server/server.h"
+#include "service/connect.h"
 #include "service/inspection.h"
 #include "service/maintenance.h"
 #include "service/serve.h"
@@ -78,10 +79,9 @@ bool Serve(const Arguments& arguments) {
   StopSignals signals;
   project::Project project = Load(arguments);
   lake::Lake(project.lake, catalog::Access::kWrite).CheckStorage();
-  const auto& [host, port] = project.serve;
-  HttpServer http(host, port, server::Route);
-  LogNotice(std::format("serving on http://{}:{}", host, port));
-  service::Serve(arguments.project, project, signals.token());
+  server::Server server(project);
+  service::Serve(arguments.project, project, std::bind_front(&server::Server::Reconfigure, &server),
+                 signals.token());
   LogNotice("stopped");
   return true;
 }
@@ -165,6 +165,33 @@ bool Disconnect(const Arguments& arguments) {
       "{}: {}. Its lake tables stay", arguments.name,
       dropped.empty() ? "the source has nothing of Tarn's" : "dropped " + Join(dropped, " and ")));
   return true;
+}
+
+bool Erase(const Arguments& arguments) {
+  return Show(service::Erase(Load(arguments), arguments.erasure), arguments);
+}
+
+bool Connect(const Arguments& arguments) {
+  std::cout << service::ConnectText(Load(arguments), arguments.engine, arguments.url);
+  return true;
+}
+
+bool CreateCredential(const Arguments& arguments) {
+  return Show(service::CreateCredential(Load(arguments), arguments.credential), arguments);
+}
+bool ListCredentials(const Arguments& arguments) {
+  return Show(service::ListCredentials(Load(arguments)), arguments);
+}
+bool RotateCredential(const Arguments& arguments) {
+  return Show(service::RotateCredential(Load(arguments), arguments.credential), arguments);
+}
+bool RevokeCredential(const Arguments& arguments) {
+  service::RevokeCredential(Load(arguments), arguments.credential.name);
+  LogNotice("revoked " + arguments.credential.name);
+  return true;
+}
+bool Audit(const Arguments& arguments) {
+  return Show(service::Audit(Load(arguments), arguments.limit), arguments);
 }
 
 }  // namespace tarn::cli

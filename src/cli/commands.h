@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "cli/output.h"
+#include "service/credentials.h"
+#include "service/erase.h"
 
 namespace tarn::cli {
 
@@ -21,6 +23,9 @@ struct Arguments {
   int64_t limit = 100;
   bool discard_history = false;
   bool no_wait = false;
+  std::string engine;
+  service::CredentialRequest credential;
+  service::ErasureRequest erasure;
 };
 
 // Each returns whether all went well, or throws.
@@ -40,5 +45,12 @@ bool Resync(const Arguments& arguments);
 bool Disconnect(const Arguments& arguments);
 bool Plan(const Arguments& arguments);
 bool Debug(const Arguments& arguments);
+bool Erase(const Arguments& arguments);
+bool Connect(const Arguments& arguments);
+bool CreateCredential(const Arguments& arguments);
+bool ListCredentials(const Arguments& arguments);
+bool RotateCredential(const Arguments& arguments);
+bool RevokeCredential(const Arguments& arguments);
+bool Audit(const Arguments& arguments);
 
 }  // namespace tarn::cli

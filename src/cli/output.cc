@@ -123,10 +123,25 @@ Cell ToCell(const arrow::Array& values, int64_t row, Format format) {
   return {.kind = kind, .text = ValueText(values, row)};
 }
 
+void PrintSingle(const service::Listing& listing, Format format, std::ostream& out) {
+  size_t width = std::ranges::max(listing.columns, {}, &std::string::size).size();
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : std::views::zip(listing.columns, listing.rows.front())) {
+    std::string text = ToCell(value, format).text;
+    if (format == Format::kJson) {
+      parts.push_back(JsonString(name) + ": " + text);
+    } else if (!value.is_null()) {
+      out << std::format("{:<{}}  {}\n", name, width, EscapeControls(text));
+    }
+  }
+  if (format == Format::kJson) out << '{' << Join(parts, ", ") << "}\n";
+}
+
 }  // namespace
 
 void Print(const service::Listing& listing, Format format, std::ostream& out) {
   if (listing.rows.empty() && format == Format::kTable) return;
+  if (listing.single && format != Format::kCsv) return PrintSingle(listing, format, out);
   Printer printer(listing.columns, format, "", out);
   for (const std::vector<Json>& values : listing.rows) {
     Row row;

@@ -23,9 +23,14 @@ Database::Database(const std::string& path) : path_(path), handle_(nullptr, sqli
 }
 
 std::vector<Row> Database::Run(const std::string& sql, const std::vector<Value>& parameters) {
-  sqlite3_stmt* statement = nullptr;
-  if (sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr) != SQLITE_OK) Fail();
-  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
+  std::shared_ptr<sqlite3_stmt>& prepared = statements_[sql];
+  sqlite3_stmt* statement = prepared.get();
+  if (!statement) {
+    if (sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr) != SQLITE_OK)
+      Fail();
+    prepared.reset(statement, sqlite3_finalize);
+  }
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> resetter(statement, sqlite3_reset);
 
   for (int index = 1; const Value& parameter : parameters) {
     const auto* text = std::get_if<std::string>(&parameter);
@@ -56,6 +61,7 @@ void Database::RunScript(const std::string& sql) {
 }
 
 void Database::Transact(const std::function<void()>& work) {
+  if (sqlite3_get_autocommit(handle_.get()) == 0) return work();
   RunScript("BEGIN IMMEDIATE");
   bool committing = false;
   try {
@@ -64,8 +70,9 @@ void Database::Transact(const std::function<void()>& work) {
     RunScript("COMMIT");
   } catch (...) {
     sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    if (!committing) throw;
     Error error = CurrentError();
-    throw Error(committing ? ErrorKind::kUnknownOutcome : error.kind(), error.what(), error.mend());
+    throw Error(ErrorKind::kUnknownOutcome, error.what(), error.mend());
   }
 }
 

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
 struct sqlite3;
+struct sqlite3_stmt;
 
 namespace tarn::sqlite {
 
@@ -37,7 +39,8 @@ class Database {
   void RunScript(const std::string& sql);
 
   // Runs `work` holding the write lock, and commits unless it throws. A commit that fails throws
-  // kUnknownOutcome: the log may have reached the disk all the same.
+  // kUnknownOutcome: the log may have reached the disk all the same. Inside another
+  // transaction, it is part of that one.
   void Transact(const std::function<void()>& work);
 
  private:
@@ -45,6 +48,7 @@ class Database {
 
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  std::map<std::string, std::shared_ptr<sqlite3_stmt>> statements_;
 };
 
 }  // namespace tarn::sqlite

@@ -56,4 +56,18 @@ ChangeBatch ChangeBatch::Slice(int32_t begin, int32_t end) const {
   return slice;
 }
 
+ChangeBatch ChangeBatch::Select(std::span<const int32_t> chosen) const {
+  ChangeBatch selected{.rows = Take(rows, chosen)};
+  const SourceTransaction* last = nullptr;
+  for (int32_t row : chosen) {
+    if (const SourceTransaction* own = &TransactionOf(row); std::exchange(last, own) != own)
+      selected.transactions.emplace_back(*own).first_row = selected.size();
+    for (const UnchangedCell& cell :
+         std::ranges::equal_range(unchanged, row, {}, &UnchangedCell::row))
+      selected.unchanged.push_back({.row = selected.size(), .column = cell.column});
+    selected.operations.push_back(operations[row]);
+  }
+  return selected;
+}
+
 }  // namespace tarn

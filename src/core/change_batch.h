@@ -60,6 +60,8 @@ struct ChangeBatch {
 
   // Rows [begin, end), sharing their values with this batch.
   ChangeBatch Slice(int32_t begin, int32_t end) const;
+  // The given rows, which ascend and are not none.
+  ChangeBatch Select(std::span<const int32_t> chosen) const;
 };
 
 }  // namespace tarn

@@ -1,9 +1,11 @@
 #include "core/crypto.h"
 
+#include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
 #include <cstring>
+#include <memory>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -25,6 +27,23 @@ std::string Sha256(std::string_view bytes) {
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
          reinterpret_cast<unsigned char*>(digest.data()));
   return digest;
+}
+
+std::string SignRsaSha256(const std::string& private_key_pem, std::string_view bytes) {
+  std::unique_ptr<BIO, decltype(&BIO_free)> pem(BIO_new_mem_buf(private_key_pem.c_str(), -1),
+                                                BIO_free);
+  std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+      PEM_read_bio_PrivateKey(pem.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
+  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
+                                                                  EVP_MD_CTX_free);
+  std::string signature(key ? EVP_PKEY_get_size(key.get()) : 0, '\0');
+  size_t size = signature.size();
+  if (!key || EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key.get()) != 1 ||
+      EVP_DigestSign(context.get(), reinterpret_cast<unsigned char*>(signature.data()), &size,
+                     reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()) != 1) {
+    throw Error(ErrorKind::kInvalidInput, "cannot sign with the private key");
+  }
+  return signature.substr(0, size);
 }
 
 std::string RandomHex(int digits) { return ToHex(RandomBytes(digits)).substr(0, digits); }

@@ -2,12 +2,16 @@
 
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <string_view>
 
 namespace tarn {
 
 using Json = nlohmann::json;
 // Keeps keys in the order given, for what people read.
 using OrderedJson = nlohmann::ordered_json;
+
+// For text from outside. Throws unless it is JSON that is nested at most 128 deep.
+Json ParseJson(std::string_view text);
 
 }  // namespace tarn
 

@@ -1,10 +1,12 @@
 #include "core/text.h"
 
+#include <arrow/util/uri.h>
 #include <arrow/util/utf8.h>
 
 #include <algorithm>
 #include <format>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace tarn {
@@ -66,6 +68,17 @@ std::string AsciiLower(std::string_view text) {
 bool IsUtf8(std::string_view text) {
   arrow::util::InitializeUTF8();
   return arrow::util::ValidateUTF8(text);
+}
+
+std::vector<std::string> Split(std::string_view text, char separator) {
+  return text | std::views::split(separator) | std::ranges::to<std::vector<std::string>>();
+}
+
+std::string UrlEscape(std::string_view text) { return arrow::util::UriEscape(text); }
+
+std::string UrlUnescape(std::string text) {
+  std::ranges::replace(text, '+', ' ');
+  return arrow::util::UriUnescape(text);
 }
 
 std::string QuoteIdentifier(std::string_view name) { return Quote(name, '"'); }

@@ -13,6 +13,13 @@ std::string ToHex(std::string_view bytes);
 std::string AsciiLower(std::string_view text);
 bool IsUtf8(std::string_view text);
 
+// Empty text has no parts.
+std::vector<std::string> Split(std::string_view text, char separator);
+
+// Percent-encodes all but letters, digits and `-._~`, and the reverse, which reads `+` as a space.
+std::string UrlEscape(std::string_view text);
+std::string UrlUnescape(std::string text);
+
 // Standard SQL quoting, for PostgreSQL (with standard_conforming_strings) and DuckDB alike.
 std::string QuoteIdentifier(std::string_view name);
 std::string QuoteLiteral(std::string_view text);

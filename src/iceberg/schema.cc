@@ -161,6 +161,7 @@ void to_json(Json& json, const Field& value) {
   json = {
       {"id", value.id}, {"name", value.name}, {"type", value.type}, {"required", value.required}};
   if (!value.initial_default.is_null()) json["initial-default"] = value.initial_default;
+  if (!value.other.is_null()) json.update(value.other);
 }
 
 void from_json(const Json& json, Field& value) {
@@ -169,14 +170,21 @@ void from_json(const Json& json, Field& value) {
            .type = json.at("type"),
            .required = json.at("required")};
   value.initial_default = json.value("initial-default", Json());
+  for (const char* key : {"doc", "write-default"}) {
+    if (json.contains(key)) value.other[key] = json[key];
+  }
 }
 
 void to_json(Json& json, const Schema& value) {
   json = {{"type", "struct"}, {"schema-id", value.schema_id}, {"fields", value.fields}};
+  if (!value.identifier_field_ids.empty())
+    json["identifier-field-ids"] = value.identifier_field_ids;
 }
 
 void from_json(const Json& json, Schema& value) {
-  value = {.schema_id = json.value("schema-id", 0), .fields = json.at("fields")};
+  value = {.schema_id = json.value("schema-id", 0),
+           .fields = json.at("fields"),
+           .identifier_field_ids = json.value("identifier-field-ids", std::vector<int>())};
 }
 
 }  // namespace tarn::iceberg

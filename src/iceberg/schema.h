@@ -51,6 +51,7 @@ struct Field {
   Type type;
   bool required = false;
   Json initial_default;  // For rows from before the field was added.
+  Json other;            // Its comment and the like, kept as they came.
 
   bool operator==(const Field&) const = default;
 };
@@ -58,6 +59,7 @@ struct Field {
 struct Schema {
   int schema_id = 0;
   std::vector<Field> fields;
+  std::vector<int> identifier_field_ids;
 
   // Null if there is no such top-level field.
   const Field* Find(int field_id) const;

@@ -96,4 +96,27 @@ void TableMetadata::AddSnapshot(Snapshot snapshot) {
   snapshots.push_back(std::move(snapshot));
 }
 
+void TableMetadata::RemoveSnapshots(const std::function<bool(int64_t)>& goes) {
+  auto is_gone = [&](const auto& item) { return goes(item.snapshot_id); };
+  std::erase_if(snapshots, is_gone);
+  // A log with gaps would give time travel the wrong snapshot, so all before a gap goes too.
+  snapshot_log.erase(snapshot_log.begin(),
+                     std::find_if(snapshot_log.rbegin(), snapshot_log.rend(), is_gone).base());
+  if (current_snapshot_id && goes(*current_snapshot_id)) current_snapshot_id.reset();
+  for (const char* key : {"refs", kStatisticsLists[0], kStatisticsLists[1]}) {
+    if (!other.contains(key)) continue;
+    Json& items = other[key];
+    for (auto item = items.begin(); item != items.end();)
+      item = goes(item->at("snapshot-id")) ? items.erase(item) : std::next(item);
+  }
+}
+
+std::vector<std::string> TableMetadata::StatisticsFiles() const {
+  std::vector<std::string> files;
+  for (const char* list : kStatisticsLists) {
+    for (const Json& file : other.value(list, Json())) files.push_back(file.at("statistics-path"));
+  }
+  return files;
+}
+
 }  // namespace tarn::iceberg

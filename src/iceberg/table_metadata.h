@@ -1,7 +1,9 @@
 // The table metadata file. Format versions 1 to 3 are read, and 2 and 3 written.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +13,11 @@
 #include "iceberg/schema.h"
 
 namespace tarn::iceberg {
+
+inline constexpr int kNewestVersion = 3;
+
+// The lists of statistics files in the metadata.
+inline constexpr std::array kStatisticsLists = {"statistics", "partition-statistics"};
 
 // The property that gives ids to the columns of files that have none.
 inline constexpr const char* kNameMapping = "schema.name-mapping.default";
@@ -110,6 +117,9 @@ struct TableMetadata {
   // Makes a schema of `fields` the current one, unless it is already.
   void SetSchema(const std::vector<Field>& fields);
   void AddSnapshot(Snapshot snapshot);
+  // Their statistics and the references to them go too.
+  void RemoveSnapshots(const std::function<bool(int64_t snapshot_id)>& goes);
+  std::vector<std::string> StatisticsFiles() const;
 };
 
 // What the metadata says of a table apart from its content and its past, to compare or to assign.
@@ -123,6 +133,9 @@ auto Definition(auto& table) {
 std::string EncodeMetadata(const TableMetadata& metadata);
 // Takes it plain, or gzipped.
 TableMetadata DecodeMetadata(std::string_view bytes);
+// The first steps of that, for those who keep the JSON.
+Json ParseMetadataFile(std::string_view bytes);
+void Modernize(Json& json);
 
 TARN_DECLARE_JSON(PartitionField);
 

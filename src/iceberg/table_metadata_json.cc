@@ -20,9 +20,6 @@ namespace tarn::iceberg {
 
 namespace {
 
-constexpr int kNewestVersion = 3;
-constexpr int kMaxDepth = 128;
-
 std::string Dashed(std::string name) {
   std::ranges::replace(name, '_', '-');
   return name;
@@ -34,20 +31,6 @@ void Write(Json& json, const std::string& key, Json member) {
 
 void Read(const Json& json, const std::string& key, auto& member) {
   if (auto value = json.find(key); value != json.end() && !value->is_null()) value->get_to(member);
-}
-
-// Version 1 may have one schema and one spec, with no ids, in place of the lists.
-void ModernizeVersion1(Json& json) {
-  if (!json.contains("schemas")) {
-    json["schemas"] = Json::array({json.at("schema")});
-    json["current-schema-id"] = json["schema"].value("schema-id", 0);
-  }
-  if (!json.contains("partition-specs"))
-    json["partition-specs"] =
-        Json::array({{{"spec-id", 0}, {"fields", json.at("partition-spec")}}});
-  for (Json& spec : json["partition-specs"]) {
-    for (int id = 1000; Json& field : spec.at("fields")) field.emplace("field-id", id++);
-  }
 }
 
 }  // namespace
@@ -79,17 +62,33 @@ std::string EncodeMetadata(const TableMetadata& metadata) {
   return json.dump();
 }
 
-TableMetadata DecodeMetadata(std::string_view bytes) try {
-  if (bytes.starts_with("\x1f\x8b")) return DecodeMetadata(Decompress(Compression::kGzip, bytes));
-  Json json = Json::parse(bytes, [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMaxDepth) throw Error(ErrorKind::kInvalidInput, "it is nested too deeply");
-    return true;
-  });
+Json ParseMetadataFile(std::string_view bytes) {
+  return bytes.starts_with("\x1f\x8b") ? ParseJson(Decompress(Compression::kGzip, bytes))
+                                       : ParseJson(bytes);
+}
+
+// Version 1 may have one schema and one spec, with no ids, in place of the lists.
+void Modernize(Json& json) {
   int version = json.at("format-version");
   if (version < 1 || version > kNewestVersion)
     throw Error(ErrorKind::kInvalidInput,
                 std::format("Iceberg's format version {} is not supported", version));
-  if (version == 1) ModernizeVersion1(json);
+  if (version > 1) return;
+  if (!json.contains("schemas")) {
+    json["current-schema-id"] = *json.at("schema").emplace("schema-id", 0).first;
+    json["schemas"] = Json::array({json["schema"]});
+  }
+  if (!json.contains("partition-specs"))
+    json["partition-specs"] =
+        Json::array({{{"spec-id", 0}, {"fields", json.at("partition-spec")}}});
+  for (Json& spec : json["partition-specs"]) {
+    for (int id = 1000; Json& field : spec.at("fields")) field.emplace("field-id", id++);
+  }
+}
+
+TableMetadata DecodeMetadata(std::string_view bytes) try {
+  Json json = ParseMetadataFile(bytes);
+  Modernize(json);
   auto metadata = json.get<TableMetadata>();
   if (metadata.current_snapshot_id == -1) metadata.current_snapshot_id.reset();
   Json modelled = TableMetadata{.current_snapshot_id = 0};

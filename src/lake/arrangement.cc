@@ -22,8 +22,8 @@ namespace {
 using iceberg::PartitionField;
 using iceberg::TableMetadata;
 
-constexpr const char* kDeleteMode = "write.delete.mode";
-constexpr const char* kCopyOnWrite = "copy-on-write";
+constexpr const char* kDeletes = "tarn.deletes";
+constexpr const char* kRewrite = "rewrite";
 constexpr const char* kDelta = "tarn.delta";
 constexpr const char* kRetain = "tarn.retain";
 
@@ -124,17 +124,19 @@ void Arrange(const Arrangement& arrangement, TableMetadata& table) {
   NamePartitionFields(table);
   SetSortOrder(arrangement.sort_by, table);
   if (arrangement.version3 || arrangement.deletes == Deletes::kVectors) table.format_version = 3;
-  SetProperty(table, kDeleteMode, arrangement.deletes == Deletes::kRewrite ? kCopyOnWrite : "");
+  SetProperty(table, kDeletes, arrangement.deletes == Deletes::kRewrite ? kRewrite : "");
   SetProperty(table, kDelta, arrangement.delta ? "true" : "");
   SetProperty(table, kRetain, arrangement.retention ? Json(arrangement.retention).dump() : "");
 }
 
 Deletes DeletesOf(const TableMetadata& table) {
-  if (Property(table, kDeleteMode) == kCopyOnWrite) return Deletes::kRewrite;
+  if (Property(table, kDeletes) == kRewrite) return Deletes::kRewrite;
   return table.has_row_lineage() ? Deletes::kVectors : Deletes::kPosition;
 }
 
 bool HasDeltaLog(const TableMetadata& table) { return Property(table, kDelta) == "true"; }
+
+std::string LastEdit(const TableMetadata& table) { return Property(table, kEditedProperty); }
 
 std::optional<Retention> RetentionOf(const TableMetadata& table) {
   std::string text = Property(table, kRetain);

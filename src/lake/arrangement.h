@@ -12,6 +12,8 @@
 
 namespace tarn::lake {
 
+inline constexpr const char* kEditedProperty = "tarn.edited";
+
 enum class Deletes : uint8_t { kPosition, kVectors, kRewrite };
 NLOHMANN_JSON_SERIALIZE_ENUM(Deletes, {{Deletes::kPosition, "position"},
                                        {Deletes::kVectors, "vectors"},
@@ -56,6 +58,9 @@ void Arrange(const Arrangement& arrangement, iceberg::TableMetadata& table);
 
 Deletes DeletesOf(const iceberg::TableMetadata& table);
 bool HasDeltaLog(const iceberg::TableMetadata& table);
+// Empty unless rows of a synced table have been changed in the lake, so that it may lack some that
+// the source has. It differs after each such change.
+std::string LastEdit(const iceberg::TableMetadata& table);
 std::optional<Retention> RetentionOf(const iceberg::TableMetadata& table);
 
 // By field id, the name that a column has in the files of a table with a Delta log: its first one,

@@ -38,6 +38,8 @@ MaintenanceReport Caretaker::Run(Effort effort, const WriterAdvice& advice,
   Table& table = *table_;
   std::string last_seen = table.entry.metadata_location;
   CatchUp(lake_, table);
+  if (auto obstacle = ObstacleToRewriting(table))
+    throw Error(ErrorKind::kInvalidInput, *obstacle, "Maintain it with the engine that writes it.");
   bool idle = table.entry.metadata_location == last_seen;
 
   bool expire =

@@ -20,8 +20,16 @@ constexpr size_t kCommitFiles = 512;
 // For many small rewrites, which mostly wait for the storage.
 constexpr size_t kRewriters = 2;
 
-bool SameDefinition(const Draft& draft, const iceberg::TableMetadata& table) {
-  return iceberg::Definition(draft.table().metadata) == iceberg::Definition(table);
+// Whether work that was planned for one version suits a later one. It does not if an engine has
+// rolled the table back, which brings back rows that were deleted.
+bool Suits(const iceberg::TableMetadata& planned, const iceberg::TableMetadata& now) {
+  auto rolls_back = [&](const iceberg::SnapshotLogEntry& entry) {
+    return entry.timestamp_ms > planned.last_updated_ms &&
+           entry.snapshot_id != planned.current_snapshot_id &&
+           planned.FindSnapshot(entry.snapshot_id);
+  };
+  return iceberg::Definition(now) == iceberg::Definition(planned) &&
+         std::ranges::none_of(now.snapshot_log, rolls_back);
 }
 
 // How many of `jobs` go into the next commit.
@@ -50,7 +58,7 @@ class Compaction {
   // `same_rows` is false if the jobs' inputs have rows marked as deleted that the table still has.
   void Rewrite(std::span<const Job> jobs, bool same_rows,
                const std::function<void(const Rewritten&)>& on_committed) {
-    while (!jobs.empty() && iceberg::Definition(table_.metadata) == iceberg::Definition(planned_)) {
+    while (!jobs.empty() && Suits(planned_, table_.metadata)) {
       std::vector<Rewritten> rewrites = Prepare(jobs.first(NextBatch(jobs)));
       jobs = jobs.subspan(rewrites.size());
       std::span<const Rewritten> used;
@@ -71,7 +79,7 @@ class Compaction {
     std::vector<DeleteFile> written = WritePositionDeletes(io_, table_, rows);
     bool fits = false;
     auto change = [&](Draft& draft) {
-      fits = SameDefinition(draft, planned_);
+      fits = Suits(planned_, draft.table().metadata);
       if (!fits) return;
       draft.AddDeleteFiles(written, replaced);
       also(draft);
@@ -115,7 +123,7 @@ class Compaction {
   std::span<const Rewritten> KeepUsable(const Draft& draft,
                                         std::vector<Rewritten>& rewrites) const {
     // The outputs might lack what the table now asks of its files.
-    if (!SameDefinition(draft, planned_)) return {};
+    if (!Suits(planned_, draft.table().metadata)) return {};
     if (DeletesOf(planned_) != Deletes::kRewrite) return rewrites;
     // An output that has lost the rows of an input would have to be written again, in the turn.
     std::set<std::string_view> live;

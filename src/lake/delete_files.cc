@@ -4,7 +4,6 @@
 
 #include "core/crypto.h"
 #include "core/error.h"
-#include "core/text.h"
 #include "core/threads.h"
 #include "formats/parquet_writer.h"
 #include "iceberg/puffin.h"
@@ -31,9 +30,7 @@ std::vector<iceberg::Field> DeleteFields() {
 }
 
 std::string BitmapsName(const std::string& table_id, const iceberg::DataFile& file) {
-  // Other engines' files may have one name in many folders.
-  return Files::CacheName(table_id, file.file_path,
-                          ToHex(Sha256(file.file_path)).substr(0, 16) + ".v1.bitmaps");
+  return Files::CacheName(table_id, file.file_path, "v1.bitmaps");
 }
 
 void CacheBitmaps(const Files& io, const std::string& table_id, const DeleteFile& deletes) {

@@ -6,6 +6,7 @@
 
 #include "core/crypto.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "delta/actions.h"
 #include "delta/log_files.h"
 #include "formats/parquet_writer.h"
@@ -148,7 +149,11 @@ class Log {
     ForEachLive(manifests, [&](const iceberg::ManifestEntry& entry) {
       const iceberg::DataFile& file = entry.data_file;
       if (file.content == iceberg::FileContent::kData) {
-        files[file.file_path].path = file.file_path.substr(metadata_.location.size() + 1);
+        // A URL. Other engines' folders have names like `at=2026-01-01+10%3A00`.
+        std::vector<std::string> path =
+            Split(file.file_path.substr(metadata_.location.size() + 1), '/');
+        std::ranges::transform(path, path.begin(), UrlEscape);
+        files[file.file_path].path = Join(path, "/");
         files[file.file_path].data = &file;
         return;
       }

@@ -1,11 +1,23 @@
 #include "lake/draft.h"
 
 #include <algorithm>
-#include <format>
 
-#include "core/error.h"
+#include "core/crypto.h"
 
 namespace tarn::lake {
+namespace {
+
+// Gives `target` the changes that lead from `base` to `own`.
+void MergeProperties(const auto& base, const auto& own, auto& target) {
+  for (const auto& [name, value] : base) {
+    if (!own.contains(name)) target.erase(name);
+  }
+  for (const auto& [name, value] : own) {
+    if (!base.contains(name) || base.at(name) != value) target[name] = value;
+  }
+}
+
+}  // namespace
 
 Draft::Draft(const Files& files, Table table)
     : io_(&files),
@@ -59,6 +71,10 @@ void Draft::ForgetHistory() {
   forget_history_ = true;
 }
 
+void Draft::Expunge() { expunge_ = true; }
+
+void Draft::MarkEdited() { table_.metadata.properties[kEditedProperty] = RandomHex(16); }
+
 void Draft::Replace(std::span<const Rewritten> rewrites, bool same_rows) {
   only_moves_ = same_rows;
   CarryOver(rewrites);
@@ -83,11 +99,9 @@ void Draft::AddDeleteFiles(std::span<const DeleteFile> written,
 
 void Draft::Expire(const std::set<int64_t>& snapshot_ids, int64_t log_millis) {
   iceberg::TableMetadata& metadata = table_.metadata;
-  auto is_expired = [&](const auto& item) { return snapshot_ids.contains(item.snapshot_id); };
-  expired_ |= std::erase_if(metadata.snapshots, is_expired) > 0;
-  // A log with gaps would give time travel the wrong snapshot, so all before a gap goes too.
-  auto& log = metadata.snapshot_log;
-  log.erase(log.begin(), std::find_if(log.rbegin(), log.rend(), is_expired).base());
+  size_t before = metadata.snapshots.size();
+  metadata.RemoveSnapshots([&](int64_t id) { return snapshot_ids.contains(id); });
+  expired_ |= metadata.snapshots.size() < before;
 
   auto& files = metadata.metadata_log;
   auto kept =
@@ -97,23 +111,23 @@ void Draft::Expire(const std::set<int64_t>& snapshot_ids, int64_t log_millis) {
 }
 
 bool Draft::changed() const {
-  return ChangesRows() || renamed_ || expired_ || forget_history_ || !added_delete_files_.empty() ||
-         !replaced_delete_files_.empty() ||
+  return ChangesRows() || renamed_ || expired_ || forget_history_ || expunge_ ||
+         !added_delete_files_.empty() || !replaced_delete_files_.empty() ||
          iceberg::Definition(base_) != iceberg::Definition(table_.metadata);
 }
 
 void Draft::Rebase(Table latest) {
-  auto lost = [&] {
-    return Error(ErrorKind::kTransient,
-                 std::format("{} was changed by another writer", table_.entry.name.ToString()));
-  };
-  if (iceberg::Definition(latest.metadata) != iceberg::Definition(base_)) throw lost();
+  auto lost = [&] { return Overtaken(table_.entry); };
+  iceberg::TableMetadata expected = base_;
+  expected.properties = latest.metadata.properties;
+  if (iceberg::Definition(latest.metadata) != iceberg::Definition(expected)) throw lost();
   Draft next(*io_, std::move(latest));
   std::map<std::string, size_t> index = next.IndexByPath();
 
   // A row that both have deleted may have been written again by this draft, and so come back. One
   // that retention took is merely taken again, and a long draft could never get past it otherwise.
-  bool overlap_is_harmless = RetentionOf(base_).has_value();
+  bool overlap_is_harmless =
+      RetentionOf(base_).has_value() && LastEdit(base_) == LastEdit(expected);
   std::set<std::string> known;
   std::function<void(const std::string&, const RowSet&)> follow = [&](const std::string& path,
                                                                       const RowSet& rows) {
@@ -137,7 +151,9 @@ void Draft::Rebase(Table latest) {
     next.Add({files()[i].data});
     next.Delete(next.files().size() - 1, files()[i].deleted);
   }
+  MergeProperties(base_.properties, table_.metadata.properties, expected.properties);
   iceberg::Definition(next.table_.metadata) = iceberg::Definition(table_.metadata);
+  next.table_.metadata.properties = std::move(expected.properties);
   if (renamed_) next.Rename(table_.entry.name);
   next.forget_history_ = forget_history_;
   next.table_.pin = table_.pin;

@@ -5,11 +5,25 @@
 #include <string>
 #include <vector>
 
+#include "core/error.h"
 #include "lake/layout.h"
 #include "lake/rewrite.h"
 #include "lake/table.h"
 
 namespace tarn::lake {
+
+// Another writer's commit, a drop or an erasure has voided a draft. Its changes must be made again.
+class Overtaken : public Error {
+ public:
+  explicit Overtaken(const catalog::TableEntry& table)
+      : Error(ErrorKind::kTransient, table.name.ToString() + " was changed by another writer"),
+        table_id_(table.id) {}
+
+  const std::string& table_id() const { return table_id_; }
+
+ private:
+  std::string table_id_;
+};
 
 // The next version of a table: a committed one, plus changes that only this object sees. Files keep
 // their index in files() until Rebase() or Write(). For one thread at a time.
@@ -39,6 +53,11 @@ class Draft {
 
   // These are for maintenance.
 
+  // Keeps the rows and their files, and nothing else: no earlier snapshot, no reference, and no
+  // trace of a file that has left the table.
+  void Expunge();
+  void MarkEdited();
+
   // Puts outputs in the place of their inputs. What has been deleted from those since they were
   // read, or has left the table with its file, is deleted from the outputs.
   // `same_rows` is false if the outputs leave out others too.
@@ -52,10 +71,10 @@ class Draft {
   void LeaveTrail() { leave_trail_ = true; }
 
   bool changed() const;
+  size_t committed_files() const { return committed_files_; }
 
   // Moves the changes onto a later version. That works if the commits between have only moved rows
-  // and deleted others than this draft does. Otherwise it throws a transient error, and the changes
-  // must be made again.
+  // and deleted others than this draft does. Otherwise it throws Overtaken.
   void Rebase(Table latest);
 
   struct Written {
@@ -86,6 +105,7 @@ class Draft {
   bool renamed_ = false;
   bool expired_ = false;
   bool forget_history_ = false;
+  bool expunge_ = false;
   bool only_moves_ = false;
   bool deletes_ahead_ = false;  // The added delete files take rows that the table had.
   bool leave_trail_ = false;

@@ -1,8 +1,6 @@
 // Draft::Write, and its steps.
 #include <algorithm>
-#include <format>
 
-#include "core/crypto.h"
 #include "core/error.h"
 #include "core/threads.h"
 #include "core/time.h"
@@ -39,17 +37,16 @@ Draft::Written Draft::Write() {
     Invariant(std::ranges::all_of(files() | std::views::take(committed_files_),
                                   [](const TableFile& file) { return file.remaining_rows() == 0; }),
               "no file outlives the history that it is part of");
-    metadata.current_snapshot_id.reset();
-    metadata.snapshots.clear();
-    metadata.snapshot_log.clear();
-    metadata.metadata_log.clear();
     table_.manifests.clear();
+  }
+  if (forget_history_ || expunge_) {
+    metadata.RemoveSnapshots([](int64_t) { return true; });
+    metadata.metadata_log.clear();
   }
   WriteFileChanges(written.unused);
 
   table_.entry.metadata_location =
-      std::format("{}/metadata/{:05}-{}.metadata.json", metadata.location,
-                  MetadataNumber(base_location) + 1, RandomUuid());
+      NextMetadataLocation(metadata.location + "/metadata", base_location);
   io_->storage.Write(table_.entry.metadata_location, iceberg::EncodeMetadata(metadata));
   *this = Draft(*io_, std::move(table_));
   written.swap.table = table_.entry;
@@ -100,7 +97,8 @@ std::vector<DeleteFile> Draft::WriteVectorFile(std::set<std::string>& replaced) 
 void Draft::WriteFileChanges(std::vector<std::string>& unused) {
   const iceberg::TableMetadata& metadata = table_.metadata;
   FileChanges changes{.removed = replaced_delete_files_,
-                      .only_moves = only_moves_ || !ChangesRows()};
+                      .only_moves = only_moves_ || !ChangesRows(),
+                      .leave_no_trace = expunge_};
   std::vector<DeleteFile> new_deletes =
       metadata.has_row_lineage() ? WriteVectorFile(changes.removed) : WritePositionFiles();
   std::set<std::string> remaining;

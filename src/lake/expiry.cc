@@ -16,6 +16,7 @@ using iceberg::Snapshot;
 
 constexpr int64_t kMillisPerHour = 3'600'000;
 constexpr int64_t kMillisPerMinute = 60'000;
+constexpr Duration kPurgePatience = std::chrono::seconds(30);
 
 // How much earlier than this machine's clock a new file's time may be.
 int64_t ClockMargin(const std::string& location) { return IsRemote(location) ? 5000 : 20; }
@@ -38,6 +39,23 @@ int64_t SeenAt(const iceberg::TableMetadata& table, int64_t millis) {
   if (table.last_updated_ms <= millis) return table.last_updated_ms - 1;
   auto after = std::ranges::upper_bound(log, millis, {}, &iceberg::MetadataLogEntry::timestamp_ms);
   return after == log.begin() ? millis : std::prev(after)->timestamp_ms - 1;
+}
+
+// When which snapshot became current. Thinning cuts the log short, so before it they count in
+// order.
+std::vector<iceberg::SnapshotLogEntry> MainLine(const iceberg::TableMetadata& table) {
+  const auto& log = table.snapshot_log;
+  const Snapshot* first = log.empty() ? nullptr : table.FindSnapshot(log.front().snapshot_id);
+  std::multimap<int64_t, iceberg::SnapshotLogEntry> earlier;
+  for (const Snapshot& snapshot : table.snapshots) {
+    if (!first || snapshot.sequence_number < first->sequence_number)
+      earlier.insert(
+          {snapshot.sequence_number,
+           {.timestamp_ms = snapshot.timestamp_ms, .snapshot_id = snapshot.snapshot_id}});
+  }
+  auto line = std::views::values(earlier) | std::ranges::to<std::vector>();
+  line.insert(line.end(), log.begin(), log.end());
+  return line;
 }
 
 // What is derived from files that have left the table is of use only to writers from before that.
@@ -89,23 +107,25 @@ std::vector<std::string> FindUnnamed(Lake& lake, const Table& table, const Reach
 }  // namespace
 
 std::set<int64_t> Expired(const iceberg::TableMetadata& table, const Keep& keep) {
-  std::vector<const Snapshot*> snapshots;
-  snapshots.reserve(table.snapshots.size());
-  for (const Snapshot& snapshot : table.snapshots) snapshots.push_back(&snapshot);
-  std::ranges::sort(snapshots, {}, &Snapshot::sequence_number);
-
-  std::set<int64_t> expired;
-  for (size_t i = 0; i + 1 < snapshots.size(); ++i) {
-    const Snapshot& snapshot = *snapshots[i];
-    int64_t replaced = snapshots[i + 1]->timestamp_ms;
-    bool last_of_hour = replaced / kMillisPerHour != snapshot.timestamp_ms / kMillisPerHour;
+  std::vector<iceberg::SnapshotLogEntry> line = MainLine(table);
+  std::map<int64_t, bool> needed;
+  for (size_t i = 0; i + 1 < line.size(); ++i) {
+    int64_t replaced = line[i + 1].timestamp_ms;
+    bool last_of_hour = replaced / kMillisPerHour != line[i].timestamp_ms / kMillisPerHour;
     // Its successor has its time before it is committed, and so may not have been yet.
-    bool pinned = keep.pinned_since && (i + 2 == snapshots.size() ||
-                                        snapshots[i + 2]->timestamp_ms >= *keep.pinned_since);
-    if (replaced <= (last_of_hour ? std::min(keep.all_since, keep.hourly_since) : keep.all_since) &&
-        !pinned && snapshot.sequence_number < keep.from_sequence) {
+    bool pinned = keep.pinned_since &&
+                  (i + 2 == line.size() || line[i + 2].timestamp_ms >= *keep.pinned_since);
+    needed[line[i].snapshot_id] |=
+        pinned ||
+        replaced > (last_of_hour ? std::min(keep.all_since, keep.hourly_since) : keep.all_since);
+  }
+  std::set<int64_t> expired;
+  for (const Snapshot& snapshot : table.snapshots) {
+    // One that is staged or on a branch stays for the whole history.
+    bool recent = snapshot.timestamp_ms > std::min(keep.all_since, keep.hourly_since);
+    if (!needed.try_emplace(snapshot.snapshot_id, recent).first->second &&
+        snapshot.sequence_number < keep.from_sequence)
       expired.insert(snapshot.snapshot_id);
-    }
   }
   if (table.current_snapshot_id) expired.erase(*table.current_snapshot_id);
   Json references = table.other.value("refs", Json::object());
@@ -140,7 +160,15 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
     int64_t log_since = keep.all_since;
     if (keep.pinned_since)
       log_since = std::min(log_since, SeenAt(table.metadata, *keep.pinned_since));
-    Amend(lake, table, [&](Draft& draft) { draft.Expire(ids, log_since); }, stop);
+    auto expire = [&](Draft& draft) {
+      // An engine may have tagged one meanwhile, or gone back to it.
+      std::set<int64_t> still = Expired(draft.table().metadata, keep);
+      std::erase_if(ids, [&](int64_t id) { return !still.contains(id); });
+      std::erase_if(expired,
+                    [&](const Snapshot& snapshot) { return !ids.contains(snapshot.snapshot_id); });
+      draft.Expire(ids, log_since);
+    };
+    Amend(lake, table, expire, stop);
   }
   TidyCache(lake.files().cache, table, keep.pinned_since, now_millis);
   if (ids.empty() && !orphans) return {};
@@ -156,34 +184,71 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
   return {.snapshots_expired = std::ssize(ids), .files_removed = std::ssize(garbage)};
 }
 
-void PurgeTable(Lake& lake, const std::string& table_id) {
+int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
+                       const std::vector<StoredFile>& candidates, bool trim_delta_log) {
   const Files& io = lake.files();
   catalog::TableLocks& locks = lake.catalog().locks();
-  catalog::Hold duty = locks.Take(table_id, catalog::Duty::kMaintenance, Duration::max());
-  catalog::Hold log_duty = locks.Take(table_id, catalog::Duty::kDeltaLog, Duration::max());
+  catalog::Hold log_duty = locks.Take(table_id, catalog::Duty::kDeltaLog, kPurgePatience);
+  // An engine's commit looks for its files in its turn.
+  catalog::Hold turn = locks.Take(table_id, catalog::Duty::kCommit, kPurgePatience);
+  if (!log_duty || !turn)
+    throw Error(ErrorKind::kTransient, "another process does not finish its commit");
   std::optional<Table> table = lake.Load(table_id);
-  if (!table) return;
-  bool log_is_clean = true;
+  if (!table) return 0;
+  bool log_is_clean = HasDeltaLog(table->metadata);
   try {
     UpdateDeltaLog(lake, *table);
-    TrimDeltaLog(lake, *table, std::numeric_limits<int64_t>::max());
+    if (trim_delta_log) TrimDeltaLog(lake, *table, std::numeric_limits<int64_t>::max());
   } catch (const Error& error) {
-    if (error.retryable()) throw;
+    if (error.kind() != ErrorKind::kInvalidInput) throw;
     log_is_clean = false;
   }
 
   Reachability reachability;
   reachability.Mark(io.storage, *table);
-  std::string log = std::format("{}/{}/", table->metadata.location, delta::kLogFolder);
+  std::string log = std::format("{}/{}", table->entry.location, delta::kLogFolder);
   std::vector<std::string> garbage;
-  for (StoredFile& file : io.storage.List(table->metadata.location)) {
-    bool in_log =
-        log_is_clean && file.location.starts_with(log) && !file.location.ends_with(".tmp");
-    if (!in_log && !reachability.Has(file.location)) garbage.push_back(std::move(file.location));
+  for (const StoredFile& file : candidates) {
+    bool in_log = log_is_clean && IsInside(file.location, log) && !file.location.ends_with(".tmp");
+    if (IsInside(file.location, table->entry.location) && !in_log &&
+        !reachability.Has(file.location))
+      garbage.push_back(file.location);
   }
   io.storage.RemoveAll(garbage);
   io.cache.RemoveFolder(table_id);
   io.cache.RemoveFolder(kBlocksFolder);
+  return std::ssize(garbage);
+}
+
+void PurgeTable(Lake& lake, const std::string& table_id) {
+  catalog::Hold duty =
+      lake.catalog().locks().Take(table_id, catalog::Duty::kMaintenance, Duration::max());
+  if (std::optional<catalog::TableEntry> entry = lake.catalog().FindTable(table_id))
+    RemoveUnneeded(lake, table_id, lake.files().storage.List(entry->location),
+                   /*trim_delta_log=*/true);
+}
+
+void SweepLeftovers(Lake& lake) {
+  for (const catalog::Leftover& leftover : Leftovers(lake.catalog())) {
+    if (leftover.purge) SweepLeftover(lake, leftover);
+  }
+}
+
+void SweepLeftover(Lake& lake, const catalog::Leftover& leftover) {
+  catalog::Catalog& catalog = lake.catalog();
+  // Under the duty, because once it is off the list a new table may take its folder.
+  catalog::Hold duty =
+      catalog.locks().Take(leftover.location, catalog::Duty::kMaintenance, kPurgePatience);
+  if (!duty) throw Error(ErrorKind::kTransient, "another process is purging " + leftover.location);
+  if (!std::ranges::contains(Leftovers(catalog), leftover.location, &catalog::Leftover::location))
+    return;
+  // Who was at work on the table when it was dropped may yet add files.
+  std::optional<int64_t> pinned_since = catalog.locks().OldestPin(leftover.table_id);
+  bool at_rest = (!pinned_since || *pinned_since > leftover.dropped_millis) &&
+                 catalog.locks().Take(leftover.table_id, catalog::Duty::kMaintenance, Duration(0));
+  lake.files().storage.RemoveFolder(leftover.location);
+  if (!catalog.FindTable(leftover.table_id)) lake.files().cache.RemoveFolder(leftover.table_id);
+  if (at_rest) RemoveLeftover(catalog, leftover.location);
 }
 
 }  // namespace tarn::lake

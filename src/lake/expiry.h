@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 
+#include "catalog/leftovers.h"
 #include "lake/lake.h"
 #include "lake/reachability.h"
 
@@ -35,9 +36,18 @@ struct ExpiryCounts {
 ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool orphans,
                     int64_t now_millis, const std::stop_token& stop);
 
-// Removes every file of the table that its snapshots do not need, committed or not and whoever may
-// be using it, with its cache and its Delta log's past. It is for the table's only writer, after a
-// commit that forgot its history, and waits for maintenance that is under way.
+// Removes those of `candidates` that the table's snapshots do not need, committed or not and
+// whoever may be using them, and its cache. Returns their number. The
+// caller has the table's maintenance duty.
+int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
+                       const std::vector<StoredFile>& candidates, bool trim_delta_log);
+
+// The same for all its files. It is for the table's pipeline, after a commit that forgot its
+// history, and waits for maintenance that is under way.
 void PurgeTable(Lake& lake, const std::string& table_id);
+
+// Removes the folder of a dropped table, or of all that are to be purged.
+void SweepLeftover(Lake& lake, const catalog::Leftover& leftover);
+void SweepLeftovers(Lake& lake);
 
 }  // namespace tarn::lake

@@ -11,16 +11,19 @@ namespace {
 
 constexpr const char* kStorageSetting = "storage";
 
-Files OpenFiles(const LakeOptions& options) {
-  Cache cache(options.cache, options.cache_bytes);
-  return {.root = options.storage, .storage = Storage(options.clouds, cache), .cache = cache};
-}
-
 }  // namespace
 
-Lake::Lake(const LakeOptions& options, catalog::Access access)
+Files OpenFiles(const LakeOptions& options) {
+  Cache cache(options.cache, options.cache_bytes);
+  return {.root = options.storage,
+          .storage = Storage(options.clouds, cache),
+          .cache = cache,
+          .external = options.external_locations};
+}
+
+Lake::Lake(const LakeOptions& options, catalog::Access access, Files files)
     : catalog_(options.state, access),
-      files_(OpenFiles(options)),
+      files_(std::move(files)),
       history_(options.history),
       id_(catalog_.EnsureSetting("lake_id", RandomHex(32))) {}
 
@@ -37,8 +40,21 @@ void Lake::Refresh(Draft& draft) {
   const Table& table = draft.table();
   if (!table.pin) draft.SetPin(catalog_.locks().Pin(table.entry.id));
   std::optional<catalog::TableEntry> entry = catalog_.FindTable(table.entry.id);
+  if (entry ? entry->erasure_epoch != table.entry.erasure_epoch
+            : !table.entry.metadata_location.empty())
+    throw Overtaken(table.entry);
   if (entry && entry->metadata_location != table.entry.metadata_location)
     draft.Rebase(LoadTable(files_, *entry, &table));
+}
+
+std::shared_ptr<const ErasedKeys> Lake::Erased(const std::string& table_id) {
+  catalog::Erasures erasures(catalog_, table_id);
+  int64_t version = erasures.Read().keys_version;
+  std::shared_ptr<const ErasedKeys>& known = erased_[table_id];
+  if (!known || known->version != version)
+    known = std::make_shared<ErasedKeys>(Secret(catalog_.Setting(kErasureSalt)), erasures.Keys(),
+                                         version);
+  return known;
 }
 
 void Lake::CheckStorage() {

@@ -8,6 +8,7 @@
 #include "core/limits.h"
 #include "core/time.h"
 #include "lake/draft.h"
+#include "lake/erased_keys.h"
 
 namespace tarn::lake {
 
@@ -27,12 +28,18 @@ struct LakeOptions {
   int64_t cache_bytes = 10 * kKilobyte * kMegabyte;
   CloudOptions clouds;
   History history;
+  std::vector<std::string> external_locations;
 };
+
+Files OpenFiles(const LakeOptions& options);
 
 // A state database and the storage that it points into. For one thread at a time.
 class Lake {
  public:
-  Lake(const LakeOptions& options, catalog::Access access);
+  Lake(const LakeOptions& options, catalog::Access access)
+      : Lake(options, access, OpenFiles(options)) {}
+  // Shares the connections to the clouds that `files` has.
+  Lake(const LakeOptions& options, catalog::Access access, Files files);
 
   catalog::Catalog& catalog() { return catalog_; }
   const Files& files() const { return files_; }
@@ -46,6 +53,9 @@ class Lake {
   // Pins the draft's table if it is not, and rebases the draft on the table as it is now.
   void Refresh(Draft& draft);
 
+  // The keys that no commit may add to the table.
+  std::shared_ptr<const ErasedKeys> Erased(const std::string& table_id);
+
   // Throws unless the storage belongs to this state, or to none yet.
   void CheckStorage();
   // The same, and then marks the storage as this lake's. Comes before any other write to it.
@@ -58,6 +68,7 @@ class Lake {
   Files files_;
   History history_;
   std::string id_;
+  std::map<std::string, std::shared_ptr<const ErasedKeys>> erased_;
 };
 
 }  // namespace tarn::lake

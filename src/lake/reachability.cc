@@ -14,7 +14,7 @@ constexpr size_t kListReaders = 8;
 // Their entries are in memory together.
 constexpr size_t kManifestsAtOnce = 32;
 
-uint64_t Hash(const std::string& location) { return std::hash<std::string>()(location); }
+uint64_t Hash(const std::string& location) { return std::hash<std::string>()(Canonical(location)); }
 
 std::vector<std::vector<ManifestFile>> ReadLists(const Storage& storage,
                                                  std::span<const iceberg::Snapshot> snapshots) {
@@ -76,6 +76,7 @@ void Reachability::Mark(const Storage& storage, const Table& table) {
 
   next.marked_.insert(Hash(table.entry.metadata_location));
   for (const auto& entry : metadata.metadata_log) next.marked_.insert(Hash(entry.metadata_file));
+  for (const std::string& file : metadata.StatisticsFiles()) next.marked_.insert(Hash(file));
   for (const auto& [list, manifests] : next.manifests_of_list_) {
     next.marked_.insert(Hash(list));
     for (uint64_t manifest : manifests) {
@@ -108,7 +109,7 @@ std::vector<std::string> Reachability::LeftBy(const Storage& storage,
   ForEachFile(storage, table, manifests, {}, delta_,
               [&](const std::string&, const std::string& file) { left.insert(file); });
   std::erase_if(left, [&](const std::string& location) {
-    return Has(location) || !location.starts_with(table.location + "/");
+    return Has(location) || !IsInside(location, table.location);
   });
   return {left.begin(), left.end()};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <format>
 
 #include "core/kernels.h"
 #include "core/limits.h"
@@ -48,6 +49,11 @@ BatchPtr WithLineage(const TableFile& file, const BatchPtr& rows,
   return arrow::RecordBatch::Make(rows->schema(), rows->num_rows(), std::move(columns));
 }
 
+// That is the only way in which Tarn sorts.
+bool HasNullsLargest(const iceberg::SortField& field) {
+  return (field.direction == "asc") == (field.null_order == "nulls-last");
+}
+
 class Rewriter {
  public:
   Rewriter(const Files& io, const iceberg::TableMetadata& table, std::span<const TableFile> inputs,
@@ -64,7 +70,7 @@ class Rewriter {
       Read(write);
     }
     Rewritten result{.outputs = writer.Finish()};
-    if (sorted) {
+    if (sorted && std::ranges::all_of(table_.sort_order().fields, HasNullsLargest)) {
       for (iceberg::DataFile& file : result.outputs)
         file.sort_order_id = table_.default_sort_order_id;
     }
@@ -195,6 +201,32 @@ std::optional<Moves> Moves::Load(const Files& io, const std::string& table_id,
   std::ranges::copy(runs, reinterpret_cast<char*>(moves.runs.data()));
   while (!unpacker.done()) moves.outputs.emplace_back(unpacker.Text());
   return moves;
+}
+
+std::optional<std::string> ObstacleToRewriting(const Table& table) {
+  const iceberg::TableMetadata& metadata = table.metadata;
+  if (metadata.format_version < 2) return "it has format version 1";
+  if (metadata.properties.contains(iceberg::kNameMapping)) return "it has a name mapping";
+  if (metadata.properties.contains("encryption.key-id")) return "it is encrypted";
+  for (const iceberg::Field& field : metadata.schema().fields) {
+    const iceberg::Type* type = &field.type;
+    while (type->id == iceberg::TypeId::kList) type = &type->children[0].type;
+    if (type->id > iceberg::TypeId::kList)
+      return std::format("column {} is of type {}", field.name, TypeName(field.type));
+    if (!field.initial_default.is_null()) return std::format("column {} has a default", field.name);
+  }
+  for (const iceberg::SortField& field : metadata.sort_order().fields) {
+    if (field.transform != "identity") return "its sort order has a transform";
+  }
+  std::optional<std::string> obstacle;
+  ForEachLive(table.manifests, [&](const iceberg::ManifestEntry& entry) {
+    const iceberg::DataFile& file = entry.data_file;
+    if (file.content == iceberg::FileContent::kEqualityDeletes)
+      obstacle = "it has equality deletes";
+    if (!IsInside(file.file_path, table.entry.location))
+      obstacle = file.file_path + " lies outside its folder";
+  });
+  return obstacle;
 }
 
 Rewritten RewriteFiles(const Files& io, const iceberg::TableMetadata& table,

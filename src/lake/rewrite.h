@@ -32,6 +32,9 @@ struct Rewritten {
   std::map<std::string, Moves> moves;  // By the path of the input.
 };
 
+// What keeps Tarn from rewriting the files of a table that an engine has made, if anything.
+std::optional<std::string> ObstacleToRewriting(const Table& table);
+
 // Writes the remaining rows of `inputs` in the table's current schema, partitions and sort order,
 // with their lineage. It holds the columns to sort by, and a few numbers for each row, in memory.
 Rewritten RewriteFiles(const Files& io, const iceberg::TableMetadata& table,

@@ -32,8 +32,8 @@ void Place(NewEntries& entries, ManifestEntry entry) {
 }
 
 // Those that lose a file, have served their snapshot and list none, or fill a tier.
-std::set<const Manifest*> Outdated(const Manifests& manifests,
-                                   const std::set<std::string>& removed) {
+std::set<const Manifest*> Outdated(const Manifests& manifests, const FileChanges& changes) {
+  const std::set<std::string>& removed = changes.removed;
   std::set<const Manifest*> outdated;
   std::map<std::pair<Kind, int>, std::vector<const Manifest*>> tiers;
   for (const auto& manifest : manifests) {
@@ -41,7 +41,9 @@ std::set<const Manifest*> Outdated(const Manifests& manifests,
     auto goes = [&](const ManifestEntry& entry) {
       return IsLive(entry) && removed.contains(entry.data_file.Name());
     };
-    if (live == 0 || (!removed.empty() && std::ranges::any_of(manifest->entries, goes))) {
+    bool has_traces = changes.leave_no_trace && live < manifest->entries.size();
+    if (live == 0 || has_traces ||
+        (!removed.empty() && std::ranges::any_of(manifest->entries, goes))) {
       outdated.insert(manifest.get());
     } else if (live < kManifestEntries / 2) {
       Kind kind{manifest->file.partition_spec_id, manifest->file.content};
@@ -55,13 +57,13 @@ std::set<const Manifest*> Outdated(const Manifests& manifests,
 }
 
 // Moves the live entries of the outdated manifests into `fresh`, and drops those manifests.
-void TakeApart(Table& table, const std::set<std::string>& removed, int64_t snapshot_id,
-               NewEntries& fresh) {
-  std::set<const Manifest*> outdated = Outdated(table.manifests, removed);
+void TakeApart(Table& table, const FileChanges& changes, int64_t snapshot_id, NewEntries& fresh) {
+  std::set<const Manifest*> outdated = Outdated(table.manifests, changes);
   std::erase_if(table.manifests, [&](const std::shared_ptr<const Manifest>& manifest) {
     if (!outdated.contains(manifest.get())) return false;
     for (ManifestEntry entry : manifest->entries | std::views::filter(IsLive)) {
-      bool goes = removed.contains(entry.data_file.Name());
+      bool goes = changes.removed.contains(entry.data_file.Name());
+      if (goes && changes.leave_no_trace) continue;
       entry.status = goes ? EntryStatus::kDeleted : EntryStatus::kExisting;
       if (goes) entry.snapshot_id = snapshot_id;
       Place(fresh, std::move(entry));
@@ -87,10 +89,10 @@ std::map<std::string, int64_t> CountChanges(const NewEntries& fresh) {
   return counts;
 }
 
-std::map<std::string, std::string> Summarize(std::map<std::string, int64_t> counts, bool only_moves,
-                                             const Table& table) {
+std::map<std::string, std::string> Summarize(std::map<std::string, int64_t> counts,
+                                             const FileChanges& changes, const Table& table) {
   std::map<std::string, std::string> summary = {{"operation", "append"}};
-  if (only_moves && !counts.empty()) {
+  if (changes.only_moves && (!counts.empty() || changes.leave_no_trace)) {
     summary["operation"] = "replace";
   } else if (counts.contains("deleted-data-files") || counts.contains("added-delete-files")) {
     summary["operation"] = counts.contains("added-data-files") ? "overwrite" : "delete";
@@ -168,7 +170,7 @@ void WriteSnapshot(const Storage& storage, const FileChanges& changes, Table& ta
                              .timestamp_ms = metadata.last_updated_ms,
                              .schema_id = metadata.current_schema_id};
   NewEntries fresh;
-  TakeApart(table, changes.removed, snapshot.snapshot_id, fresh);
+  TakeApart(table, changes, snapshot.snapshot_id, fresh);
   for (const iceberg::DataFile& file : changes.added) {
     Place(fresh, {.snapshot_id = snapshot.snapshot_id,
                   .sequence_number = snapshot.sequence_number,
@@ -188,7 +190,7 @@ void WriteSnapshot(const Storage& storage, const FileChanges& changes, Table& ta
   for (const auto& manifest : table.manifests) list.push_back(manifest->file);
   snapshot.manifest_list =
       std::format("{}/metadata/snap-{}-{}.avro", metadata.location, snapshot.snapshot_id, commit);
-  snapshot.summary = Summarize(std::move(counts), changes.only_moves, table);
+  snapshot.summary = Summarize(std::move(counts), changes, table);
   uploads.emplace_back(snapshot.manifest_list,
                        iceberg::EncodeManifestList(metadata.format_version, snapshot, list));
   ParallelFor(uploads.size(), IsRemote(metadata.location) ? 8 : 1,

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 #include <format>
 
+#include "core/crypto.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "core/threads.h"
 #include "lake/delete_files.h"
 #include "lake/equality_deletes.h"
@@ -68,26 +69,44 @@ void LoadDeletes(const Files& io, const Table* known, Table& table) {
 
 }  // namespace
 
+bool Files::IsExternal(const std::string& location) const {
+  return !(Canonical(location) + "/").starts_with(Canonical(root) + "/") &&
+         std::ranges::any_of(external,
+                             [&](const std::string& folder) { return IsInside(location, folder); });
+}
+
+// By the whole location, because other engines' files may have one name in many folders.
 std::string Files::CacheName(const std::string& table_id, const std::string& location,
                              std::string_view kind) {
-  return std::format("{}/{}.{}", table_id, std::filesystem::path(location).stem().string(), kind);
+  return std::format("{}/{}.{}", table_id, ToHex(Sha256(location).substr(0, 16)), kind);
 }
 
 Table NewTable(const std::string& id, const catalog::TableName& name, const std::string& location) {
-  return {.entry = {.id = id, .name = name},
-          .metadata = {.table_uuid = id,
+  return {.entry = {.id = id, .name = name, .location = location},
+          .metadata = {.table_uuid = RandomUuid(),
                        .location = location,
                        .properties = {{"write.parquet.compression-codec", "zstd"}}}};
 }
 
 Table LoadTable(const Files& io, const catalog::TableEntry& entry, const Table* known) {
   Table table{.entry = entry, .metadata = ReadMetadata(io.storage, entry.metadata_location)};
+  // A writer could otherwise have Tarn read, with its own rights, what the writer may not.
+  auto confine = [&](const std::string& location) {
+    if (entry.managed && !IsInside(location, entry.location) && !io.IsExternal(location))
+      throw Error(ErrorKind::kInvalidInput, location + " lies outside the table's folder");
+  };
+  if (entry.managed && Canonical(table.metadata.location) != entry.location)
+    throw Error(ErrorKind::kInvalidInput,
+                entry.metadata_location + " is of a table in another folder");
   const iceberg::Snapshot* snapshot = table.metadata.current_snapshot();
   if (!snapshot) return table;
+  confine(snapshot->manifest_list);
+  std::vector<iceberg::ManifestFile> list = ReadManifestList(io.storage, *snapshot);
+  for (const iceberg::ManifestFile& manifest : list) confine(manifest.manifest_path);
   table.manifests =
-      ReadManifests(io.storage, table.metadata, ReadManifestList(io.storage, *snapshot),
-                    known ? known->manifests : Manifests());
+      ReadManifests(io.storage, table.metadata, list, known ? known->manifests : Manifests());
   ForEachLive(table.manifests, [&](const ManifestEntry& live) {
+    confine(live.data_file.file_path);
     RequireReadable(live.data_file);
     if (live.data_file.content == FileContent::kData)
       table.files.push_back({.data = live.data_file, .sequence_number = live.sequence_number});
@@ -133,6 +152,11 @@ int64_t MetadataNumber(std::string_view location) {
   int64_t number = -1;
   std::from_chars(location.begin() + (location.rfind('/') + 1), location.end(), number);
   return number;
+}
+
+std::string NextMetadataLocation(const std::string& folder, const std::string& base_location) {
+  return std::format("{}/{:05}-{}.metadata.json", folder, MetadataNumber(base_location) + 1,
+                     RandomUuid());
 }
 
 TableTotals Totals(const Table& table) {

@@ -17,6 +17,9 @@ struct Files {
   std::string root;
   Storage storage;
   Cache cache;
+  std::vector<std::string> external;  // Further folders that engines may use.
+
+  bool IsExternal(const std::string& location) const;
 
   // The cache's name for something derived from one of a table's files.
   static std::string CacheName(const std::string& table_id, const std::string& location,
@@ -78,6 +81,7 @@ struct Table {
 // A table with no schema, which exists once a draft of it is committed.
 Table NewTable(const std::string& id, const catalog::TableName& name, const std::string& location);
 
+// Refuses a table that names files outside its folder and the external ones.
 // Reads again nothing that is in `known`, another version of the table. The result has no pin.
 Table LoadTable(const Files& io, const catalog::TableEntry& entry, const Table* known = nullptr);
 
@@ -92,6 +96,9 @@ Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& me
 // Metadata files are numbered as the Java library numbers them: 00042-<uuid>.metadata.json. -1 for
 // any other name.
 int64_t MetadataNumber(std::string_view location);
+
+// For the version after the one at `base_location`, which may be empty.
+std::string NextMetadataLocation(const std::string& folder, const std::string& base_location);
 
 struct TableTotals {
   int64_t rows = 0;

@@ -37,6 +37,7 @@ void TableWriter::Flush() {
   ChangeBatch changes = ChangeBatch::Concatenate(pending_);
   pending_.clear();
   pending_bytes_ = 0;
+  has_folded_ = true;
   int32_t begin = 0;
   for (int32_t row = 0; row < changes.size(); ++row) {
     if (changes.operations[row] != Operation::kTruncate) continue;
@@ -60,6 +61,7 @@ Draft& TableWriter::Finish() {
   retirements_.Apply(draft_, layout_);
   open_transaction_.reset();
   open_rows_.clear();
+  has_folded_ = false;
   draft_.SetLayout(layout_);
   return draft_;
 }
@@ -106,7 +108,12 @@ void TableWriter::Fold(const ChangeBatch& changes) {
   }
 
   std::ranges::sort(survivors, {}, &NewRow::row);
-  Append(changes, survivors, UnchangedValues(changes, prior));
+  UnchangedValues unchanged(changes, prior);
+  // A new copy, which would mend it, would also undo every other delete that was made in the lake.
+  if (!prior.empty() && !LastEdit(draft_.table().metadata).empty())
+    has_skipped_ |=
+        std::erase_if(survivors, [&](const NewRow& row) { return unchanged.Lacks(row.row); }) > 0;
+  Append(changes, survivors, unchanged);
   for (const BaseRow& row : matches.rows) Settle(row);
 }
 

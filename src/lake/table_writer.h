@@ -33,8 +33,12 @@ class TableWriter {
 
   // The draft with every change so far. Call it only between source transactions.
   Draft& Finish();
-  // The draft, to rebase it while the writer has no changes.
+  // The draft may be rebased unless the writer has looked rows up in it since the last Finish.
   Draft& draft() { return draft_; }
+  bool has_folded() const { return has_folded_; }
+  // Whether it has passed over an update of a row that was deleted in the lake, for lack of a value
+  // that the update left out.
+  bool has_skipped() const { return has_skipped_; }
 
  private:
   void Fold(const ChangeBatch& changes);
@@ -58,6 +62,8 @@ class TableWriter {
   KeySpec identity_;
   std::vector<ChangeBatch> pending_;
   int64_t pending_bytes_ = 0;
+  bool has_folded_ = false;
+  bool has_skipped_ = false;
   Retirements retirements_;
   // In history mode: the last transaction that wrote rows, and those rows by file.
   std::optional<uint64_t> open_transaction_;

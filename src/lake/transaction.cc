@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "catalog/holds.h"
 #include "core/error.h"
 #include "core/threads.h"
 #include "lake/delta_log.h"
@@ -9,11 +10,29 @@
 namespace tarn::lake {
 namespace {
 
-// Maintenance has its turn only to write metadata. If it takes longer, as when it is frozen, the
-// writer goes ahead and the swap decides.
-constexpr Duration kWriterPatience{2000};
+constexpr Duration kHoldPollInterval{50};
 constexpr std::chrono::minutes kMaintenancePatience{10};
 constexpr int kAmendAttempts = 5;
+
+// Writers leave these rows out before they reach a file. This is for any that one has missed.
+void DeleteErasedRows(Lake& lake, Draft& draft) {
+  const Table& table = draft.table();
+  KeyFilter filter(lake.Erased(table.entry.id), table.metadata.schema().fields);
+  for (size_t i = draft.committed_files(); i < draft.files().size(); ++i)
+    draft.Delete(i, filter.FindIn(lake.files().storage, draft.files()[i].data));
+}
+
+catalog::Hold AwaitTurn(Lake& lake, const std::string& table_id, const std::stop_token& stop) {
+  catalog::Catalog& catalog = lake.catalog();
+  for (;; Sleep(kHoldPollInterval, stop)) {
+    catalog::Hold turn =
+        catalog.locks().Take(table_id, catalog::Duty::kCommit, kMaintenancePatience, stop);
+    ThrowIfStopped(stop);
+    if (!turn) throw Error(ErrorKind::kTransient, "another process does not finish its commit");
+    if (!IsHeld(catalog, table_id) || !catalog::Erasures(catalog, table_id).Read().job.empty())
+      return turn;
+  }
+}
 
 }  // namespace
 
@@ -22,11 +41,16 @@ void Transaction::Add(Draft& draft) {
     turns_.push_back(lake_.catalog().locks().Take(draft.table().entry.id, catalog::Duty::kCommit,
                                                   kWriterPatience));
     lake_.Refresh(draft);
+    if (draft.table().entry.erasure_epoch > 0) DeleteErasedRows(lake_, draft);
     AddAsItIs(draft);
     pins_.push_back(draft.table().pin);
   }
   // An idle writer must not hold back expiry.
   draft.SetPin(nullptr);
+}
+
+void Transaction::Remember(const std::string& table_id, const catalog::KeyHashes& keys) {
+  if (!keys.empty()) erased_[table_id] = keys;
 }
 
 void Transaction::AddAsItIs(Draft& draft) {
@@ -41,7 +65,12 @@ void Transaction::AddAsItIs(Draft& draft) {
 }
 
 void Transaction::Commit(const catalog::Lease& lease, const catalog::Checkpoint& entries) {
-  lake_.catalog().Commit(lease, swaps_, entries);
+  catalog::Catalog& catalog = lake_.catalog();
+  catalog.database().Transact([&] {
+    catalog.Commit(lease, swaps_, entries);
+    for (const auto& [table_id, keys] : erased_)
+      catalog::Erasures(catalog, table_id).Remember(keys);
+  });
   turns_.clear();
 }
 
@@ -73,16 +102,14 @@ void CatchUp(Lake& lake, Table& table) {
   if (!entry) throw Error(ErrorKind::kNotFound, "it has been dropped");
   if (entry->metadata_location != table.entry.metadata_location)
     table = LoadTable(lake.files(), *entry, &table);
+  table.entry = *entry;
 }
 
 void Amend(Lake& lake, Table& table, const std::function<void(Draft&)>& change,
            const std::stop_token& stop) {
   for (int attempt = 1;; ++attempt) {
     CatchUp(lake, table);  // Most of it, before anyone has to wait.
-    catalog::Hold turn = lake.catalog().locks().Take(table.entry.id, catalog::Duty::kCommit,
-                                                     kMaintenancePatience, stop);
-    ThrowIfStopped(stop);
-    if (!turn) throw Error(ErrorKind::kTransient, "another process does not finish its commit");
+    catalog::Hold turn = AwaitTurn(lake, table.entry.id, stop);
     CatchUp(lake, table);
     Draft draft(lake.files(), table);
     draft.LeaveTrail();

@@ -10,16 +10,23 @@
 
 namespace tarn::lake {
 
+// Maintenance has its turn only to write metadata. If it takes longer, as when it is frozen, a
+// writer goes ahead and the swap decides.
+inline constexpr Duration kWriterPatience{2000};
+
 // The one way to commit: the drafts of any number of tables, all or none.
 class Transaction {
  public:
   explicit Transaction(Lake& lake) : lake_(lake) {}
 
   // Rebases the draft past any maintenance, and writes it, unless it has no changes. Maintenance
-  // then makes no commit of that table until this one is done.
+  // then makes no commit of that table until this one is done. Rows with erased keys are left out.
   void Add(Draft& draft);
 
-  // The same for a draft of the newest version, by a caller who has the turn.
+  // Stores hashes of erased keys with the commit.
+  void Remember(const std::string& table_id, const catalog::KeyHashes& keys);
+
+  // Writes a draft of the newest version, by a caller who has the turn.
   void AddAsItIs(Draft& draft);
 
   // Throws kConflict if another writer came between.
@@ -37,6 +44,7 @@ class Transaction {
   std::vector<catalog::TableSwap> swaps_;
   std::vector<std::string> unused_;
   std::vector<Table> delta_tables_;
+  std::map<std::string, catalog::KeyHashes> erased_;
 };
 
 // Makes `table` the newest version, with no pin.
@@ -44,7 +52,8 @@ void CatchUp(Lake& lake, Table& table);
 
 // Commits what `change` does to the newest version of `table`, which then is the result. This is
 // for maintenance: it waits for its turn between other commits, and so makes none of them lose.
-// `change` may be called more than once.
+// It also waits for engines' holds, unless an erasure is under way. `change` may be called more
+// than once.
 void Amend(Lake& lake, Table& table, const std::function<void(Draft&)>& change,
            const std::stop_token& stop);
 

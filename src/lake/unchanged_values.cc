@@ -20,6 +20,12 @@ UnchangedValues::UnchangedValues(const ChangeBatch& changes, std::span<const Ori
   }
 }
 
+bool UnchangedValues::Lacks(int32_t row) const {
+  return std::ranges::any_of(std::views::values(origins_), [&](const auto& origins) {
+    return std::holds_alternative<std::monostate>(origins[row].value_or(row));
+  });
+}
+
 BatchPtr UnchangedValues::Complete(const Draft& draft, std::span<const int32_t> rows) const {
   BatchPtr taken = Take(changes_.rows, rows);
   if (origins_.empty()) return taken;

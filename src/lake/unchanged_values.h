@@ -22,6 +22,9 @@ class UnchangedValues {
   // `prior` has an entry for each row of `changes`: the last version of that row's own key.
   UnchangedValues(const ChangeBatch& changes, std::span<const Origin> prior);
 
+  // Whether a value that the row left out is nowhere.
+  bool Lacks(int32_t row) const;
+
   // The given `rows` of the changes, made whole. Throws kConflict if a value is nowhere.
   BatchPtr Complete(const Draft& draft, std::span<const int32_t> rows) const;
 

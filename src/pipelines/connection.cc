@@ -16,6 +16,8 @@ using Phase = CopyJob::Phase;
 constexpr size_t kPostgresNameBytes = 63;
 constexpr Duration kTick{5};
 constexpr Duration kIdleTick{50};
+// An erasure waits for the connection to notice it.
+constexpr Duration kLookInterval{250};
 // Copies that end close together share a commit.
 constexpr Duration kRejoinInterval{500};
 // Limits that keep a source whose DDL never rests from holding up a sync for good.
@@ -59,7 +61,8 @@ Connection::Connection(lake::Lake& lake, const catalog::Lease& lease,
       context_{.lake = lake,
                .options = options_,
                .workers = workers_,
-               .warn_once = [this](const std::string& message) { SayOnce(LogWarning, message); }} {
+               .warn_once = [this](const std::string& message) { SayOnce(LogWarning, message); }},
+      turns_(lake.catalog()) {
   record.connected = true;
 }
 
@@ -74,8 +77,11 @@ void Connection::Sync() {
         throw Error(ErrorKind::kInvalidInput,
                     std::format("cannot stream changes: {}", broken.what()));
       broken_ = broken.what();
+    } catch (const lake::Overtaken& loss) {
+      StartOver(loss);
     }
   }
+  turns_.NoteCaughtUp();
 }
 
 void Connection::KeepUp(const std::function<bool()>& enough) try {
@@ -87,8 +93,11 @@ void Connection::KeepUp(const std::function<bool()>& enough) try {
     // Commits keep their rhythm however long each takes, as long as the reading keeps up.
     bool on_time = caught_up() && SteadyClock::now() - began >= options_.commit_every;
     if (!leave && !on_time && !CommitIsDue()) continue;
-    began = SteadyClock::now();
-    if (!CheckAndCommit() || leave || has_new_table_) return;
+    auto now = SteadyClock::now();
+    Attempt attempt = TryToCommit();
+    if (attempt == Attempt::kHeld) continue;
+    began = now;
+    if (attempt == Attempt::kOutdated || leave || has_new_table_) return;
     if (stream_ && caught_up()) {
       target_micros_ = NowMicros();
       target_ = source_.Position();
@@ -96,6 +105,8 @@ void Connection::KeepUp(const std::function<bool()>& enough) try {
   }
 } catch (const postgres::BrokenStream& broken) {
   broken_ = broken.what();
+} catch (const lake::Overtaken& loss) {
+  StartOver(loss);
 }
 
 void Connection::Renew() {
@@ -139,7 +150,7 @@ PlanInputs Connection::Survey() {
                     .saved = ParseCheckpoint(committed_),
                     .tables = source_.Publish(),
                     .steering = steering_,
-                    .lake_tables = lake_.catalog().Tables(),
+                    .lake_tables = lake_.catalog().TablesAndViews(),
                     .storage_root = lake_.files().root,
                     .must_copy = must_copy_,
                     .failed = failed_};
@@ -187,37 +198,22 @@ bool Connection::Adopt(std::vector<TablePlan> plans) {
   return true;
 }
 
-void Connection::Announce(const TablePlan& plan) {
-  const TableState& state = plan.state;
-  if (plan.action == Action::kCopy)
-    SayOnce(LogNotice, std::format("{} is copied again, because {}", state.source, plan.reason));
-  if (plan.action == Action::kStop || plan.action == Action::kRename)
-    SayOnce(LogNotice, std::format("{}: {}", state.source, plan.reason));
-  if (const auto& mapping = state.mapping;
-      mapping && mapping->layout.arrangement.version3 &&
-      mapping->layout.arrangement.deletes == lake::Deletes::kPosition) {
-    SayOnce(
-        LogWarning,
-        std::format("{} keeps its deletion vectors, because Iceberg cannot go back from format v3",
-                    state.source));
-  }
-  if (state.copy && plan.table && !plan.table->obstacle.empty()) {
-    SayOnce(LogNotice, std::format("{} is polled instead of streamed, because {}", state.source,
-                                   plan.table->obstacle));
-  }
-}
-
 bool Connection::Follow() {
-  for (;;) {
+  for (auto looked = SteadyClock::now();;) {
     if (stream_ && stream_->in_transaction()) {
       ReadChanges(kTick);
       continue;
     }
     if (stream_) stream_->Deliver();
+    if (SteadyClock::now() - looked >= kLookInterval) {
+      if (LakeHasChanged()) return false;
+      looked = SteadyClock::now();
+    }
     DriveCopies();
     bool done = caught_up() && !copying();
-    if (done || CommitIsDue()) {
-      if (!CheckAndCommit()) return false;
+    Attempt attempt = done || CommitIsDue() ? TryToCommit() : Attempt::kHeld;
+    if (attempt == Attempt::kOutdated) return false;
+    if (attempt == Attempt::kCommitted) {
       if (caught_up() && !copying()) return true;
       if (PlanIsStale()) return false;
       DriveCopies();
@@ -229,7 +225,8 @@ bool Connection::Follow() {
 void Connection::ReadChanges(Duration idle_wait) {
   ThrowIfStopped(stop_);
   ReportProgress();
-  if (!stream_) return std::this_thread::sleep_for(idle_wait);
+  if (!stream_ || (turns_.waiting() && stream_->awaits_acknowledgement()))
+    return std::this_thread::sleep_for(idle_wait);
   stream_->Read(target_, idle_wait);
   int64_t pending = 0;
   for (const SyncedTable& table : tables_) pending += table.pending_bytes();
@@ -283,6 +280,33 @@ bool Connection::PlanIsStale() {
     return long_work && SteadyClock::now() - poll.second >= options_.every;
   };
   return std::erase_if(polled_at_, due) > 0 || control_.ReadSteering() != steering_;
+}
+
+Connection::Attempt Connection::TryToCommit() {
+  if (LakeHasChanged()) return Attempt::kOutdated;
+  std::vector<std::string> ids;
+  for (const SyncedTable& table : tables_) {
+    if (table.HasRowsToCommit(position())) ids.push_back(table.state().id);
+  }
+  std::optional<std::vector<catalog::Hold>> turns = turns_.Take(ids);
+  if (!turns) return Attempt::kHeld;
+  return CheckAndCommit() ? Attempt::kCommitted : Attempt::kOutdated;
+}
+
+bool Connection::LakeHasChanged() {
+  std::map<std::string, int64_t> epochs;
+  for (const catalog::TableEntry& entry : lake_.catalog().Tables())
+    epochs[entry.id] = entry.erasure_epoch;
+  return std::ranges::any_of(tables_, [&](const SyncedTable& table) {
+    const TableState& state = table.state();
+    return state.mapping && (!epochs.contains(state.id) || epochs[state.id] != state.erasure_epoch);
+  });
+}
+
+void Connection::StartOver(const lake::Overtaken& loss) {
+  stream_.reset();
+  tables_.clear();
+  turns_.NoteLoss(loss.table_id());
 }
 
 // The catalogs show now and the stream is in the past, so changes are committed only if the tables
@@ -372,42 +396,11 @@ void Connection::TidyUp() {
   for (const auto& [key, value] : entries) committed_[key] = value;
 }
 
-void Connection::ReportProgress() const {
-  if (!record_.on_progress) return;
-  Progress progress;
-  double expected = 0;
-  int copies = 0;
-  for (const SyncedTable& table : tables_) {
-    progress.rows += table.uncommitted_changes();
-    if (!table.job()) continue;
-    const TableCopy& copy = table.job()->copy();
-    if (copies++ == 0) progress.activity = "copying " + table.state().source;
-    progress.rows += copy.rows();
-    progress.fraction += static_cast<double>(copy.rows());
-    expected += static_cast<double>(std::max(copy.estimated_rows(), copy.rows()));
-  }
-  for (const TableReport& report : std::views::values(record_.tables))
-    progress.rows += report.copied + report.changes;
-  if (copies > 1) progress.activity += std::format(" and {} more", copies - 1);
-  if (copies == 0) {
-    progress.activity = "reading changes";
-    progress.fraction = static_cast<double>(position() - start_);
-    expected = static_cast<double>(std::max(target_, position()) - start_);
-  }
-  progress.fraction /= std::max(expected, 1.0);
-  record_.on_progress(progress);
-}
-
 bool Connection::copying() const { return std::ranges::any_of(tables_, NeedsCopy); }
 
 postgres::Lsn Connection::position() const {
   if (stream_) return stream_->cursor().position;
   return state_.cursor ? state_.cursor->position : 0;
-}
-
-void Connection::SayOnce(void (*log)(std::string_view), const std::string& message) {
-  std::scoped_lock lock(said_mutex_);
-  if (record_.said.insert(message).second) log(std::format("{}: {}", options_.name, message));
 }
 
 }  // namespace tarn::pipelines

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/commit_turns.h"
 #include "pipelines/synced_table.h"
 #include "sources/postgres/source.h"
 
@@ -77,8 +78,16 @@ class Connection {
   void DriveCopies();
   bool CommitIsDue() const;
   bool PlanIsStale();
-  // False if the plan no longer holds, in which case nothing may have been committed.
+  enum class Attempt : uint8_t {
+    kCommitted,
+    kHeld,      // Another engine goes first.
+    kOutdated,  // The plan no longer holds, and nothing may have been committed.
+  };
+  Attempt TryToCommit();
+  bool LakeHasChanged();
   bool CheckAndCommit();
+  // Forgets all that is not committed.
+  void StartOver(const lake::Overtaken& loss);
   void Commit();
   void TidyUp();
   void ReportProgress() const;
@@ -99,6 +108,7 @@ class Connection {
   postgres::Source source_;
   CopyWorkers workers_;
   SyncContext context_;
+  CommitTurns turns_;
 
   catalog::Checkpoint committed_;
   ConnectionState state_;

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "core/crypto.h"
+#include "pipelines/reconcile.h"
 
 namespace tarn::pipelines {
 namespace {
@@ -54,7 +55,8 @@ bool Extends(const Mapping& mapping, const Mapping& old) {
 
 class Planner {
  public:
-  explicit Planner(const PlanInputs& inputs) : in_(inputs), options_(inputs.options) {
+  explicit Planner(PlanInputs inputs) : in_(std::move(inputs)), options_(in_.options) {
+    Reconcile(in_.saved.tables, in_.lake_tables, in_.steering.erasure_epochs);
     for (const TableState& state : in_.saved.tables) {
       saved_[state.source] = &state;
       if (state.mapping || FindTable(state.source))
@@ -78,7 +80,7 @@ class Planner {
       bool planned = std::ranges::any_of(
           plans, [&](const TablePlan& plan) { return plan.state.id == state.id; });
       // With no lake table and no files, there is nothing to remember.
-      if (planned || (!state.mapping && !state.copy && !state.sweep_hidden)) continue;
+      if (planned || (!state.LastMapping() && !state.copy && !state.sweep_hidden)) continue;
       TablePlan& plan = plans.emplace_back(TablePlan{.state = state});
       Guarded(plan, [&] { PlanAbsent(plan); });
     }
@@ -112,7 +114,7 @@ class Planner {
       plan.state = *saved_.at(source);
     } else {
       std::string name_space = LakeName(options_.name + "_" + table.schema, options_.naming);
-      plan.renamed = moved && earlier->mapping && !FindTable(earlier->source);
+      plan.renamed = moved && earlier->LastMapping() && !FindTable(earlier->source);
       plan.state = plan.renamed ? *earlier : NewState(name_space, table);
       std::string name = LakeName(table.name, options_.naming);
       if (plan.state.target != catalog::TableName{name_space, name})
@@ -122,7 +124,7 @@ class Planner {
       bool renamed = other.oid == table.oid && other.source != source;
       bool detached = other.shape && other.shape->partitions.contains(table.oid);
       if ((!renamed && !detached) || (!plan.renamed && plan.state.oid == table.oid)) continue;
-      bool had_private = other.mapping && !other.mapping->private_columns.empty();
+      bool had_private = !other.LastMapping().value_or(Mapping{}).private_columns.empty();
       TableOptions policy = options_.Table(other.source);
       plan.state.private_as = !had_private && policy.hash.empty() && policy.block.empty()
                                   ? other.private_as
@@ -237,9 +239,9 @@ class Planner {
                       state.source));
     }
 
-    Remapping remapping = Remap(state.mapping, table, options_);
-    if (remapping.loses_keys && remapping.mapping.layout.mode != lake::Mode::kLive &&
-        !state.discard_history) {
+    Remapping remapping = Remap(state.LastMapping(), table, options_);
+    if (remapping.loses_keys && state.mapping &&
+        remapping.mapping.layout.mode != lake::Mode::kLive && !state.discard_history) {
       throw Error(ErrorKind::kInvalidInput,
                   "its key is no longer hashed as it was, so its past rows could not be matched",
                   std::format("Undo that, or run `tarn resync {} --table {} --discard-history`.",
@@ -344,7 +346,7 @@ class Planner {
           "columns have become private: it is rewritten, and its earlier snapshots are removed";
   }
 
-  const PlanInputs& in_;
+  PlanInputs in_;
   const ConnectionOptions& options_;
   std::map<std::string, const TableState*> saved_;  // By source name.
   std::map<std::string, NameSet> names_;            // By namespace.

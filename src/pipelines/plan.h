@@ -17,7 +17,7 @@ struct PlanInputs {
   SavedState saved;
   std::vector<postgres::Table> tables;
   catalog::Steering steering;
-  std::vector<catalog::TableEntry> lake_tables;
+  std::vector<catalog::TableEntry> lake_tables;  // And views.
   std::string storage_root;
   // Why the stream starts afresh, if it does.
   std::optional<std::string> broken;

@@ -71,6 +71,12 @@ struct TableState {
   // If it is polled by xmin: it has every row that was written before this.
   std::optional<postgres::Horizon> horizon;
   std::optional<CopyState> copy;
+  // That of the lake table that was dropped, until a new one appears. The new one keeps its field
+  // ids, by which erased keys are known.
+  std::optional<Mapping> dropped_mapping;
+  // No file that it has written since this epoch began has an erased row, and it uses none from
+  // before that is not committed.
+  int64_t erasure_epoch = 0;
 
   // It had private columns under this name, and stays stopped until its new name has options.
   std::string private_as;
@@ -80,6 +86,7 @@ struct TableState {
   bool purge = false;
 
   std::string HiddenFolder() const { return location + "/hidden"; }
+  const std::optional<Mapping>& LastMapping() const { return mapping ? mapping : dropped_mapping; }
   void DropCopy();
 };
 

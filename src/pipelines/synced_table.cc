@@ -4,6 +4,7 @@
 #include <format>
 
 #include "core/crypto.h"
+#include "core/limits.h"
 #include "lake/expiry.h"
 
 namespace tarn::pipelines {
@@ -22,7 +23,12 @@ void SyncedTable::Begin(postgres::Lsn target) {
   TableState& state = plan_.state;
   target_ = target;
   if (state.former && state.former_until == 0) state.former_until = target;
-  if (!plan_.reshape_now && !plan_.renamed) return;
+  bool is_read = state.copy || state.status == Status::kStreaming;
+  if (state.erasure_epoch > 0 && (is_read || plan_.reshape_now)) {
+    const Mapping& mapping = state.copy ? state.copy->mapping : Required(state.mapping);
+    erased_ = lake::KeyFilter(context_.lake.Erased(state.id), mapping.layout.StoredFields());
+  }
+  if (!state.mapping || (!plan_.reshape_now && !plan_.renamed)) return;
   // The state already describes the outcome, so it cannot be kept if this fails.
   lake::Draft draft = OpenDraft();
   if (plan_.reshape_now) {
@@ -52,7 +58,11 @@ bool SyncedTable::IsOutdated(const std::vector<postgres::Table>& now) const {
 }
 
 void SyncedTable::Flush() {
-  if (writer_) Guard([&] { Writer().Flush(); });
+  if (writer_)
+    Guard([&] {
+      CatchUp();
+      Writer().Flush();
+    });
 }
 
 void SyncedTable::StartCopy() {
@@ -63,6 +73,7 @@ void SyncedTable::StartCopy() {
     CopyRequest request{.table_id = state().id,
                         .projection = Projection(copy.mapping),
                         .layout = adopts_copy() ? layout : BareLayout(layout),
+                        .erased = erased_,
                         .data_folder = adopts_copy() ? state().location + "/data" : folder,
                         .list_folder = folder,
                         .chunk_bytes = context_.options.source.chunk_bytes,
@@ -104,8 +115,20 @@ bool SyncedTable::AwaitsCommit(postgres::Lsn position) const {
   return job_->phase() == Phase::kMerged || (job_->phase() == Phase::kRead && log_);
 }
 
+bool SyncedTable::HasRowsToCommit(postgres::Lsn position) const {
+  return written_ || (AwaitsCommit(position) && job_->phase() == Phase::kMerged);
+}
+
 void SyncedTable::Prepare() {
-  if (written_) Guard([&] { Writer().Finish(); });
+  if (!written_) return;
+  Guard([&] {
+    CatchUp();
+    Writer().Finish();
+    if (!Writer().has_skipped()) return;
+    context_.warn_once(state().source +
+                       ": rows that were deleted in the lake stay deleted, because their updates "
+                       "leave out large values. `tarn resync` brings all deleted rows back");
+  });
 }
 
 void SyncedTable::Withhold(const std::string& reason) {
@@ -129,6 +152,7 @@ SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position, lake::Transaction
     transaction.Add(Writer().Finish());
     state.position = position;
   });
+  transaction.Remember(state.id, erased_.TakeLearned());
   if (must_copy_) Withhold(std::string(*must_copy_));
   if (plan_.dropped && position >= target_ && state.status == Status::kStreaming) {
     state.status = Status::kDropped;
@@ -155,8 +179,11 @@ void SyncedTable::Guard(const std::function<void()>& step) {
   if (must_copy_) return;
   try {
     step();
+  } catch (const lake::Overtaken&) {
+    throw;
   } catch (...) {
     Error error = CurrentError();
+    RequireAsPlanned();  // If not, that is why its files are gone.
     if (error.kind() == ErrorKind::kConflict) {
       must_copy_ = error.what();
       job_.reset();
@@ -171,6 +198,7 @@ void SyncedTable::Guard(const std::function<void()>& step) {
 void SyncedTable::Receive(ChangeBatch batch) {
   const TableState& state = plan_.state;
   counts_.changes += batch.size() - std::ranges::count(batch.operations, Operation::kBefore);
+  if (!erased_.Apply(batch)) return;
   if (state.copy) {
     if (!log_) {
       log_.emplace(
@@ -180,7 +208,8 @@ void SyncedTable::Receive(ChangeBatch batch) {
     }
     log_->Append(batch);
   } else if (state.status == Status::kStreaming) {
-    if (!std::exchange(written_, true)) context_.lake.Refresh(Writer().draft());
+    // The writer folds by itself when it has too much.
+    if (!std::exchange(written_, true) || pending_bytes() > kPendingChangeBytes / 2) CatchUp();
     Writer().Apply(std::move(batch));
   }
 }
@@ -198,6 +227,7 @@ void SyncedTable::Rejoin(postgres::Lsn position, lake::Transaction& transaction)
   state.copied_at = job_->snapshot().micros;
   state.shape = copy.shape;
   state.mapping = copy.mapping;
+  state.dropped_mapping.reset();
   state.former.reset();
   if (!table.streamed() && !table.key.empty() && !table.has_foreign_partition)
     state.horizon = job_->snapshot().horizon;
@@ -237,13 +267,27 @@ postgres::Projection SyncedTable::Projection(const Mapping& mapping) const {
   return projection;
 }
 
+void SyncedTable::RequireAsPlanned() const {
+  catalog::Catalog& catalog = context_.lake.catalog();
+  if ((state().mapping && !catalog.FindTable(state().id)) ||
+      catalog::Erasures(catalog, state().id).Read().epoch != state().erasure_epoch) {
+    throw lake::Overtaken({.id = state().id, .name = state().target});
+  }
+}
+
 lake::Draft SyncedTable::OpenDraft() const {
-  std::optional<lake::Table> table = context_.lake.Load(state().id);
-  lake::Draft draft(
-      context_.lake.files(),
-      table ? std::move(*table) : lake::NewTable(state().id, state().target, state().location));
+  lake::Table table = context_.lake.Load(state().id)
+                          .value_or(lake::NewTable(state().id, state().target, state().location));
+  RequireAsPlanned();
+  table.entry.erasure_epoch = state().erasure_epoch;
+  lake::Draft draft(context_.lake.files(), std::move(table));
   draft.Rename(state().target);
   return draft;
+}
+
+// Keys are looked up as late as can be, so that another engine's commit until then costs nothing.
+void SyncedTable::CatchUp() {
+  if (!Writer().has_folded()) context_.lake.Refresh(Writer().draft());
 }
 
 lake::TableWriter& SyncedTable::Writer() {

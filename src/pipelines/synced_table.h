@@ -51,6 +51,9 @@ class SyncedTable {
   void MergeCopyIfLogged(postgres::Lsn position);
   bool AwaitsCommit(postgres::Lsn position) const;
 
+  // Whether the next commit has rows for it.
+  bool HasRowsToCommit(postgres::Lsn position) const;
+
   // The steps of a commit, in order. Between the first two it may be given up.
   void Prepare();
   void Withhold(const std::string& reason);
@@ -70,13 +73,17 @@ class SyncedTable {
   void Leave(Status status, std::string note);
   bool adopts_copy() const;
   postgres::Projection Projection(const Mapping& mapping) const;
+  // Throws Overtaken if the lake table has been dropped or had an erasure since the plan.
+  void RequireAsPlanned() const;
   lake::Draft OpenDraft() const;
+  void CatchUp();
   lake::TableWriter& Writer();
 
   const SyncContext& context_;
   TablePlan plan_;
   postgres::Lsn target_ = 0;
   std::optional<lake::Draft> reshaped_;  // For the plan's own commit.
+  lake::KeyFilter erased_;
   std::optional<std::string> must_copy_;
   std::optional<lake::TableWriter> writer_;  // Opened when there is first something to write.
   bool written_ = false;                     // Since the last commit.

@@ -8,6 +8,15 @@
 #include "lake/snapshot_writer.h"
 
 namespace tarn::pipelines {
+namespace {
+
+bool MayLackRows(const CopyRequest& request) {
+  if (!request.visible) return !request.erased.empty();
+  const iceberg::TableMetadata& table = request.visible->table().metadata;
+  return !request.erased.empty() || lake::RetentionOf(table) || !lake::LastEdit(table).empty();
+}
+
+}  // namespace
 
 TableCopy::TableCopy(const lake::Files& files, CopyWorkers& workers, CopyRequest request)
     : files_(files), workers_(workers), request_(std::move(request)), finished_(request_.finished) {
@@ -101,7 +110,9 @@ void TableCopy::RunTask(postgres::TableReader& reader, const Task& task) {
   const lake::Layout& layout = request_.layout;
   std::optional<postgres::Horizon> since = task.earlier ? task.earlier->horizon : request_.since;
   lake::DataWriter writer(files_, shape_, layout.StoredFields(), {.folder = request_.data_folder});
-  reader.ReadRows(task.range, since, [&](const BatchPtr& rows) {
+  reader.ReadRows(task.range, since, [&](const BatchPtr& read) {
+    BatchPtr rows = request_.erased.Apply(read);
+    if (rows->num_rows() == 0) return;
     std::vector<lake::RowStamp> stamps(rows->num_rows(),
                                        {.start = lake::HistoryTime(reader.snapshot().micros)});
     writer.Write(lake::Stamp(layout, rows, stamps, nullptr));
@@ -141,9 +152,8 @@ lake::RowMatcher TableCopy::MatchUnchanged(postgres::TableReader& reader,
   lake::RowMatcher matcher(files_, request_.table_id, std::move(files), request_.layout);
   lake::BatchJoiner joiner([&](const BatchPtr& keys) {
     bool lacks = !matcher.Match(lake::KeySpec::CurrentIdentity(request_.layout), *keys).empty();
-    if (lacks && !(request_.visible && lake::RetentionOf(request_.visible->table().metadata))) {
+    if (lacks && !MayLackRows(request_))
       throw Error(ErrorKind::kConflict, "it has old rows that the lake lacks");
-    }
   });
   reader.ReadUnchangedKeys(range, since, [&](const BatchPtr& keys) { joiner.Add(keys); });
   joiner.Flush();

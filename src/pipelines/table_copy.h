@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lake/draft.h"
+#include "lake/erased_keys.h"
 #include "lake/row_matcher.h"
 #include "pipelines/copy_workers.h"
 #include "pipelines/state.h"
@@ -18,6 +19,7 @@ struct CopyRequest {
   std::string table_id;
   postgres::Projection projection;
   lake::Layout layout;  // Of the files to write.
+  lake::KeyFilter erased;
   std::string data_folder;
   std::string list_folder;
   int64_t chunk_bytes = 0;

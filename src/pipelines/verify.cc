@@ -99,7 +99,8 @@ void VerifyTable(lake::Lake& lake, const ConnectionOptions& options, const postg
   lake::BatchJoiner joiner([&](const BatchPtr& rows) { comparison.Compare(rows); });
   pg::Connection connection = source.server().Connect();
   postgres::TableReader reader(connection, Project(wanted, table, options.hash_salt));
-  reader.ReadRows({}, std::nullopt, [&](const BatchPtr& rows) { joiner.Add(rows); });
+  lake::KeyFilter erased(lake.Erased(state.id), wanted.layout.StoredFields());
+  reader.ReadRows({}, std::nullopt, [&](const BatchPtr& rows) { joiner.Add(erased.Apply(rows)); });
   joiner.Flush();
   comparison.Finish();
 }
@@ -112,8 +113,10 @@ std::vector<TableVerdict> Verify(lake::Lake& lake, const ConnectionOptions& give
   postgres::Source source = OpenSource(lake, options);
   SavedState saved = ParseCheckpoint(lake.catalog().ReadCheckpoint(options.name));
   std::vector<TableVerdict> verdicts;
-  for (const TablePlan& plan :
-       PlanTables({.options = options, .saved = saved, .tables = source.Describe()})) {
+  for (const TablePlan& plan : PlanTables({.options = options,
+                                           .saved = saved,
+                                           .tables = source.Describe(),
+                                           .lake_tables = lake.catalog().TablesAndViews()})) {
     if (!plan.table || plan.dropped || plan.state.status == Status::kIgnored) continue;
     TableVerdict& verdict =
         verdicts.emplace_back(TableVerdict{.table = plan.state.target.ToString()});

@@ -5,42 +5,36 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void ReadEndpoint(const Section& section, const std::string& key, std::string& url) {
-  section.Read(key, url);
-  if (url.empty() || ((url.starts_with("http://") || url.starts_with("https://")) &&
-                      url.find_first_of("@?") == std::string::npos)) {
-    return;
-  }
-  throw section.Problem(key, "must be a URL with no credentials in it",
-                        "Write it like https://host or http://127.0.0.1:9000.");
-}
-
 S3Options ReadS3(const Section& lake) {
-  Section section = lake.Child("s3", {"region", "endpoint", "access_key_id", "secret_access_key",
-                                      "session_token", "role_arn", "external_id", "sts_endpoint"});
+  Section section =
+      lake.Child("s3", {"region", "endpoint", "access_key_id", "secret_access_key", "session_token",
+                        "role_arn", "external_id", "sts_endpoint", "vend_role_arn"});
   S3Options s3;
   section.Read("region", s3.region);
-  ReadEndpoint(section, "endpoint", s3.endpoint);
+  section.ReadUrl("endpoint", s3.endpoint);
   section.Read("access_key_id", s3.access_key_id);
   section.Read("secret_access_key", s3.secret_access_key);
   section.Read("session_token", s3.session_token);
   section.Read("role_arn", s3.role_arn);
+  section.Read("vend_role_arn", s3.vend_role_arn);
   section.Read("external_id", s3.external_id);
-  ReadEndpoint(section, "sts_endpoint", s3.sts_endpoint);
+  section.ReadUrl("sts_endpoint", s3.sts_endpoint);
   if (s3.access_key_id.empty() != s3.secret_access_key.empty())
     throw section.Problem("", "`access_key_id` and `secret_access_key` go together");
-  if (s3.role_arn.empty() && !s3.external_id.empty())
+  if (s3.role_arn.empty() && s3.vend_role_arn.empty() && !s3.external_id.empty())
     throw section.Problem("external_id", "is of no use without `role_arn`");
   return s3;
 }
 
 GcsOptions ReadGcs(const Section& lake, const fs::path& folder) {
-  Section section = lake.Child("gcs", {"credentials_file", "service_account", "endpoint"});
+  Section section =
+      lake.Child("gcs", {"credentials_file", "service_account", "endpoint", "sts_endpoint"});
   GcsOptions gcs;
   if (section.Has("credentials_file"))
     gcs.credentials_file = section.ReadPath("credentials_file", folder, "");
   section.Read("service_account", gcs.service_account);
-  ReadEndpoint(section, "endpoint", gcs.endpoint);
+  section.ReadUrl("endpoint", gcs.endpoint);
+  section.ReadUrl("sts_endpoint", gcs.sts_endpoint);
   return gcs;
 }
 
@@ -49,7 +43,7 @@ AzureOptions ReadAzure(const Section& lake) {
   AzureOptions azure;
   section.Read("account_key", azure.account_key);
   section.Read("sas_token", azure.sas_token);
-  ReadEndpoint(section, "endpoint", azure.endpoint);
+  section.ReadUrl("endpoint", azure.endpoint);
   return azure;
 }
 
@@ -72,11 +66,44 @@ std::string ReadStorage(const Section& lake, const fs::path& folder) {
   return url;
 }
 
+std::vector<std::string> ReadExternalLocations(const Section& lake, const fs::path& folder) {
+  std::vector<std::string> locations;
+  lake.Read("external_locations", locations);
+  for (std::string& location : locations) {
+    try {
+      location = Canonical(IsRemote(location)
+                               ? location
+                               : (folder / LocalPath(location)).lexically_normal().string());
+    } catch (const Error& error) {
+      throw lake.Problem("external_locations", error.what(), error.mend());
+    }
+    if (location.empty()) throw lake.Problem("external_locations", "cannot have the root folder");
+  }
+  return locations;
+}
+
+std::optional<GlueOptions> ReadGlue(const Section& lake, const std::string& storage) {
+  Section section = lake.Child("glue", {"region", "endpoint", "catalog_id"});
+  if (!lake.Has("publish_to")) {
+    if (lake.Has("glue")) throw lake.Problem("glue", "is of no use without `publish_to: glue`");
+    return std::nullopt;
+  }
+  lake.Choose("publish_to", {"glue"});
+  if (!Canonical(storage).starts_with("s3://"))
+    throw lake.Problem("publish_to", "needs a `storage` on S3");
+  GlueOptions glue;
+  section.Read("region", glue.region);
+  section.ReadUrl("endpoint", glue.endpoint);
+  section.Read("catalog_id", glue.catalog_id);
+  return glue;
+}
+
 }  // namespace
 
-lake::LakeOptions ReadLake(const Section& root, const fs::path& folder) {
-  Section section = root.Child("lake", {"storage", "state", "keep_history", "keep_recent",
-                                        "keep_orphans", "cache_size", "s3", "gcs", "azure"});
+void ReadLake(const Section& root, const fs::path& folder, Project& project) {
+  Section section = root.Child(
+      "lake", {"storage", "state", "keep_history", "keep_recent", "keep_orphans", "cache_size",
+               "s3", "gcs", "azure", "external_locations", "publish_to", "glue"});
   lake::LakeOptions options{.storage = ReadStorage(section, folder),
                             .state = section.ReadPath("state", folder, ".tarn/state.db"),
                             .cache = folder / ".tarn/cache"};
@@ -86,7 +113,9 @@ lake::LakeOptions ReadLake(const Section& root, const fs::path& folder) {
   section.Read("keep_history", options.history.keep_history);
   section.Read("keep_recent", options.history.keep_recent);
   section.Read("keep_orphans", options.history.keep_orphans);
-  return options;
+  options.external_locations = ReadExternalLocations(section, folder);
+  project.glue = ReadGlue(section, options.storage);
+  project.lake = std::move(options);
 }
 
 }  // namespace tarn::project

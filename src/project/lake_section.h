@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
-#include "lake/lake.h"
+#include "project/project.h"
 #include "project/section.h"
 
 namespace tarn::project {
 
 // The `lake` section of the project in `folder`.
-lake::LakeOptions ReadLake(const Section& root, const std::filesystem::path& folder);
+void ReadLake(const Section& root, const std::filesystem::path& folder, Project& project);
 
 }  // namespace tarn::project

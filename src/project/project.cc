@@ -1,36 +1,19 @@
 #include "project/project.h"
 
 #include <algorithm>
-#include <charconv>
 #include <format>
 
 #include "core/crypto.h"
 #include "core/text.h"
 #include "project/connection_section.h"
 #include "project/lake_section.h"
+#include "project/serve_section.h"
 
 namespace tarn::project {
 namespace {
 
 namespace fs = std::filesystem;
 using pipelines::ConnectionOptions;
-
-ServeOptions ReadServe(const Section& root) {
-  Section section = root.Child("serve", {"http"});
-  ServeOptions serve;
-  if (!section.Has("http")) return serve;
-  std::string text = section.Require("http");
-  size_t colon = text.rfind(':');
-  std::string_view port = std::string_view(text).substr(colon + 1);
-  auto [end, failure] = std::from_chars(port.begin(), port.end(), serve.http_port);
-  if (colon == 0 || colon == std::string::npos || text.contains('/') || end != port.end() ||
-      failure != std::errc() || serve.http_port == 0) {
-    throw section.Problem("http", std::format("cannot read `{}`", text),
-                          "Write it like 127.0.0.1:8181.");
-  }
-  serve.http_host = text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon);
-  return serve;
-}
 
 YAML::Node Parse(const std::string& text) try {
   std::vector<YAML::Node> documents = YAML::LoadAll(text);
@@ -75,8 +58,8 @@ Project LoadProject(const fs::path& given_folder) {
   Environment environment(folder / ".env");
   std::string text = fs::exists(folder / "tarn.yaml") ? ReadProjectFile(folder / "tarn.yaml") : "";
   Section root(Parse(text), "", environment, {"lake", "serve", "connections"});
-  Project project{
-      .lake = ReadLake(root, folder), .serve = ReadServe(root), .digest = ToHex(Sha256(text))};
+  Project project{.serve = ReadServe(root, folder), .digest = ToHex(Sha256(text))};
+  ReadLake(root, folder, project);
 
   Section connections = root.Child("connections", {});
   std::set<std::string> plain_names;

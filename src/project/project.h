@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "access/network.h"
 #include "lake/lake.h"
 #include "pipelines/connection_options.h"
 
@@ -17,13 +18,26 @@ inline constexpr size_t kMaxConnectionName = 48;
 struct ServeOptions {
   std::string http_host = "127.0.0.1";
   uint16_t http_port = 8181;
+  std::string url;  // As clients reach it.
+  std::string certificate;
+  std::string key;
+  std::vector<access::Network> allow_networks;  // With none, all.
+  Duration token_lifetime = std::chrono::hours(1);
 
   bool operator==(const ServeOptions&) const = default;
+};
+
+// What is left empty is as for S3.
+struct GlueOptions {
+  std::string region;
+  std::string endpoint;
+  std::string catalog_id;
 };
 
 // A folder's tarn.yaml, with defaults for all that it leaves out.
 struct Project {
   lake::LakeOptions lake;
+  std::optional<GlueOptions> glue;  // If tables are published there.
   ServeOptions serve;
   std::vector<pipelines::ConnectionOptions> connections;
   std::string digest;  // Tells whether two processes have read the same file.

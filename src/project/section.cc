@@ -1,10 +1,10 @@
 #include "project/section.h"
 
 #include <algorithm>
-#include <charconv>
 #include <format>
 
 #include "core/limits.h"
+#include "core/quantity.h"
 #include "core/text.h"
 
 namespace tarn::project {
@@ -60,10 +60,7 @@ void Section::Read(const std::string& key, std::vector<std::string>& value) cons
 }
 
 void Section::Read(const std::string& key, Duration& value) const {
-  if (Has(key))
-    value = Duration(ReadQuantity(
-        key, {{"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}},
-        "500ms, 10s, 5m, 2h or 7d"));
+  if (Has(key)) value = Duration(ReadQuantity(key, kMilliseconds, "500ms, 10s, 5m, 2h or 7d"));
 }
 
 void Section::Read(const std::string& key, bool& value) const {
@@ -100,6 +97,16 @@ void Section::ReadBytes(const std::string& key, int64_t& value) const {
   if (value == 0) throw Problem(key, "must be more than 0");
 }
 
+void Section::ReadUrl(const std::string& key, std::string& url) const {
+  Read(key, url);
+  if (url.empty() || ((url.starts_with("http://") || url.starts_with("https://")) &&
+                      url.find_first_of("@?") == std::string::npos)) {
+    return;
+  }
+  throw Problem(key, "must be a URL with no credentials in it",
+                "Write it like https://host or http://127.0.0.1:9000.");
+}
+
 std::string Section::Choose(const std::string& key, const std::vector<std::string>& choices) const {
   std::string value = Require(key);
   if (std::ranges::contains(choices, value)) return value;
@@ -127,15 +134,12 @@ std::string Section::Scalar(const std::string& key, const YAML::Node& node) cons
 int64_t Section::ReadQuantity(const std::string& key, const std::map<std::string, int64_t>& units,
                               const char* example) const {
   std::string text = Require(key);
-  int32_t number = -1;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
-  auto unit = units.find(AsciiLower(Trim(end)));
-  constexpr int64_t kLargest = int64_t{1} << 42;  // Over a century of milliseconds.
-  if (number < 0 || unit == units.end() || number * unit->second > kLargest) {
+  std::optional<int64_t> quantity = ParseQuantity(text, units);
+  if (!quantity) {
     throw Problem(key, std::format("cannot read `{}`", text),
                   std::format("Write it like {}.", example));
   }
-  return number * unit->second;
+  return *quantity;
 }
 
 }  // namespace tarn::project

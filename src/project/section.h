@@ -39,6 +39,8 @@ class Section {
   // The path that is given, or else `path`, as seen from `folder`.
   std::filesystem::path ReadPath(const std::string& key, const std::filesystem::path& folder,
                                  std::string path) const;
+  // An HTTP or HTTPS one.
+  void ReadUrl(const std::string& key, std::string& url) const;
   void ReadInteger(const std::string& key, int& value, int least, int most) const;
   void ReadBytes(const std::string& key, int64_t& value) const;
 

@@ -43,7 +43,8 @@ class Checks {
 // What does not exist yet is made in the nearest folder that does.
 std::filesystem::path RequireWritable(std::filesystem::path path) {
   while (!std::filesystem::exists(path)) path = path.parent_path();
-  if (access(path.c_str(), R_OK | W_OK) != 0) throw SystemError(errno, "write to " + path.string());
+  if (::access(path.c_str(), R_OK | W_OK) != 0)
+    throw SystemError(errno, "write to " + path.string());
   return path;
 }
 

@@ -40,7 +40,7 @@ void PlanConnection(lake::Lake& lake, const ConnectionOptions& given_options, Li
       .saved = pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(options.name)),
       .tables = source.Describe(/*as_if_published=*/true),
       .steering = steering,
-      .lake_tables = lake.catalog().Tables()};
+      .lake_tables = lake.catalog().TablesAndViews()};
   if (source.streams()) {
     source.RequireStreaming();
     if (!source.HasPublication()) add(nullptr, pipelines::Action::kCreate, "a publication");

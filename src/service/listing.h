@@ -12,6 +12,7 @@ struct Listing {
   std::vector<std::string> columns;
   std::vector<std::vector<Json>> rows;
   bool failed = false;  // Something in it went wrong, or a difference was found.
+  bool single = false;  // Its one row is a thing, not a list of one.
 };
 
 }  // namespace tarn::service

@@ -6,6 +6,8 @@
 #include "core/threads.h"
 #include "lake/caretaker.h"
 #include "pipelines/state.h"
+#include "service/erase.h"
+#include "service/glue.h"
 #include "service/tables.h"
 
 namespace tarn::service {
@@ -38,12 +40,29 @@ lake::WriterAdvice Advise(const project::Project& project, lake::Lake& lake,
 lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
                             lake::Caretaker& caretaker, const catalog::TableEntry& entry,
                             Effort effort, const std::stop_token& stop = {}) {
-  if (!entry.managed || !caretaker.IsDue(effort, entry)) return {};
+  // An engine may count on the snapshots and files of its own tables.
+  if ((entry.owner.empty() && effort != Effort::kFull) || !caretaker.IsDue(effort, entry))
+    return {};
   return caretaker.Run(effort, Advise(project, lake, entry.id), stop);
+}
+
+bool IsDropped(lake::Lake& lake, const catalog::TableEntry& entry) {
+  return lake.catalog().FindTable(entry.id).value_or(catalog::TableEntry()).location !=
+         entry.location;
 }
 
 std::string DescribeFailure(const catalog::TableEntry& entry) {
   return CurrentError().Within("cannot maintain " + entry.name.ToString()).Describe();
+}
+
+// False if that fails.
+bool FinishPromisedWork(lake::Lake& lake, const std::stop_token& stop = {}) try {
+  FinishErasures(lake, stop);
+  lake::SweepLeftovers(lake);
+  return true;
+} catch (...) {
+  if (!stop.stop_requested()) LogError(CurrentError().Describe());
+  return false;
 }
 
 void MaintainUntilStopped(const project::Project& project, const std::stop_token& stop) {
@@ -54,15 +73,21 @@ void MaintainUntilStopped(const project::Project& project, const std::stop_token
     SteadyClock::time_point rests_until;
   };
   std::map<std::string, Ward> wards;
+  SteadyClock::time_point next_try;
   do {
-    for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
+    if (SteadyClock::now() >= next_try && !FinishPromisedWork(lake, stop))
+      next_try = SteadyClock::now() + kFailureBackOff;
+    std::vector<catalog::TableEntry> entries = lake.catalog().Tables();
+    if (wards.size() > entries.size())
+      std::erase_if(wards, [&](const auto& ward) { return !lake.catalog().FindTable(ward.first); });
+    for (const catalog::TableEntry& entry : entries) {
       Ward& ward = wards.try_emplace(entry.id, lake::Caretaker(lake, entry.id, project.digest))
                        .first->second;
       if (SteadyClock::now() < ward.rests_until) continue;
       try {
         Run(project, lake, ward.caretaker, entry, Effort::kBackground, stop);
       } catch (...) {
-        if (!stop.stop_requested()) LogWarning(DescribeFailure(entry));
+        if (!stop.stop_requested() && !IsDropped(lake, entry)) LogWarning(DescribeFailure(entry));
         ward.rests_until = SteadyClock::now() + kFailureBackOff;
       }
       if (stop.stop_requested()) return;
@@ -85,6 +110,7 @@ Listing Maintain(const project::Project& project, const std::string& table) {
   lake.CheckStorage();
   Listing listing{.columns = {"table", "files_rewritten", "files_written", "rows_dropped",
                               "snapshots_expired", "files_removed"}};
+  listing.failed = !FinishPromisedWork(lake);
   for (const catalog::TableEntry& entry : entries) {
     if (!entry.managed) continue;
     try {
@@ -94,15 +120,19 @@ Listing Maintain(const project::Project& project, const std::string& table) {
                               compaction.files_written, rows_dropped, expiry.snapshots_expired,
                               expiry.files_removed});
     } catch (...) {
-      LogError(DescribeFailure(entry));
-      listing.failed = true;
+      bool skipped =
+          table.empty() && entry.owner.empty() && CurrentError().kind() == ErrorKind::kInvalidInput;
+      (skipped ? LogNotice : LogError)(DescribeFailure(entry));
+      listing.failed |= !skipped;
     }
   }
+  listing.failed |= !PublishOrLog(project, lake);
   return listing;
 }
 
-void TidyAfterSync(const project::Project& project, lake::Lake& lake,
+bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
                    const std::set<std::string>& tables) {
+  bool finished = FinishPromisedWork(lake);
   for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
     if (!tables.contains(entry.name.ToString())) continue;
     try {
@@ -112,6 +142,7 @@ void TidyAfterSync(const project::Project& project, lake::Lake& lake,
       LogWarning(DescribeFailure(entry));
     }
   }
+  return PublishOrLog(project, lake) && finished;
 }
 
 std::jthread MaintainInBackground(const project::Project& project, Duration delay) {

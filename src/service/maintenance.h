@@ -12,9 +12,9 @@ namespace tarn::service {
 // Maintains one table, or with no name all, with full effort. A failure stops only its table.
 Listing Maintain(const project::Project& project, const std::string& table);
 
-// Leaves the named tables tidy at the end of a sync. A failure is only warned of, since the rows
-// are in the lake all the same.
-void TidyAfterSync(const project::Project& project, lake::Lake& lake,
+// Leaves the named tables tidy at the end of a sync. A failure of that is only warned of, since the
+// rows are in the lake all the same. False if an erasure, a purge or publishing is left undone.
+bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
                    const std::set<std::string>& tables);
 
 // Maintains every table until the thread is stopped, starting after `delay`. `project` must outlive

@@ -4,6 +4,7 @@
 
 #include "core/log.h"
 #include "core/threads.h"
+#include "service/glue.h"
 #include "service/maintenance.h"
 #include "service/sync_result.h"
 
@@ -121,12 +122,14 @@ std::optional<project::Project> AwaitChange(const std::filesystem::path& folder,
 }  // namespace
 
 void Serve(const std::filesystem::path& folder, project::Project project,
+           const std::function<void(const project::Project&)>& on_change,
            const std::stop_token& stop) {
   for (;;) {
     std::optional<project::Project> next;
     {
       std::vector<std::jthread> workers;
       workers.push_back(MaintainInBackground(project, Duration(0)));
+      if (project.glue) workers.push_back(PublishInBackground(project));
       for (const pipelines::ConnectionOptions& options : project.connections) {
         workers.emplace_back(
             [&](const std::stop_token& own_stop) { Follower(project, options, own_stop).Run(); });
@@ -138,6 +141,7 @@ void Serve(const std::filesystem::path& folder, project::Project project,
     LogNotice("tarn.yaml has changed, and is now in effect");
     if (next->serve != project.serve) LogWarning("a change of `serve` takes a restart");
     project = std::move(*next);
+    on_change(project);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <stop_token>
 
 #include "project/project.h"
@@ -10,6 +11,7 @@ namespace tarn::service {
 // Syncs every connection and maintains every table of `project`, until `stop`. It outlasts any
 // failure of theirs, and takes up the tarn.yaml in `folder` whenever that changes.
 void Serve(const std::filesystem::path& folder, project::Project project,
+           const std::function<void(const project::Project&)>& on_change,
            const std::stop_token& stop);
 
 }  // namespace tarn::service

@@ -160,7 +160,7 @@ Listing Sync(const project::Project& project, std::span<const std::string> names
     listing.failed |= !result.error.empty();
   }
   maintenance = {};
-  TidyAfterSync(project, lake, synced);
+  listing.failed |= !TidyAfterSync(project, lake, synced);
   return listing;
 }
 

@@ -61,7 +61,7 @@ int64_t RegisterTable(const project::Project& project, const std::string& name,
                       const std::string& metadata_location) {
   catalog::TableSwap swap{.table = {.id = RandomUuid(), .name = ParseName(name), .managed = false}};
   lake::Lake lake(project.lake, catalog::Access::kWrite);
-  for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
+  for (const catalog::TableEntry& entry : lake.catalog().TablesAndViews()) {
     // SQL does not tell names apart by case.
     if (AsciiLower(entry.name.ToString()) != AsciiLower(name)) continue;
     RequireForeign(entry);
@@ -78,6 +78,7 @@ int64_t RegisterTable(const project::Project& project, const std::string& name,
   }
   lake::Table table = lake::LoadTable(lake.files(), swap.table);
   sql::RequireScannable(table.metadata);
+  swap.table.location = Canonical(table.metadata.location);
   lake.catalog().Commit({swap});
   return lake::Totals(table).rows;
 }

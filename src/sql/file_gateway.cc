@@ -19,7 +19,8 @@ std::string FileGateway::PathOf(const iceberg::DataFile& file) {
     // Storage does the retrying, and may take long over it.
     duckdb_.Run("SET http_proxy = ''; SET http_retries = 0; SET http_timeout = 3600");
     secret_ = RandomHex(32);
-    server_.emplace(kLoopback, 0, std::bind_front(&FileGateway::Answer, this));
+    server_.emplace(HttpServer::Options{.host = kLoopback},
+                    [this](const HttpRequest& request) { return Answer(request.path); });
   }
   std::string path = std::format("/{}.parquet", ToHex(Sha256(secret_ + file.file_path)));
   std::scoped_lock lock(mutex_);

@@ -32,7 +32,7 @@ struct References {
 };
 
 catalog::TableName Folded(const catalog::TableName& name) {
-  return {AsciiLower(name.name_space), AsciiLower(name.name)};
+  return {AsciiLower(catalog::Dotted(name.name_space)), AsciiLower(name.name)};
 }
 
 }  // namespace
@@ -46,8 +46,39 @@ Session::Session(lake::Lake& lake) : lake_(lake), gateway_(lake.files().storage,
 }
 
 std::shared_ptr<arrow::RecordBatchReader> Session::Query(const std::string& statements) {
+  return Run(statements, Parse(statements));
+}
+
+std::vector<RowSet> Session::Locate(const lake::Table& table,
+                                    std::span<const iceberg::DataFile> files,
+                                    const std::string& condition) {
+  // What parses both bare and in brackets cannot close them.
+  Parse("SELECT 1 WHERE " + condition);
+  std::string filter =
+      std::format("{} WHERE ({}\n)", QuoteIdentifier(table.entry.name.name), condition);
+  Json tree = Parse("SELECT 1 FROM (SELECT 1) " + filter);
+  std::vector<RowSet> found(files.size());
+  if (files.empty()) {
+    Run(std::format("FROM ({}) {}", ScanQuery(lake_.files().storage, table, gateway_), filter),
+        tree);
+    return found;
+  }
+  auto reader = Run(std::format("SELECT _tarn_file, _tarn_row FROM ({}) {}",
+                                LocatedRowsQuery(table.metadata, files, gateway_), filter),
+                    tree);
+  while (BatchPtr rows = Unwrap(reader->Next(), "run the query")) {
+    const auto& indexes = As<arrow::Int64Array>(*rows->columns()[0]);
+    const auto& positions = As<arrow::Int64Array>(*rows->columns()[1]);
+    for (int64_t i = 0; i < rows->num_rows(); ++i)
+      found.at(indexes.Value(i)).add(static_cast<uint32_t>(positions.Value(i)));
+  }
+  return found;
+}
+
+std::shared_ptr<arrow::RecordBatchReader> Session::Run(const std::string& statements,
+                                                       const Json& tree) {
   References references;
-  references.Collect(Parse(statements));
+  references.Collect(tree);
   std::vector<catalog::TableEntry> entries = lake_.catalog().Tables();
   for (const catalog::TableName& name : references.tables) {
     references.catalog |= std::ranges::none_of(
@@ -74,7 +105,7 @@ std::shared_ptr<arrow::RecordBatchReader> Session::Query(const std::string& stat
 // A table that cannot be read, such as one whose owner has expired its files, fails only the
 // queries that name it.
 void Session::DefineView(const catalog::TableEntry& entry, bool named) {
-  std::string schema = QuoteIdentifier(entry.name.name_space);
+  std::string schema = QuoteIdentifier(catalog::Dotted(entry.name.name_space));
   std::string view = schema + "." + QuoteIdentifier(entry.name.name);
   try {
     duckdb_.Run(std::format(

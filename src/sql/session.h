@@ -19,7 +19,12 @@ class Session {
   // long as it lives. Refuses all but queries.
   std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& statements);
 
+  // For each of a table's `files`, the rows that meet `condition`, whether or not they are deleted.
+  std::vector<RowSet> Locate(const lake::Table& table, std::span<const iceberg::DataFile> files,
+                             const std::string& condition);
+
  private:
+  std::shared_ptr<arrow::RecordBatchReader> Run(const std::string& statements, const Json& tree);
   Json Parse(const std::string& statements);
   void DefineView(const catalog::TableEntry& entry, bool named);
 

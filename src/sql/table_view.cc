@@ -98,9 +98,9 @@ std::string UnionAll(std::span<const std::string> queries) {
 
 // Inside, columns are named by id, so that none can clash with file_row_number.
 std::string ScanById(const std::vector<Field>& fields, const std::string& paths,
-                     const std::string& filter) {
+                     const std::string& filter, std::vector<std::string> columns = {}) {
   std::vector<std::string> schema;
-  std::vector<std::string> columns;
+  bool numbered = !filter.empty() || !columns.empty();
   for (const Field& field : fields) {
     schema.push_back(std::format("{0}: {{name: 'c{0}', type: {1}, default_value: {2}}}", field.id,
                                  QuoteLiteral(DuckDbType(field.type)), DefaultLiteral(field)));
@@ -108,8 +108,8 @@ std::string ScanById(const std::vector<Field>& fields, const std::string& paths,
   }
   return std::format(
       "SELECT {} FROM read_parquet([{}], schema = MAP {{{}}}, hive_partitioning = false{}){}",
-      Join(columns, ", "), paths, Join(schema, ", "),
-      filter.empty() ? "" : ", file_row_number = true", filter);
+      Join(columns, ", "), paths, Join(schema, ", "), numbered ? ", file_row_number = true" : "",
+      filter);
 }
 
 // For a table with imported files, which may have no ids. Nothing for a file that has them.
@@ -185,6 +185,15 @@ std::string ScanQuery(const Storage& storage, const lake::Table& table, FileGate
     nulls.push_back(
         std::format("NULL::{} AS {}", DuckDbType(field.type), QuoteIdentifier(field.name)));
   return std::format("SELECT {} WHERE false", Join(nulls, ", "));
+}
+
+std::string LocatedRowsQuery(const iceberg::TableMetadata& table,
+                             std::span<const iceberg::DataFile> files, FileGateway& gateway) {
+  std::vector<std::string> paths;
+  paths.reserve(files.size());
+  for (const iceberg::DataFile& file : files) paths.push_back(PathLiteral(gateway.PathOf(file)));
+  return ScanById(table.schema().fields, Join(paths, ", "), "",
+                  {"file_index::BIGINT AS _tarn_file", "file_row_number AS _tarn_row"});
 }
 
 void RequireScannable(const iceberg::TableMetadata& table) {

@@ -47,4 +47,21 @@ std::string LocalPath(std::string_view location) {
   return std::string(location);
 }
 
+std::string Canonical(std::string_view location) {
+  std::string plain = LocalPath(location.substr(0, location.find_last_not_of('/') + 1));
+  if (plain.starts_with("s3a://")) plain.erase(2, 1);
+  if (plain.starts_with("abfs://")) plain.insert(4, "s");
+  return plain;
+}
+
+bool IsInside(std::string_view location, std::string_view folder) {
+  std::string path = Canonical(location);
+  std::string prefix = Canonical(folder) + "/";
+  if (folder.empty() || !path.starts_with(prefix)) return false;
+  // Azure reads a backslash as a slash, and the system ends a path at a zero.
+  std::string rest = path.substr(prefix.size() - 1) + "/";
+  return !rest.contains("//") && !rest.contains("/./") && !rest.contains("/../") &&
+         !rest.contains('\\') && !rest.contains('\0');
+}
+
 }  // namespace tarn

@@ -27,4 +27,11 @@ std::optional<ObjectAddress> ParseAddress(std::string_view location);
 // A location on this machine, without the `file:` that other engines put before it.
 std::string LocalPath(std::string_view location);
 
+// One spelling for all the ways to write a location: no `file:`, no slash at the end, and the usual
+// scheme of each cloud.
+std::string Canonical(std::string_view location);
+
+// Whether `location` lies below `folder`, by a way with no `..` or other detour in it.
+bool IsInside(std::string_view location, std::string_view folder);
+
 }  // namespace tarn

@@ -10,6 +10,7 @@
 
 #include "storage/address.h"
 #include "storage/options.h"
+#include "storage/vending.h"
 
 namespace tarn {
 
@@ -26,6 +27,13 @@ struct CloudClient {
 CloudClient ConnectS3(const ObjectAddress& address, const S3Options& options);
 CloudClient ConnectGcs(const GcsOptions& options);
 CloudClient ConnectAzure(const ObjectAddress& address, const AzureOptions& options);
+
+StorageCredentials VendS3(const ObjectAddress& folder, const Grant& grant,
+                          const S3Options& options);
+StorageCredentials VendGcs(const ObjectAddress& folder, const Grant& grant,
+                           const GcsOptions& options);
+StorageCredentials VendAzure(const ObjectAddress& folder, const Grant& grant,
+                             const AzureOptions& options);
 
 // `given`, or else the variable's value, or else empty.
 std::string OrEnvironment(const std::string& given, const char* variable);

@@ -16,12 +16,14 @@ struct S3Options {
   std::string role_arn;
   Secret external_id;
   std::string sts_endpoint;
+  std::string vend_role_arn;
 };
 
 struct GcsOptions {
   std::string credentials_file;
   std::string service_account;
   std::string endpoint;
+  std::string sts_endpoint = "https://sts.googleapis.com";
 };
 
 struct AzureOptions {

@@ -1,5 +1,8 @@
 #include "catalog/catalog.h"
 
+#include "catalog/erasures.h"
+#include "catalog/holds.h"
+#include "catalog/namespaces.h"
 #include "unit/temporary_folder.h"
 
 namespace tarn::catalog {
@@ -52,6 +55,49 @@ TEST_F(CatalogTest, DifferenceTurnsOneCheckpointIntoAnother) {
   EXPECT_FALSE(Difference(first, second).contains("kept"));
   catalog.Commit(*lease, {}, Difference(first, second));
   EXPECT_EQ(catalog.ReadCheckpoint("shop"), second);
+}
+
+TEST_F(CatalogTest, CommitFromBeforeAnErasureIsRefused) {
+  catalog.Commit(*lease, {Swap("a", "", "a1")}, {});
+  TableSwap swap = Swap("a", "a1", "a2");
+  int64_t epoch = Erasures(catalog, "a").Advance();
+  EXPECT_EQ(KindThrownBy([&] { catalog.Commit({swap}); }), ErrorKind::kConflict);
+  swap.table.erasure_epoch = epoch;
+  catalog.Commit({swap});
+  EXPECT_EQ(Required(catalog.FindTable("a")).metadata_location, "a2");
+}
+
+TEST_F(CatalogTest, CommitWithNoLeaseUndoesNoRename) {
+  catalog.Commit({Swap("a", "", "a1")});
+  catalog.Rename("a", {"ns", "b"});
+  catalog.Commit({Swap("a", "a1", "a2")});
+  EXPECT_EQ(Required(catalog.FindByName({"ns", "b"})).metadata_location, "a2");
+}
+
+TEST_F(CatalogTest, TableIsHeldUntilEveryHolderHasLetGo) {
+  BeginHold(catalog, "a", "spark", kLongestHold);
+  BeginHold(catalog, "a", "trino", kLongestHold);
+  EXPECT_FALSE(IsHeld(catalog, "b"));
+  EndHold(catalog, "a", "spark");
+  EXPECT_TRUE(IsHeld(catalog, "a"));
+  EndHold(catalog, "a", "trino");
+  EXPECT_FALSE(IsHeld(catalog, "a"));
+}
+
+TEST_F(CatalogTest, StateFromBeforeTheRestCatalogGetsNamespacesOwnersAndFolders) {
+  CreatePrivateFile(folder / "old.db");
+  sqlite::Database(folder / "old.db").RunScript(R"sql(
+    CREATE TABLE tables (id TEXT PRIMARY KEY, namespace TEXT, name TEXT, metadata_location TEXT,
+                         managed INTEGER);
+    CREATE TABLE checkpoints (pipeline TEXT, key TEXT, value TEXT);
+    INSERT INTO tables VALUES ('1', 'ns', 'a', '/a/metadata/1.json', 1), ('2', 'ns', 'b', '/b', 0);
+    INSERT INTO checkpoints VALUES ('shop', 'table/1', '{"location": "/a"}');
+    PRAGMA user_version = 2)sql");
+  Catalog old(folder / "old.db", Access::kWrite);
+  EXPECT_EQ(Required(old.FindTable("1")).owner, "shop");
+  EXPECT_EQ(Required(old.FindTable("1")).location, "/a");
+  EXPECT_EQ(Required(old.FindTable("2")).owner, "");
+  EXPECT_EQ(Namespaces(old).Children(""), std::vector<std::string>{"ns"});
 }
 
 TEST_F(CatalogTest, StateOfALaterReleaseIsRefused) {

@@ -29,7 +29,7 @@ TEST(Expiry, KeepsTenMinutesAndThenTheLastOfEachHour) {
     AddSnapshot(table, now);
     auto ids =
         Expired(table, {.all_since = now - (10 * kMinute), .hourly_since = now - (5 * kHour)});
-    std::erase_if(table.snapshots, [&](const auto& old) { return ids.contains(old.snapshot_id); });
+    table.RemoveSnapshots([&](int64_t id) { return ids.contains(id); });
   }
   std::vector<int64_t> minutes_ago;
   minutes_ago.reserve(table.snapshots.size());
@@ -57,6 +57,19 @@ TEST(Expiry, SparesWhatAPinAReferenceOrADeltaLogNeeds) {
   table.other["refs"]["audit"] = {{"snapshot-id", 2}, {"type", "tag"}};
   table.other["refs"]["main"] = {{"snapshot-id", 3}, {"type", "branch"}};  // As it was read.
   EXPECT_EQ(Expired(table, none), (std::set<int64_t>{1, 3, 4}));
+}
+
+TEST(Expiry, SnapshotOffTheMainBranchReplacesNone) {
+  iceberg::TableMetadata table = SnapshotsAt({10, 20, 900});
+  table.snapshot_log.erase(table.snapshot_log.begin() + 1);
+  EXPECT_EQ(Expired(table, {.all_since = 800, .hourly_since = 5}), std::set<int64_t>{});
+  EXPECT_EQ(Expired(table, {.all_since = 800, .hourly_since = 800}), std::set<int64_t>{2});
+}
+
+TEST(Expiry, SnapshotThatWasRolledBackToCountsFromItsLastTime) {
+  iceberg::TableMetadata table = SnapshotsAt({10, 20, 900});
+  table.snapshot_log.insert(table.snapshot_log.begin() + 2, {.timestamp_ms = 30, .snapshot_id = 1});
+  EXPECT_EQ(Expired(table, {.all_since = 800, .hourly_since = 800}), std::set<int64_t>{2});
 }
 
 TableFile FileOf(int64_t rows, int64_t deleted = 0) {

@@ -1,0 +1,49 @@
+#include "access/audit.h"
+
+#include "core/time.h"
+
+namespace tarn::access {
+namespace {
+
+constexpr int64_t kKeptMicros = 400 * kMicrosPerDay;
+// Anyone can cause refusals, so they must neither fill the disk nor push out the rest.
+constexpr int64_t kEntriesWithRefusals = 1'000'000;
+constexpr int64_t kPruneEvery = 1000;
+
+}  // namespace
+
+void Record(catalog::Catalog& catalog, const AuditEntry& entry) {
+  sqlite::Database& database = catalog.database();
+  int64_t now = NowMicros();
+  int64_t id = database
+                   .Run(
+                       "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, substr(?, 1, 1000), ?, "
+                       "substr(?, 1, 500)) RETURNING id",
+                       {now, entry.who, entry.address, entry.action, entry.target,
+                        Json(entry.verdict).get<std::string>(), entry.detail})
+                   .front()
+                   .Integer(0);
+  if (id % kPruneEvery != 0) return;
+  database.Run("DELETE FROM audit WHERE status = 'refused' AND id <= ?",
+               {id - kEntriesWithRefusals});
+  database.Run(
+      "DELETE FROM audit WHERE id < (SELECT id FROM audit WHERE at > ? ORDER BY id LIMIT 1)",
+      {now - kKeptMicros});
+}
+
+std::vector<AuditEntry> ReadAudit(catalog::Catalog& catalog, int64_t limit) {
+  std::vector<AuditEntry> entries;
+  for (const sqlite::Row& row : catalog.database().Run(
+           "SELECT * FROM (SELECT * FROM audit ORDER BY id DESC LIMIT ?) ORDER BY id", {limit})) {
+    entries.push_back({.at = row.Integer(1),
+                       .who = row.Text(2),
+                       .address = row.Text(3),
+                       .action = row.Text(4),
+                       .target = row.Text(5),
+                       .verdict = Json(row.Text(6)),
+                       .detail = row.Text(7)});
+  }
+  return entries;
+}
+
+}  // namespace tarn::access

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "access/principal.h"
+#include "catalog/catalog.h"
+#include "core/secret.h"
+#include "core/time.h"
+
+namespace tarn::access {
+
+// Principals, and the hashes of their secrets and tokens. Nothing is cached, so a change from any
+// process counts at once.
+class Credentials {
+ public:
+  explicit Credentials(catalog::Catalog& catalog) : database_(catalog.database()) {}
+
+  // In order of name.
+  std::vector<Principal> List();
+  std::optional<Principal> Find(const std::string& id);
+
+  // Adds it, or replaces the one with its id and ends that one's tokens. Returns its new secret or
+  // long-lived token.
+  Secret Issue(const Principal& principal);
+  void Revoke(const std::string& id);
+
+  // These give nothing for what is wrong or has expired.
+  std::optional<Principal> CheckSecret(const std::string& id, const Secret& secret);
+  std::optional<Principal> CheckToken(const Secret& token);
+
+  struct Token {
+    Secret text;
+    Duration lifetime;
+  };
+  // Call it in the transaction that checks the principal, so that no rotation comes between.
+  Token IssueToken(const Principal& principal, Duration lifetime);
+
+ private:
+  std::vector<Principal> Select(std::string_view clauses,
+                                const std::vector<sqlite::Value>& parameters);
+
+  sqlite::Database& database_;
+};
+
+}  // namespace tarn::access

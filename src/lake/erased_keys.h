@@ -1,0 +1,73 @@
+// Recognising rows that have been erased, by salted hashes of their keys.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "catalog/erasures.h"
+#include "core/change_batch.h"
+#include "core/secret.h"
+#include "lake/key.h"
+#include "lake/table.h"
+
+namespace tarn::lake {
+
+// The name of the setting.
+inline constexpr const char* kErasureSalt = "erasure_salt";
+
+struct ErasedKeys {
+  Secret salt;
+  catalog::KeyHashes hashes;
+  int64_t version = 0;
+};
+
+// Hashes one kind of key. Safe to share between threads.
+class KeyHasher {
+ public:
+  // Throws unless all of `field_ids` are among `fields`.
+  KeyHasher(Secret salt, std::vector<int> field_ids, std::span<const iceberg::Field> fields);
+
+  const std::vector<int>& field_ids() const { return field_ids_; }
+  std::vector<std::string> Hash(const arrow::RecordBatch& rows) const;
+  void ForEach(const Storage& storage, const iceberg::DataFile& file, const RowSet& rows,
+               const std::function<void(const std::string& hash, uint32_t row)>& visit) const;
+
+ private:
+  Secret salt_;
+  std::vector<int> field_ids_;
+  KeySpec spec_;
+};
+
+// Leaves erased rows out. The const members are safe to share between threads.
+class KeyFilter {
+ public:
+  KeyFilter() = default;
+  // `fields` are the table's. Throws if they lack one that keys were made of.
+  KeyFilter(std::shared_ptr<const ErasedKeys> keys, std::span<const iceberg::Field> fields);
+
+  bool empty() const { return hashers_.empty(); }
+
+  // The rows of the file that have an erased key, whether or not they are deleted.
+  RowSet FindIn(const Storage& storage, const iceberg::DataFile& file) const;
+
+  // `rows` have the columns of a ChangeBatch.
+  BatchPtr Apply(const BatchPtr& rows) const;
+
+  // False if nothing is left. An update that gives an erased row another key erases that key too,
+  // and one that gives a row an erased key deletes the row.
+  bool Apply(ChangeBatch& changes);
+  // The keys that updates have erased since the last call, to be stored with the commit.
+  catalog::KeyHashes TakeLearned() { return std::exchange(unsaved_, {}); }
+
+ private:
+  bool Has(const KeyHasher& hasher, const std::string& hash) const;
+
+  std::shared_ptr<const ErasedKeys> keys_;
+  std::vector<KeyHasher> hashers_;
+  catalog::KeyHashes learned_;
+  catalog::KeyHashes unsaved_;
+};
+
+}  // namespace tarn::lake

@@ -1,0 +1,64 @@
+// What a Connection tells people while it works.
+#include <format>
+
+#include "core/log.h"
+#include "pipelines/connection.h"
+
+namespace tarn::pipelines {
+
+void Connection::Announce(const TablePlan& plan) {
+  const TableState& state = plan.state;
+  if (plan.action == Action::kCopy)
+    SayOnce(LogNotice, std::format("{} is copied again, because {}", state.source, plan.reason));
+  if (plan.action == Action::kCreate && state.dropped_mapping)
+    SayOnce(LogNotice, std::format("{} was dropped from the lake, and is copied afresh. Put {} in "
+                                   "`exclude` to be rid of it",
+                                   state.target.ToString(), state.source));
+  if (plan.action == Action::kStop || plan.action == Action::kRename)
+    SayOnce(LogNotice, std::format("{}: {}", state.source, plan.reason));
+  if (const auto& mapping = state.mapping;
+      mapping && mapping->layout.arrangement.version3 &&
+      mapping->layout.arrangement.deletes == lake::Deletes::kPosition) {
+    SayOnce(
+        LogWarning,
+        std::format("{} keeps its deletion vectors, because Iceberg cannot go back from format v3",
+                    state.source));
+  }
+  if (state.copy && plan.table && !plan.table->obstacle.empty()) {
+    SayOnce(LogNotice, std::format("{} is polled instead of streamed, because {}", state.source,
+                                   plan.table->obstacle));
+  }
+}
+
+void Connection::ReportProgress() const {
+  if (!record_.on_progress) return;
+  Progress progress;
+  double expected = 0;
+  int copies = 0;
+  for (const SyncedTable& table : tables_) {
+    progress.rows += table.uncommitted_changes();
+    if (!table.job()) continue;
+    const TableCopy& copy = table.job()->copy();
+    if (copies++ == 0) progress.activity = "copying " + table.state().source;
+    progress.rows += copy.rows();
+    progress.fraction += static_cast<double>(copy.rows());
+    expected += static_cast<double>(std::max(copy.estimated_rows(), copy.rows()));
+  }
+  for (const TableReport& report : std::views::values(record_.tables))
+    progress.rows += report.copied + report.changes;
+  if (copies > 1) progress.activity += std::format(" and {} more", copies - 1);
+  if (copies == 0) {
+    progress.activity = "reading changes";
+    progress.fraction = static_cast<double>(position() - start_);
+    expected = static_cast<double>(std::max(target_, position()) - start_);
+  }
+  progress.fraction /= std::max(expected, 1.0);
+  record_.on_progress(progress);
+}
+
+void Connection::SayOnce(void (*log)(std::string_view), const std::string& message) {
+  std::scoped_lock lock(said_mutex_);
+  if (record_.said.insert(message).second) log(std::format("{}: {}", options_.name, message));
+}
+
+}  // namespace tarn::pipelines

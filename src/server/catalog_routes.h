@@ -1,0 +1,34 @@
+// The routes of the Iceberg REST catalog. What is not listed here does not exist.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "service/rest/call.h"
+
+namespace tarn::server {
+
+inline constexpr std::string_view kCatalogRoot = "/api/catalog";
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // As the specification has it.
+  access::Role role;
+  std::string_view action;  // For the audit log.
+  rest::Answer (*operation)(rest::Call&);
+
+  bool writes() const { return role > access::Role::kReader; }
+};
+
+struct RouteMatch {
+  const Route* route = nullptr;
+  bool known_path = false;  // It has a route for another method at least.
+  catalog::TableName name;  // Decoded, and not checked.
+  bool view = false;
+};
+
+// `path` is as it was sent.
+RouteMatch MatchRoute(std::string_view method, std::string_view path);
+
+}  // namespace tarn::server

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "clients/http_server.h"
+#include "core/json.h"
+
+namespace tarn::server {
+
+HttpReply JsonReply(int status, const Json& body);
+
+// In the form of the Iceberg REST specification.
+HttpReply ErrorReply(int status, const std::string& type, const std::string& message);
+
+// The same for the exception in flight. A fault of the server's is logged too.
+HttpReply CurrentErrorReply();
+
+}  // namespace tarn::server

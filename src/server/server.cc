@@ -1,0 +1,130 @@
+#include "server/server.h"
+
+#include <format>
+
+#include "core/json_members.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "server/catalog_routes.h"
+#include "server/replies.h"
+#include "service/rest/names.h"
+
+namespace tarn::server {
+namespace {
+
+constexpr int64_t kBodyBytes = 16 * kMegabyte;
+
+HttpReply Reply(rest::Answer answer, bool with_body) {
+  HttpReply reply{.status = 200, .content_type = "application/json"};
+  if (with_body) reply.body = std::move(answer.json);
+  if (reply.body.empty()) reply.status = answer.unmodified ? 304 : 204;
+  if (!answer.etag.empty()) reply.headers["ETag"] = answer.etag;
+  return reply;
+}
+
+HttpReply Dispatch(const HttpRequest& request, const RouteMatch& match, rest::Call& call) try {
+  if (!match.route && match.known_path)
+    return ErrorReply(405, "UnsupportedOperationException", "the route has no such method");
+  if (!match.route)
+    return ErrorReply(
+        404, "NotFoundException",
+        std::format("there is no such route. The catalog is at {}, and its warehouse is lake",
+                    kCatalogRoot));
+  if (call.who.role < match.route->role)
+    throw rest::Forbidden(std::format("{} is a {}, and may not {}", call.who.name,
+                                      Json(call.who.role).get<std::string>(), match.route->action));
+  if (const auto& [name_space, name] = match.name; !name_space.empty()) {
+    call.RequireReach(name_space);
+    rest::JoinLevels(Split(name_space, catalog::kLevelSeparator));
+    if (!name.empty()) rest::ValidName(name);
+  }
+  call.query = ParseForm(request.query);
+  call.wants_credentials =
+      request.header("X-Iceberg-Access-Delegation").contains("vended-credentials");
+  call.known_etag = request.header("If-None-Match");
+  std::optional<std::string> body = request.read_body(kBodyBytes);
+  if (!body) return ErrorReply(413, "RequestTooLargeException", "the body has over 16 MB");
+  call.body = body->empty() ? Json::object() : ParseJson(*body);
+  Demand(call.body.is_object(), "the body must be a JSON object");
+  return Reply(match.route->operation(call), request.method != "HEAD");
+} catch (...) {
+  return CurrentErrorReply();
+}
+
+bool IsLoopback(const std::string& host) {
+  return host.starts_with("127.") || host == "::1" || host == "localhost";
+}
+
+}  // namespace
+
+Server::Server(const project::Project& project)
+    : gate_(project.serve),
+      context_(std::make_shared<rest::Context>(project.lake)),
+      http_({.host = project.serve.http_host,
+             .port = project.serve.http_port,
+             .certificate = project.serve.certificate,
+             .key = project.serve.key},
+            std::bind_front(&Server::Answer, this)) {
+  const project::ServeOptions& serve = project.serve;
+  bool secure = !serve.certificate.empty();
+  LogNotice(std::format("serving on {}://{}:{}", secure ? "https" : "http", serve.http_host,
+                        serve.http_port));
+  if (!secure && !IsLoopback(serve.http_host))
+    LogWarning(
+        "secrets and tokens cross the network in the clear\n  Set `serve.tls`, or put a proxy with "
+        "TLS in front.");
+}
+
+void Server::Reconfigure(const project::Project& project) {
+  context_ = std::make_shared<rest::Context>(project.lake);
+}
+
+HttpReply Server::Answer(const HttpRequest& request) try {
+  if (request.path == "/healthz" && (request.method == "GET" || request.method == "HEAD"))
+    return {.body = "ok\n"};
+  std::shared_ptr<rest::Context> context = context_;
+  std::shared_ptr<lake::Lake> lake = context->Borrow();
+  bool admitted = gate_.Admits(request.address);
+  if (admitted && request.method == "POST" &&
+      request.path == std::format("{}/v1/oauth/tokens", kCatalogRoot))
+    return gate_.IssueToken(*context, *lake, request);
+
+  RouteMatch match = MatchRoute(request.method, request.path);
+  const catalog::TableName& name = match.name;
+  rest::Call call{
+      .context = *context,
+      .lake = *lake,
+      .audit = {.who = "",
+                .address = request.address,
+                .action = match.route ? std::string(match.route->action) : request.method,
+                .target = name.name.empty() ? catalog::Dotted(name.name_space) : name.ToString()},
+      .name = name,
+      .view = match.view};
+  HttpReply reply;
+  if (!admitted) {
+    reply =
+        ErrorReply(403, "ForbiddenException", request.address + " is not in an allowed network");
+  } else if (!request.path.starts_with(kCatalogRoot)) {
+    reply = Dispatch(request, match, call);
+  } else if (std::optional<access::Principal> who = Gate::Identify(*lake, request)) {
+    call.audit.who = who->name;
+    call.who = std::move(*who);
+    reply = Dispatch(request, match, call);
+  } else {
+    reply = ErrorReply(401, "NotAuthorizedException",
+                       "there is no bearer token, or it is wrong or has expired");
+    reply.headers["WWW-Authenticate"] = "Bearer";
+  }
+
+  bool refused = reply.status == 401 || reply.status == 403;
+  if (refused || (reply.status >= 400 && match.route && match.route->writes())) {
+    call.audit.verdict = refused ? access::Verdict::kRefused : access::Verdict::kFailed;
+    call.audit.detail = Json::parse(reply.body)["error"]["message"];
+    gate_.Record(*context, *lake, call.audit);
+  }
+  return reply;
+} catch (...) {
+  return CurrentErrorReply();
+}
+
+}  // namespace tarn::server

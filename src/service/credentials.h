@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "project/project.h"
+#include "service/listing.h"
+
+namespace tarn::service {
+
+struct CredentialRequest {
+  std::string name;
+  std::string role;
+  std::vector<std::string> namespaces;  // With dots between levels.
+  bool holds_commits = false;
+  bool token = false;
+  std::string expires;  // Like "90d", or empty.
+};
+
+// These two give the secret, which nothing can give again.
+Listing CreateCredential(const project::Project& project, const CredentialRequest& request);
+// Takes only the name and the expiry.
+Listing RotateCredential(const project::Project& project, const CredentialRequest& request);
+
+void RevokeCredential(const project::Project& project, const std::string& name);
+Listing ListCredentials(const project::Project& project);
+Listing Audit(const project::Project& project, int64_t limit);
+
+}  // namespace tarn::service

@@ -1,0 +1,232 @@
+#include "service/erase.h"
+
+#include <format>
+
+#include "access/audit.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "core/threads.h"
+#include "lake/erasure.h"
+#include "lake/expiry.h"
+#include "pipelines/state.h"
+#include "service/glue.h"
+#include "service/tables.h"
+#include "sql/session.h"
+
+namespace tarn::service {
+namespace {
+
+constexpr Duration kWriterPatience = std::chrono::seconds(30);
+constexpr Duration kPollInterval{20};
+
+// What is stored of an erasure until it is finished. The condition is not, since it names a person.
+struct Job {
+  bool found = false;
+  std::set<std::string> files;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Job, found, files)
+
+struct Report {
+  int64_t rows = 0;
+  int64_t keys = 0;
+  lake::ErasureCounts counts;
+  int64_t files_removed = 0;
+};
+
+std::vector<int> KeyOf(lake::Lake& lake, const lake::Table& table) {
+  const iceberg::Schema& schema = table.metadata.schema();
+  std::vector<int> key = schema.identifier_field_ids;
+  std::vector<iceberg::Field> columns = schema.fields;
+  if (auto state = pipelines::ReadTableState(lake.catalog(), table.entry.owner, table.entry.id);
+      state && state->mapping) {
+    key = state->mapping->layout.key;
+    columns = state->mapping->layout.columns;
+  }
+  return key.empty()
+             ? columns | std::views::transform(&iceberg::Field::id) | std::ranges::to<std::vector>()
+             : key;
+}
+
+// Voids all work on the table that is not committed. False if its pipeline has not confirmed that.
+bool VoidDrafts(lake::Lake& lake, const catalog::TableEntry& entry, Duration patience,
+                const std::stop_token& stop) {
+  catalog::Catalog& catalog = lake.catalog();
+  int64_t epoch = catalog::Erasures(catalog, entry.id).Advance();
+  for (auto start = SteadyClock::now(); !entry.owner.empty() && catalog.IsLeased(entry.owner);
+       Sleep(kPollInterval, stop)) {
+    ThrowIfStopped(stop);
+    auto state = pipelines::ReadTableState(catalog, entry.owner, entry.id);
+    if (!state || state->erasure_epoch >= epoch) break;
+    if (SteadyClock::now() - start >= patience) return false;
+  }
+  return true;
+}
+
+// After the first voiding, no new file has an erased row. After the second, no file that was there
+// before it can join the table.
+bool RemoveFiles(lake::Lake& lake, const catalog::TableEntry& entry, const Job& job, Report& report,
+                 const std::stop_token& stop) {
+  bool confirmed = VoidDrafts(lake, entry, kWriterPatience, stop);
+  std::vector<StoredFile> files = lake.files().storage.List(entry.location);
+  confirmed &= VoidDrafts(lake, entry, confirmed ? kWriterPatience : Duration(0), stop);
+  report.files_removed = lake::RemoveUnneeded(lake, entry.id, files, /*trim_delta_log=*/job.found);
+  return confirmed;
+}
+
+// The caller has the table's maintenance duty.
+void Finish(lake::Lake& lake, const std::string& table_id, Report& report,
+            const std::stop_token& stop) {
+  catalog::Catalog& catalog = lake.catalog();
+  catalog::Erasures erasures(catalog, table_id);
+  std::string stored = erasures.Read().job;
+  if (stored.empty()) return;
+  Job job = Json::parse(stored);
+  bool confirmed = true;
+  if (std::optional<catalog::TableEntry> entry = catalog.FindTable(table_id)) {
+    if (job.found) report.counts = lake::EraseRows(lake, table_id, job.files, stop);
+    confirmed = RemoveFiles(lake, *entry, job, report, stop);
+  }
+  CondemnLeftovers(catalog, table_id);
+  for (const catalog::Leftover& leftover : Leftovers(catalog)) {
+    if (leftover.table_id == table_id) lake::SweepLeftover(lake, leftover);
+  }
+  if (!confirmed) {
+    throw Error(ErrorKind::kTransient,
+                "the running sync has not confirmed that it has let go of its files",
+                "Wait for it, or end it.");
+  }
+  erasures.SetJob("");
+}
+
+Error Unfinished(const std::string& table) {
+  Error error = CurrentError().Within(std::format("the erasure from {} is not finished", table));
+  return {error.kind(), error.what(),
+          std::string(Trim(std::format("{} Then run `tarn erase {}`.", error.mend(), table)))};
+}
+
+void Begin(lake::Lake& lake, const catalog::TableEntry& entry, const ErasureRequest& request,
+           Report& report) {
+  std::optional<lake::Table> loaded = lake.Load(entry.id);
+  const lake::Table& table = Required(loaded);
+  if (auto obstacle = lake::ObstacleToRewriting(table))
+    throw Error(ErrorKind::kInvalidInput, "Tarn cannot rewrite it, because " + *obstacle,
+                "Erase the rows with the engine that writes it.");
+  // Keys that can no longer be recognised would leave the new erasure unfinished too.
+  lake::KeyFilter(lake.Erased(entry.id), table.metadata.schema().fields);
+  sql::Session session(lake);
+  lake::ErasureTargets targets = lake::FindTargets(
+      lake, table, KeyOf(lake, table),
+      [&](auto files) { return session.Locate(table, files, Required(request.condition)); });
+  report.rows = targets.rows;
+  for (const auto& hashes : std::views::values(targets.keys)) report.keys += std::ssize(hashes);
+  if (request.dry_run) return;
+
+  catalog::Erasures erasures(lake.catalog(), entry.id);
+  lake.catalog().database().Transact([&] {
+    std::string unfinished = erasures.Read().job;
+    Job job = unfinished.empty() ? Job() : Json::parse(unfinished).get<Job>();
+    job.found |= targets.found;
+    job.files.merge(targets.files);
+    erasures.Advance();
+    erasures.Remember(targets.keys);
+    erasures.SetJob(Json(job).dump());
+    access::Record(lake.catalog(), {.action = "erase",
+                                    .target = request.table,
+                                    .detail = std::format("rows: {}", report.rows)});
+  });
+}
+
+Listing Forget(lake::Lake& lake, const catalog::TableEntry& entry) {
+  catalog::Erasures erasures(lake.catalog(), entry.id);
+  int64_t count = 0;
+  lake.catalog().database().Transact([&] {
+    erasures.Advance();
+    count = erasures.ForgetKeys();
+    access::Record(lake.catalog(),
+                   {.action = "forget erased keys", .target = entry.name.ToString()});
+  });
+  return {.columns = {"table", "keys_forgotten"},
+          .rows = {{entry.name.ToString(), count}},
+          .single = true};
+}
+
+// A synced table that has been dropped has no entry, and may be unable to get one until it forgets.
+catalog::TableEntry Resolve(const project::Project& project, lake::Lake& lake,
+                            const ErasureRequest& request) {
+  std::vector<catalog::TableEntry> entries = lake.catalog().Tables();
+  for (const pipelines::ConnectionOptions& connection : project.connections) {
+    for (const auto& state :
+         pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(connection.name)).tables) {
+      if (request.forget && state.dropped_mapping)
+        entries.push_back({.id = state.id, .name = state.target});
+    }
+  }
+  catalog::TableEntry entry = RequireTable(entries, request.table);
+  if (!entry.managed)
+    throw Error(ErrorKind::kUsage, request.table + " belongs to another engine",
+                "Erase the rows there.");
+  return entry;
+}
+
+}  // namespace
+
+Listing Erase(const project::Project& project, const ErasureRequest& request) {
+  if (request.condition && Trim(*request.condition).empty())
+    throw Error(ErrorKind::kUsage, "--where is empty");
+  lake::Lake lake(project.lake, catalog::Access::kRead);
+  catalog::TableEntry entry = Resolve(project, lake, request);
+  lake.CheckStorage();
+  catalog::Hold duty;
+  if (!request.dry_run)
+    duty = lake.catalog().locks().Take(entry.id, catalog::Duty::kMaintenance, Duration::max());
+  Report report;
+  if (request.condition) {
+    try {
+      Begin(lake, entry, request, report);
+    } catch (...) {
+      throw CurrentError().Within(request.table);
+    }
+  } else if (!request.forget && catalog::Erasures(lake.catalog(), entry.id).Read().epoch == 0) {
+    throw Error(ErrorKind::kUsage, request.table + " has no erasure to finish",
+                "Say which rows with --where.");
+  }
+
+  bool complete = true;
+  try {
+    if (!request.dry_run) Finish(lake, entry.id, report, {});
+  } catch (...) {
+    LogError(Unfinished(request.table).Describe());
+    complete = false;
+  }
+  if (request.forget && complete) return Forget(lake, entry);
+  bool published = request.dry_run || PublishOrLog(project, lake);
+  return {.columns = {"table", "rows_erased", "keys_remembered", "files_rewritten",
+                      "snapshots_expired", "files_removed", "complete"},
+          .rows = {{request.table, report.rows, report.keys, report.counts.files_rewritten,
+                    report.counts.snapshots_expired, report.files_removed,
+                    complete && !request.dry_run}},
+          .failed = !complete || !published,
+          .single = true};
+}
+
+void FinishErasures(lake::Lake& lake, const std::stop_token& stop) {
+  std::optional<Error> failure;
+  for (const std::string& id : UnfinishedErasures(lake.catalog())) {
+    catalog::Hold duty = lake.catalog().locks().Take(id, catalog::Duty::kMaintenance, Duration(0));
+    if (!duty) continue;
+    std::string name = lake.catalog()
+                           .FindTable(id)
+                           .transform([](const auto& entry) { return entry.name.ToString(); })
+                           .value_or("a dropped table");
+    try {
+      Report report;
+      Finish(lake, id, report, stop);
+      LogNotice("finished the erasure from " + name);
+    } catch (...) {
+      failure = Unfinished(name);
+    }
+  }
+  if (failure) throw Error(*failure);
+}
+
+}  // namespace tarn::service

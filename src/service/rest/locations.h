@@ -1,0 +1,23 @@
+// Where a client may put a table or a view, and its files. docs/catalog.md has the rules.
+#pragma once
+
+#include <string>
+
+#include "service/rest/call.h"
+
+namespace tarn::rest {
+
+std::string FreshLocation(const Call& call, const catalog::TableName& name);
+
+// Throws unless the caller may use the folder for `entry`, and it is free.
+void RequireLocation(const Call& call, const catalog::TableEntry& entry);
+// The same, inside the transaction that gives it to the entry.
+void ClaimLocation(const Call& call, const catalog::TableEntry& entry);
+// Throws unless a table or view of the route's namespace could have that file.
+void RequireMayRead(const Call& call, const std::string& file);
+
+// Checks the paths that `next` has and `base` has not. `base` is null if all are to be checked.
+void RequireFilesInBounds(const Call& call, const catalog::TableEntry& entry, const Json& base,
+                          const Json& next);
+
+}  // namespace tarn::rest

@@ -1,0 +1,116 @@
+#include "catalog/holds.h"
+#include "core/crypto.h"
+#include "core/json_members.h"
+#include "core/text.h"
+#include "iceberg/updates.h"
+#include "service/rest/names.h"
+#include "service/rest/operations.h"
+#include "service/rest/versions.h"
+
+namespace tarn::rest {
+namespace {
+
+// Java's library loads a table after each commit, whether or not another is to follow.
+constexpr Duration kHoldAfterCommit{5000};
+
+bool TakesHolds(const Call& call, const catalog::TableEntry& entry) {
+  return call.who.holds_commits && !entry.owner.empty();
+}
+
+std::string OnlyReferenced(const std::string& metadata) {
+  Json table = iceberg::ParseTable(metadata);
+  std::set<int64_t> ids;
+  for (const Json& reference : table["refs"]) ids.insert(Long(reference, "snapshot-id"));
+  auto unreferenced = [&](const Json& item) { return !ids.contains(item.at("snapshot-id")); };
+  std::erase_if(table["snapshots"].get_ref<Json::array_t&>(), unreferenced);
+  return table.dump();
+}
+
+// An erasure or a purge may remove the file between a look at the pointer and the read.
+std::shared_ptr<const std::string> ReadCurrent(const Call& call, catalog::TableEntry& entry) {
+  for (;;) {
+    try {
+      return call.context.ReadMetadata(entry.metadata_location);
+    } catch (const Error&) {
+      std::string failed = std::exchange(entry, RequireEntry(call, call.name)).metadata_location;
+      if (failed == entry.metadata_location) throw;
+    }
+  }
+}
+
+}  // namespace
+
+Answer CreateTable(Call& call) {
+  TakeNewName(call);
+  Version version = ProposeNew(
+      call,
+      iceberg::UpdateTable(nullptr, "", iceberg::UpdatesToCreateTable(call.body), NowMillis()));
+  if (Has(call.body, "stage-create") && Flag(call.body, "stage-create"))
+    return Describe(call, version.swap.table, version.next.dump());
+  WriteFile(call, version);
+  // First, so that no failure to vend makes a table that exists look as if it did not.
+  Answer answer = Describe(call, version.swap.table, version.text);
+  Publish(call, {&version, 1}, [] {});
+  return answer;
+}
+
+Answer LoadTable(Call& call) {
+  std::string snapshots = call.Query("snapshots");
+  Demand(snapshots.empty() || snapshots == "all" || snapshots == "refs",
+         "`snapshots` must be all or refs");
+  catalog::TableEntry entry = RequireEntry(call, call.name);
+  if (TakesHolds(call, entry)) {
+    BeginHold(call.catalog(), entry.id, call.who.id,
+              call.context.HasJustCommitted(call.who.id, entry.id) ? kHoldAfterCommit
+                                                                   : catalog::kLongestHold);
+    entry = RequireEntry(call, call.name);
+  }
+  auto etag = [&] {
+    return std::format(
+        "\"{}\"",
+        ToHex(
+            Sha256(entry.metadata_location + (snapshots == "refs" ? " refs" : "")).substr(0, 16)));
+  };
+  // Credentials expire while a table stays the same.
+  if (!call.known_etag.empty() && call.known_etag.contains(etag()) &&
+      !(call.wants_credentials && IsRemote(entry.location)))
+    return {.etag = etag(), .unmodified = true};
+  auto metadata = ReadCurrent(call, entry);
+  Answer answer = snapshots == "refs" ? Describe(call, entry, OnlyReferenced(*metadata))
+                                      : Describe(call, entry, *metadata);
+  answer.etag = etag();
+  return answer;
+}
+
+Answer LoadCredentials(Call& call) {
+  catalog::TableEntry entry = RequireEntry(call, call.name);
+  try {
+    return {.json = Json{{"storage-credentials", VendFor(call, entry)}}.dump()};
+  } catch (const Error& error) {
+    if (error.retryable()) throw;
+    throw Error(ErrorKind::kInvalidInput, error.what(), error.mend());
+  }
+}
+
+Answer UnregisterTable(Call& call) {
+  catalog::TableEntry entry = RequireEntry(call, call.name);
+  // No commit comes between, so the reply has the table's last version.
+  catalog::Hold turn = call.catalog().locks().Take(entry.id, catalog::Duty::kCommit, kTurnPatience);
+  if (!turn) throw Error(ErrorKind::kTransient, "another process does not finish its commit");
+  entry = RequireEntry(call, call.name);
+  auto metadata = ReadCurrent(call, entry);
+  call.query.clear();
+  call.wants_credentials = false;
+  Drop(call);
+  return Describe(call, entry, *metadata);
+}
+
+Answer ReportMetrics(Call& call) {
+  catalog::TableEntry entry = RequireEntry(call, call.name);
+  // A scan shows that a load was the start of another statement.
+  if (Text(call.body, "report-type") == "scan-report" && TakesHolds(call, entry))
+    ExtendHold(call.catalog(), entry.id, call.who.id);
+  return {};
+}
+
+}  // namespace tarn::rest

@@ -1,0 +1,98 @@
+#include "service/rest/versions.h"
+
+#include "core/crypto.h"
+#include "core/json_members.h"
+#include "core/text.h"
+#include "core/value_text.h"
+#include "service/rest/locations.h"
+#include "service/rest/names.h"
+
+namespace tarn::rest {
+
+Version Propose(const Call& call, catalog::TableEntry entry, Json base, Json next) {
+  if (base.is_null()) next.emplace("location", FreshLocation(call, entry.name));
+  std::string location = Canonical(Text(next, "location"));
+  bool moved = std::exchange(entry.location, location) != location || base.is_null();
+  if (moved) RequireLocation(call, entry);
+  RequireFilesInBounds(call, entry, moved ? Json() : base, next);
+  return {.swap = {.table = entry, .expected_location = entry.metadata_location},
+          .base = std::move(base),
+          .next = std::move(next),
+          .moved = moved};
+}
+
+Version ProposeNew(Call& call, Json metadata) {
+  RequireFreeName(call, call.name);
+  call.lake.ClaimStorage();
+  // They come along when a table is made like a synced one.
+  std::erase_if(metadata["properties"].get_ref<Json::object_t&>(),
+                [](const auto& property) { return property.first.starts_with("tarn."); });
+  if (Has(call.body, "location")) metadata["location"] = call.body["location"];
+  return Propose(call, {.id = RandomUuid(), .name = call.name, .is_view = call.view}, nullptr,
+                 std::move(metadata));
+}
+
+void WriteFile(const Call& call, Version& version) {
+  std::string folder = version.next["properties"].value(
+      "write.metadata.path", Text(version.next, "location") + "/metadata");
+  folder.resize(folder.find_last_not_of('/') + 1);
+  version.swap.table.metadata_location =
+      lake::NextMetadataLocation(folder, version.swap.expected_location);
+  version.text = version.next.dump();
+  call.lake.files().storage.Write(version.swap.table.metadata_location, version.text);
+}
+
+void Publish(const Call& call, std::span<const Version> versions,
+             const std::function<void()>& also) try {
+  call.Write([&] {
+    for (const Version& version : versions) {
+      if (version.swap.expected_location.empty()) RequireFreeName(call, version.swap.table.name);
+      if (version.moved) ClaimLocation(call, version.swap.table);
+      call.catalog().Commit({version.swap});
+    }
+    also();
+  });
+} catch (const Error& error) {
+  for (const Version& version : versions) {
+    if (error.kind() != ErrorKind::kUnknownOutcome && !version.text.empty())
+      call.lake.files().storage.Remove(version.swap.table.metadata_location);
+  }
+  throw;
+}
+
+void RequireWritable(const catalog::TableEntry& entry) {
+  if (!entry.managed)
+    throw Forbidden(entry.name.ToString() + " belongs to another catalog, and is read-only here");
+}
+
+Answer Describe(const Call& call, const catalog::TableEntry& entry, std::string_view metadata) {
+  Json rest = {{"config", Json::object()}};
+  if (!entry.metadata_location.empty()) rest["metadata-location"] = entry.metadata_location;
+  if (call.wants_credentials && !entry.is_view) {
+    try {
+      rest["storage-credentials"] = VendFor(call, entry);
+      if (!rest["storage-credentials"].empty())
+        rest["config"] = rest["storage-credentials"][0]["config"];
+    } catch (const Error& error) {
+      // Many clients always ask, and have credentials of their own.
+      if (error.retryable()) throw;
+      call.context.WarnOnce(error.Describe());
+      rest.erase("storage-credentials");
+    }
+  }
+  Answer answer{.json = rest.dump()};
+  answer.json.pop_back();
+  answer.json.append(",\"metadata\":").append(metadata).append("}");
+  return answer;
+}
+
+Json VendFor(const Call& call, const catalog::TableEntry& entry) {
+  if (!IsRemote(entry.location)) return Json::array();
+  Grant grant{.folder = entry.location,
+              .write = entry.managed && call.who.role >= access::Role::kWriter,
+              .holder = call.who.id};
+  return Json::array(
+      {{{"prefix", entry.location}, {"config", call.context.vendor().Vend(grant).properties}}});
+}
+
+}  // namespace tarn::rest

@@ -1,0 +1,119 @@
+// Downscoped tokens, by Google's token services. Its C++ library has no call for them.
+#include <arrow/util/base64.h>
+
+#include <algorithm>
+#include <format>
+
+#include "clients/http_client.h"
+#include "core/crypto.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "core/value_text.h"
+#include "storage/clouds.h"
+#include "storage/storage.h"
+
+namespace tarn {
+namespace {
+
+constexpr const char* kAccessToken = "urn:ietf:params:oauth:token-type:access_token";
+
+struct Token {
+  std::string text;
+  int64_t seconds = 0;
+};
+
+std::string Base64Url(std::string_view bytes) {
+  std::string text = arrow::util::base64_encode(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
+}
+
+Token AskFor(const HttpCall& call) {
+  HttpAnswer answer = Send(call);
+  if (!answer.ok()) {
+    bool passing = answer.status >= 500 || answer.status == 429;
+    throw Error(
+        passing ? ErrorKind::kTransient : ErrorKind::kDenied,
+        std::format("{} answers {}: {}", call.url, answer.status, answer.body.substr(0, 200)));
+  }
+  Json token = ParseJson(answer.body);
+  return {.text = token.at("access_token"), .seconds = token.value("expires_in", 0)};
+}
+
+Token Exchange(const std::string& url, const std::map<std::string, std::string>& form) {
+  std::vector<std::string> pairs;
+  pairs.reserve(form.size());
+  for (const auto& [name, value] : form) pairs.push_back(name + "=" + UrlEscape(value));
+  return AskFor({.url = url, .body = Join(pairs, "&")});
+}
+
+Token KeyFileToken(const std::string& file) {
+  Json key = ParseJson(Storage().Read(file));
+  if (key.value("type", "") != "service_account")
+    throw Error(ErrorKind::kUsage, file + " is not a service account's key");
+  int64_t now = NowMicros() / kMicrosPerSecond;
+  Json header = {{"alg", "RS256"}, {"typ", "JWT"}, {"kid", key.value("private_key_id", "")}};
+  Json claims = {{"iss", key.at("client_email")},
+                 {"scope", "https://www.googleapis.com/auth/cloud-platform"},
+                 {"aud", key.at("token_uri")},
+                 {"iat", now},
+                 {"exp", now + kGrantSeconds}};
+  std::string jwt = Base64Url(header.dump()) + "." + Base64Url(claims.dump());
+  jwt += "." + Base64Url(SignRsaSha256(key.at("private_key"), jwt));
+  return Exchange(
+      key.at("token_uri"),
+      {{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"}, {"assertion", jwt}});
+}
+
+Token OwnToken(const GcsOptions& options) {
+  if (!options.service_account.empty())
+    throw Error(ErrorKind::kUsage, "that is not supported for an impersonated service account");
+  std::string file = OrEnvironment(options.credentials_file, "GOOGLE_APPLICATION_CREDENTIALS");
+  if (!file.empty()) return KeyFileToken(file);
+  std::string host = OrEnvironment("", "GCE_METADATA_HOST");
+  if (host.empty() && !options.endpoint.empty())
+    throw Error(ErrorKind::kUsage, "there is no service account",
+                "Set `lake.gcs.credentials_file`.");
+  return AskFor(
+      {.url = std::format("http://{}/computeMetadata/v1/instance/service-accounts/default/token",
+                          host.empty() ? "metadata.google.internal" : host),
+       .headers = {"Metadata-Flavor: Google"}});
+}
+
+Json AccessBoundary(const ObjectAddress& folder, bool write) {
+  // A JSON string is a string of the condition's language too.
+  std::string condition = std::format(
+      "resource.name.startsWith({}) || api.getAttribute('storage.googleapis.com/objectListPrefix', "
+      "'').startsWith({})",
+      JsonString(std::format("projects/_/buckets/{}/objects/{}/", folder.bucket, folder.key)),
+      JsonString(folder.key + "/"));
+  Json rule = {
+      {"availableResource", "//storage.googleapis.com/projects/_/buckets/" + folder.bucket},
+      {"availablePermissions",
+       {write ? "inRole:roles/storage.objectUser" : "inRole:roles/storage.objectViewer"}},
+      {"availabilityCondition", {{"expression", condition}}}};
+  return {{"accessBoundary", {{"accessBoundaryRules", Json::array({rule})}}}};
+}
+
+}  // namespace
+
+StorageCredentials VendGcs(const ObjectAddress& folder, const Grant& grant,
+                           const GcsOptions& options) {
+  int64_t now = NowMillis();
+  Token own = OwnToken(options);
+  Token scoped = Exchange(Canonical(options.sts_endpoint) + "/v1/token",
+                          {{"grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"},
+                           {"subject_token_type", kAccessToken},
+                           {"requested_token_type", kAccessToken},
+                           {"subject_token", own.text},
+                           {"options", AccessBoundary(folder, grant.write).dump()}});
+  // It ends with the token that it was made from.
+  int64_t seconds = scoped.seconds > 0 ? scoped.seconds : own.seconds;
+  return {.properties = {{"gcs.oauth2.token", scoped.text},
+                         {"gcs.oauth2.token-expires-at", std::to_string(now + (seconds * 1000))}},
+          .lifetime = std::chrono::seconds(seconds)};
+}
+
+}  // namespace tarn

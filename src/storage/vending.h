@@ -1,0 +1,54 @@
+// Short-lived credentials for one folder of an object store, to hand to an engine.
+#pragma once
+
+#include <compare>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "core/error.h"
+#include "core/time.h"
+#include "storage/options.h"
+
+namespace tarn {
+
+inline constexpr int kGrantSeconds = 3600;
+
+struct Grant {
+  std::string folder;  // A URL.
+  bool write = false;
+  std::string holder;  // Letters and digits, for the cloud's own log.
+
+  auto operator<=>(const Grant&) const = default;
+};
+
+struct StorageCredentials {
+  std::map<std::string, std::string> properties;  // As Iceberg's FileIO takes them.
+  std::chrono::seconds lifetime{kGrantSeconds};
+};
+
+// Safe to share between threads.
+class Vendor {
+ public:
+  explicit Vendor(CloudOptions options) : options_(std::move(options)) {}
+
+  // They have at least three quarters of their time left. A failure is remembered for a moment,
+  // and is not retryable if the set-up must change.
+  StorageCredentials Vend(const Grant& grant);
+
+ private:
+  struct Outcome {
+    StorageCredentials credentials;
+    std::optional<Error> failure;
+    SteadyClock::time_point stale_at;
+  };
+
+  Outcome Ask(const Grant& grant) const;
+
+  CloudOptions options_;
+  std::mutex mutex_;
+  std::map<Grant, Outcome> outcomes_;
+};
+
+}  // namespace tarn
