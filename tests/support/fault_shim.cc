@@ -48,11 +48,12 @@ void Trace(const std::string& line) {
   close(fd);
 }
 
+std::atomic<int64_t> steps = 0;
+
 // Returns what `perform` does, unless this is a step that is to go wrong.
 template <typename Perform>
 auto Step(const std::string& call, const std::string& path, const Perform& perform)
     -> decltype(perform()) {
-  static std::atomic<int64_t> steps = 0;
   std::string_view folder = Setting("FAULT_FOLDER");
   if (folder.empty() || !path.starts_with(folder)) return perform();
 
