@@ -98,12 +98,23 @@ def start_copy(project, relay, *command):
     return process
 
 
-@pytest.mark.parametrize("copy", ["first", "again"])
-def test_beside_a_copy(copy, source, project, relay):
+def test_table_can_be_erased_only_after_its_first_copy(source, project, relay):
     add_crowd(source, project)
-    if copy == "again":
-        project.sync()
-    copying = start_copy(project, relay, *(["sync"] if copy == "first" else ["resync", "shop"]))
+    copying = start_copy(project, relay, "sync")
+    assert "tarn sync" in project.run("erase", TABLE, "--where", WHERE, status=2).stderr
+    copying.kill()
+    copying.wait()
+    relay.cut()
+    change_notes(source, "meanwhile")
+    project.sync()
+    assert erase(project)["complete"]
+    assert_erased(project)
+
+
+def test_beside_a_resync(source, project, relay):
+    add_crowd(source, project)
+    project.sync()
+    copying = start_copy(project, relay, "resync", "shop")
     change_notes(source, "meanwhile")
     assert erase(project)["complete"]
     assert traces(project) == []
@@ -113,12 +124,10 @@ def test_beside_a_copy(copy, source, project, relay):
     assert_erased(project)
 
 
-@pytest.mark.parametrize("copy", ["first", "again"])
-def test_after_a_copy_was_killed(copy, source, project, relay):
+def test_after_a_resync_was_killed(source, project, relay):
     add_crowd(source, project)
-    if copy == "again":
-        project.sync()
-    copying = start_copy(project, relay, *(["sync"] if copy == "first" else ["resync", "shop"]))
+    project.sync()
+    copying = start_copy(project, relay, "resync", "shop")
     copying.kill()
     copying.wait()
     relay.cut()

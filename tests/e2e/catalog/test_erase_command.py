@@ -31,7 +31,7 @@ def people(source, project):
 def test_dry_run_only_counts(source, project, people):
     before = files_under(project.lake)
     report = erase(project, WHERE, "--dry-run")
-    assert (report["rows_erased"], report["files_removed"]) == (2, 0)
+    assert (report["rows_erased"], report["files_removed"], report["complete"]) == (2, 0, False)
     assert files_under(project.lake) == before
     change_notes(source, "third")
     project.sync()

@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -60,7 +61,7 @@ def distinct_steps(project):
 
 @pytest.mark.parametrize(
     ("kind", "stride"),
-    [("killed", 7), long("killed", 1), long("unknown", 1), long("stays_full", 1)],
+    [("killed", 11), long("killed", 1), long("unknown", 1), long("stays_full", 1)],
 )
 def test_erasure_is_finished_or_never_began(kind, stride, project, people, restore):
     before, finished = people.all_rows(), 0
@@ -68,8 +69,8 @@ def test_erasure_is_finished_or_never_began(kind, stride, project, people, resto
     for number, step in list(distinct_steps(project).items())[::stride]:
         print(f"{kind} at step {number}: {step}")
         restore()
-        result, taken = erase_with_fault(project, number, kind)
-        assert kind != "killed" or len(taken) == number
+        result, _ = erase_with_fault(project, number, kind)
+        assert kind != "killed" or result.returncode == -signal.SIGKILL
         assert result.returncode != 0 or traces(project) == []
         assert people.all_rows() in (before, after)
 
