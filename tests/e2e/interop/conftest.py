@@ -1,10 +1,14 @@
 import os
+import secrets
 import sys
 from pathlib import Path
 
+import engines
 import pytest
 from pyspark.sql import SparkSession
 from readers import DeltaLake, Polars, PyIceberg, SparkDelta, SparkIceberg
+
+from rest_client import create_credential
 
 ENVIRONMENT = Path(sys.prefix)
 
@@ -61,3 +65,22 @@ def iceberg_reader(request):
 @pytest.fixture(scope="session")
 def delta_readers(spark):
     return [DeltaLake(), SparkDelta(spark)]
+
+
+@pytest.fixture
+def new_credential(project):
+    """Takes a role, and flags of `tarn credentials create`."""
+    return lambda *options: create_credential(project, f"engine_{secrets.token_hex(4)}", *options)
+
+
+@pytest.fixture
+def connect_spark(resources, spark, project, new_credential):
+    """Takes what `new_credential` does. The project must be serving."""
+    return lambda *options: resources.enter_context(
+        engines.ConnectedSpark(spark, project, new_credential(*options))
+    )
+
+
+@pytest.fixture
+def connect_pyiceberg(project, new_credential):
+    return lambda *options: engines.connect_pyiceberg(project, new_credential(*options))
