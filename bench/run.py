@@ -6,6 +6,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import catalog
 import endurance
 import freshness
 import growth
@@ -20,6 +21,7 @@ JOBS = {
     "query": query.main,
     "growth": growth.main,
     "endurance": endurance.main,
+    "catalog": catalog.main,
 }
 
 
@@ -37,7 +39,7 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--rows", type=positive, default=5_000_000, help="growth also takes ten times as many")
     add("--runs", type=positive, default=3)
     add("--transactions", type=positive, default=10_000, help="of 100 changes, in a catch-up")
-    add("--seconds", type=positive, default=60, help="of churn, for freshness and query")
+    add("--seconds", type=positive, default=60, help="of load: freshness, query, catalog")
     add("--commits", type=positive, default=10_000, help="for endurance")
     add("--memory-only", action="store_true", help="throughput, once and with no baselines")
     arguments = vars(parser.parse_args())
