@@ -33,7 +33,7 @@ set_source_files_properties(clients/duckdb.cc PROPERTIES
   COMPILE_DEFINITIONS TARN_HTTPFS="${httpfs_path}")
 tarn_layer(storage USES core clients LIBRARIES lib::aws-cpp-sdk-core lib::aws-cpp-sdk-sts
   lib::aws-crt-cpp lib::azure-core lib::azure-storage-blobs lib::azure-storage-common
-  lib::azure-storage-files-datalake)
+  lib::azure-storage-files-datalake lib::crypto)
 tarn_layer(formats USES core storage LIBRARIES Parquet::parquet_shared roaring::roaring)
 tarn_layer(iceberg USES core LIBRARIES roaring::roaring)
 tarn_layer(delta USES iceberg)

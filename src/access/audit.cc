@@ -1,5 +1,6 @@
 #include "access/audit.h"
 
+#include "core/text.h"
 #include "core/time.h"
 
 namespace tarn::access {
@@ -10,6 +11,12 @@ constexpr int64_t kKeptMicros = 400 * kMicrosPerDay;
 constexpr int64_t kEntriesWithRefusals = 1'000'000;
 constexpr int64_t kPruneEvery = 1000;
 
+// Anyone can choose these bytes.
+std::string Plain(const std::string& text) {
+  return EscapeControls(Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace))
+                            .get<std::string>());
+}
+
 }  // namespace
 
 void Record(catalog::Catalog& catalog, const AuditEntry& entry) {
@@ -19,8 +26,8 @@ void Record(catalog::Catalog& catalog, const AuditEntry& entry) {
                    .Run(
                        "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, substr(?, 1, 1000), ?, "
                        "substr(?, 1, 500)) RETURNING id",
-                       {now, entry.who, entry.address, entry.action, entry.target,
-                        Json(entry.verdict).get<std::string>(), entry.detail})
+                       {now, entry.who, entry.address, entry.action, Plain(entry.target),
+                        Json(entry.verdict).get<std::string>(), Plain(entry.detail)})
                    .front()
                    .Integer(0);
   if (id % kPruneEvery != 0) return;

@@ -4,10 +4,11 @@ namespace tarn::catalog {
 
 std::vector<Leftover> Leftovers(Catalog& catalog) {
   std::vector<Leftover> leftovers;
-  for (const sqlite::Row& row :
-       catalog.database().Run("SELECT location, table_id, dropped_at, purge FROM leftovers")) {
+  for (const sqlite::Row& row : catalog.database().Run(
+           "SELECT location, table_id, dropped_at, purge, namespace FROM leftovers")) {
     leftovers.push_back({.location = row.Text(0),
                          .table_id = row.Text(1),
+                         .name_space = row.Text(4),
                          .dropped_millis = row.Integer(2),
                          .purge = row.Integer(3) != 0});
   }
@@ -16,8 +17,10 @@ std::vector<Leftover> Leftovers(Catalog& catalog) {
 
 void AddLeftover(Catalog& catalog, const Leftover& leftover) {
   catalog.database().Run(
-      "INSERT OR REPLACE INTO leftovers VALUES (?, ?, ?, ?)",
-      {leftover.location, leftover.table_id, leftover.dropped_millis, int64_t{leftover.purge}});
+      "INSERT INTO leftovers VALUES (?, ?, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET namespace = ?3, "
+      "dropped_at = ?4, purge = ?5",
+      {leftover.location, leftover.table_id, leftover.name_space, leftover.dropped_millis,
+       int64_t{leftover.purge}});
 }
 
 void RemoveLeftover(Catalog& catalog, const std::string& location) {
@@ -25,7 +28,10 @@ void RemoveLeftover(Catalog& catalog, const std::string& location) {
 }
 
 void CondemnLeftovers(Catalog& catalog, const std::string& table_id) {
-  catalog.database().Run("UPDATE leftovers SET purge = 1 WHERE table_id = ?", {table_id});
+  catalog.database().Run(
+      "UPDATE leftovers SET purge = 1 WHERE table_id = ? AND location NOT IN (SELECT location FROM "
+      "tables)",
+      {table_id});
 }
 
 }  // namespace tarn::catalog

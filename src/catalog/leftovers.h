@@ -1,4 +1,5 @@
-// The folders of dropped tables that Tarn has yet to remove, or that an erasure would have to.
+// The folders of dropped tables that Tarn has yet to remove, that an erasure would have to, or
+// that lie among those of another namespace.
 #pragma once
 
 #include <string>
@@ -11,14 +12,16 @@ namespace tarn::catalog {
 struct Leftover {
   std::string location;
   std::string table_id;
+  std::string name_space;  // The table's last.
   int64_t dropped_millis = 0;
   bool purge = false;
 };
 
 std::vector<Leftover> Leftovers(Catalog& catalog);
+// A folder stays that of the first table that left it.
 void AddLeftover(Catalog& catalog, const Leftover& leftover);
 void RemoveLeftover(Catalog& catalog, const std::string& location);
-// Marks those of a table for purging.
+// Marks those of a table for purging, but for any that another table has taken.
 void CondemnLeftovers(Catalog& catalog, const std::string& table_id);
 
 }  // namespace tarn::catalog

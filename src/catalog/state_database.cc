@@ -64,6 +64,7 @@ constexpr std::array kMigrations = {
       CREATE TABLE leftovers (
         location TEXT PRIMARY KEY,
         table_id TEXT NOT NULL,
+        namespace TEXT NOT NULL,
         dropped_at INTEGER NOT NULL,
         purge INTEGER NOT NULL
       ) STRICT;

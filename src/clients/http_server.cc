@@ -6,6 +6,8 @@
 #include <httplib.h>
 
 #include <format>
+#include <future>
+#include <semaphore>
 
 #include "core/error.h"
 #include "core/limits.h"
@@ -15,14 +17,38 @@
 namespace tarn {
 namespace {
 
-// A connection that is kept alive holds a thread.
-constexpr size_t kThreads = 8;
-constexpr size_t kMostThreads = 256;
+constexpr size_t kMostConnections = 256;
 constexpr size_t kRequestsPerConnection = 10'000;
 constexpr int64_t kPieceBytes = 8 * kMegabyte;
 // A body that is refused is still read up to here, since many clients look at no reply before they
 // have sent it all.
 constexpr int64_t kLongestBody = 64 * kMegabyte;
+
+// httplib's own pool can leave a burst of connections waiting behind ones that are kept alive.
+class ThreadPerConnection final : public httplib::TaskQueue {
+ public:
+  bool enqueue(std::function<void()> serve) override {
+    places_.acquire();
+    std::erase_if(threads_, [](const std::future<void>& thread) {
+      return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    try {
+      threads_.push_back(std::async(std::launch::async, [this, serve = std::move(serve)] {
+        serve();
+        places_.release();
+      }));
+      return true;
+    } catch (const std::system_error&) {
+      places_.release();
+      return false;
+    }
+  }
+  void shutdown() override { threads_.clear(); }
+
+ private:
+  std::counting_semaphore<> places_{kMostConnections};
+  std::vector<std::future<void>> threads_;
+};
 
 bool Attempt(const std::function<void()>& step) {
   try {
@@ -114,7 +140,7 @@ std::map<std::string, std::string> ParseForm(std::string_view text) {
 
 HttpServer::HttpServer(const Options& options, Handler handler)
     : server_(MakeServer(options)), port_(options.port) {
-  server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads, kMostThreads); };
+  server_->new_task_queue = [] { return new ThreadPerConnection; };
   server_->set_tcp_nodelay(true)
       .set_payload_max_length(kLongestBody)
       .set_keep_alive_max_count(kRequestsPerConnection);
@@ -131,7 +157,11 @@ HttpServer::HttpServer(const Options& options, Handler handler)
   // httplib's patterns recurse once for each character of a path, so none is shown the real one.
   server_->set_pre_routing_handler(
       [plain](const httplib::Request& request, httplib::Response& response) {
-        const_cast<httplib::Request&>(request).path = "/";
+        auto& changed = const_cast<httplib::Request&>(request);
+        changed.path = "/";
+        // It would take the connection's next request for the body.
+        if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding"))
+          changed.set_header("Content-Length", "0");
         if (request.method == "POST") return httplib::Server::HandlerResponse::Unhandled;
         plain(request, response);
         return httplib::Server::HandlerResponse::Handled;

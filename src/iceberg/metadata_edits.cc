@@ -63,6 +63,17 @@ void CollectTypes(const Json& type, int format_version, std::map<int, Json>& typ
   });
 }
 
+// The structs on the way to it must be required too.
+bool CanIdentify(const Json& type, int64_t id) {
+  if (!Has(type, "fields")) return false;
+  return std::ranges::any_of(type["fields"], [&](const Json& field) {
+    const Json& own = field.at("type");
+    return field.at("required") == true &&
+           (field.at("id") == id ? own.is_string() && own != "float" && own != "double"
+                                 : CanIdentify(own, id));
+  });
+}
+
 void Normalize(Json& type) {
   if (type.is_string() && type.get<std::string>().starts_with("decimal")) type = type.get<Type>();
   ForEachChild(type, [](Json& holder, const char*, const char* type_key) {
@@ -84,6 +95,12 @@ void Renumber(Json& type, std::map<int, int>& fresh) {
 }
 
 }  // namespace
+
+std::set<int64_t> Ids(const Json& object, const char* key) {
+  std::set<int64_t> ids;
+  for (const Json& id : Array(object, key)) ids.insert(Long({{key, id}}, key));
+  return ids;
+}
 
 const Json* FindBy(const Json& list, const char* key, const Json& value) {
   auto found = std::ranges::find_if(list, [&](const Json& item) { return item.at(key) == value; });
@@ -142,8 +159,12 @@ std::map<int, Json> FieldTypes(const Json& schema, int format_version) {
   Demand(Text(schema, "type") == "struct", "a schema must be a struct");
   std::map<int, Json> types;
   CollectTypes(schema, format_version, types);
-  for (const Json& id : schema.value("identifier-field-ids", Json()))
-    Demand(types.contains(id), "the identifier field {} does not exist", id.dump());
+  if (!Has(schema, "identifier-field-ids")) return types;
+  for (int64_t id : Ids(schema, "identifier-field-ids"))
+    Demand(CanIdentify(schema, id),
+           "the identifier field {} must be a required column that is neither nested nor a float "
+           "or double",
+           id);
   return types;
 }
 

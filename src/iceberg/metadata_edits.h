@@ -4,11 +4,15 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "core/json_members.h"
 
 namespace tarn::iceberg {
+
+// A list of whole numbers.
+std::set<int64_t> Ids(const Json& object, const char* key);
 
 // Null if no item of the list has that value.
 const Json* FindBy(const Json& list, const char* key, const Json& value);

@@ -39,6 +39,31 @@ Json Complete(Json table) {
   return table;
 }
 
+// Readers refuse the whole table over one member that they cannot read.
+void CheckSnapshot(const Json& snapshot, int format_version) {
+  static const std::set<std::string> kOperations = {"append", "replace", "overwrite", "delete"};
+  Demand(Long(snapshot, "snapshot-id") != -1 && Long(snapshot, "timestamp-ms") >= 0 &&
+             !Text(snapshot, "manifest-list").empty(),
+         "the snapshot is not valid");
+  if (Has(snapshot, "parent-snapshot-id")) Long(snapshot, "parent-snapshot-id");
+  for (const char* key : {"sequence-number", "first-row-id", "added-rows"})
+    Demand(!Has(snapshot, key) || Long(snapshot, key) >= 0, "`{}` is negative", key);
+  Demand(!Has(snapshot, "first-row-id") || Has(snapshot, "added-rows"), "`added-rows` is missing");
+  if (Has(snapshot, "schema-id")) Int(snapshot, "schema-id");
+  if (Has(snapshot, "key-id")) Text(snapshot, "key-id");
+  if (format_version > 1 || Has(snapshot, "summary"))
+    Demand(kOperations.contains(Text(Strings(snapshot, "summary"), "operation")),
+           "the snapshot's operation is unknown");
+}
+
+void CheckBlob(const Json& blob) {
+  Text(blob, "type");
+  Long(blob, "snapshot-id");
+  Long(blob, "sequence-number");
+  Demand(!Ids(blob, "fields").empty(), "a blob has no fields");
+  if (Has(blob, "properties")) Strings(blob, "properties");
+}
+
 void RetryUnless(bool holds, const std::string& message) {
   if (!holds) throw Error(ErrorKind::kConflict, message);
 }
@@ -85,7 +110,7 @@ class Editor {
     if (table_["sort-orders"].empty()) AddOrder({{"sort-order", {{"fields", Json::array()}}}});
     const Json& spec = Current("partition-specs", "spec-id", "default-spec-id");
     CheckSources(spec["fields"]);
-    CheckSources(Current("sort-orders", "order-id", "default-sort-order-id")["fields"]);
+    CheckSources(Current("sort-orders", "order-id", "default-sort-order-id").at("fields"));
     LogMain(base);
     if (!is_new_) LogMetadata(base, base_file);
     table_["last-updated-ms"] = now_;
@@ -134,7 +159,7 @@ class Editor {
   }
 
   void RemoveSchemas(const Json& update) {
-    std::set<int> ids = Array(update, "schema-ids");
+    std::set<int64_t> ids = Ids(update, "schema-ids");
     Demand(!ids.contains(Int(table_, "current-schema-id")), "Cannot remove the current schema");
     RemoveIf(table_["schemas"],
              [&](const Json& item) { return ids.contains(item.at("schema-id")); });
@@ -167,6 +192,11 @@ class Editor {
              "Spec does not use sequential IDs that are required in v1");
       Demand(taken.insert(id).second && taken.insert(Text(field, "name")).second,
              "a partition field's id or name is used twice");
+      const Json* namesake = FindBy(schema().at("fields"), "name", field["name"]);
+      Demand(
+          !namesake || Text(field, "transform") == "void" ||
+              (field["transform"] == "identity" && namesake->at("id") == Int(field, "source-id")),
+          "the partition field {} has the name of another column", Text(field, "name"));
       last = std::max(last, id);
       fields.push_back({{"source-id", Int(field, "source-id")},
                         {"field-id", id},
@@ -184,7 +214,7 @@ class Editor {
   }
 
   void RemoveSpecs(const Json& update) {
-    std::set<int> ids = Array(update, "spec-ids");
+    std::set<int64_t> ids = Ids(update, "spec-ids");
     Demand(!ids.contains(Int(table_, "default-spec-id")),
            "Cannot remove the default partition spec");
     RemoveIf(table_["partition-specs"],
@@ -219,22 +249,18 @@ class Editor {
     RemoveIf(snapshot, &Json::is_null);
     Demand(!FindBy(table_["snapshots"], "snapshot-id", id), "Snapshot already exists for id: {}",
            id);
-    Demand(
-        id != -1 && Long(snapshot, "timestamp-ms") >= 0 && !Text(snapshot, "manifest-list").empty(),
-        "the snapshot is not valid");
-    if (Has(snapshot, "parent-snapshot-id")) Long(snapshot, "parent-snapshot-id");
-    if (Has(snapshot, "schema-id")) Int(snapshot, "schema-id");
-    if (version() > 1 || Has(snapshot, "summary")) Text(Strings(snapshot, "summary"), "operation");
+    CheckSnapshot(snapshot, version());
     if (version() > 1) {
       int64_t sequence = Long(snapshot, "sequence-number");
       int64_t last = table_.value("last-sequence-number", int64_t{0});
+      // A table that is replaced starts a line of its own.
       RetryUnless(
-          sequence > last,
+          sequence > last || !Has(snapshot, "parent-snapshot-id"),
           std::format(
               "Cannot add snapshot with sequence number {} older than last sequence number {}",
               sequence, last));
       Demand(sequence < kLargestCount, "`sequence-number` is too large");
-      table_["last-sequence-number"] = sequence;
+      table_["last-sequence-number"] = std::max(sequence, last);
     }
     if (version() >= 3) {
       int64_t first = Long(snapshot, "first-row-id");
@@ -249,7 +275,7 @@ class Editor {
   }
 
   void RemoveSnapshots(const Json& update) {
-    std::set<int64_t> ids = Array(update, "snapshot-ids");
+    std::set<int64_t> ids = Ids(update, "snapshot-ids");
     auto is_gone = [&](const Json& item) { return ids.contains(item.at("snapshot-id")); };
     for (const char* items : {"snapshots", "refs", kStatisticsLists[0], kStatisticsLists[1]})
       RemoveIf(table_[items], is_gone);
@@ -289,7 +315,7 @@ class Editor {
     Long(file, "file-size-in-bytes");
     if (ListOf(update) == "statistics") {
       Long(file, "file-footer-size-in-bytes");
-      Array(file, "blob-metadata");
+      std::ranges::for_each(Array(file, "blob-metadata"), CheckBlob);
     }
     RemoveStatistics({{"action", update["action"]}, {"snapshot-id", file.at("snapshot-id")}});
     table_[ListOf(update)].push_back(file);
@@ -371,6 +397,11 @@ Json ParseTable(std::string_view bytes) {
   Demand(!Array(table, "schemas").empty() && !table.contains("view-uuid"),
          "not the metadata of a table");
   for (Json& schema : table["schemas"]) schema = NormalSchema(schema);
+  Resolve(Int(table, "current-schema-id"), std::nullopt, table["schemas"], "schema-id");
+  for (const Json& reference : table["refs"]) {
+    Demand(FindBy(table["snapshots"], "snapshot-id", Long(reference, "snapshot-id")) != nullptr,
+           "a branch or tag has no snapshot");
+  }
   return table;
 }
 

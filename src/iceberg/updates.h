@@ -17,6 +17,7 @@ void CheckViewRequirements(const Json& view, const Json& requirements);
 
 // The metadata of a file, with every member that the updates work on.
 Json ParseTable(std::string_view bytes);
+Json ParseView(std::string_view bytes);
 
 // The result equals `base` if they change nothing. `base_file` joins the metadata log.
 Json UpdateTable(const Json& base, const std::string& base_file, const Json& updates,

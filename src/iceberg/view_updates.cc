@@ -130,6 +130,13 @@ class Editor {
 
 }  // namespace
 
+Json ParseView(std::string_view bytes) {
+  Json view = ParseMetadataFile(bytes);
+  Demand(Has(view, "view-uuid") && Has(view, "current-version-id"), "not the metadata of a view");
+  Dialects(CurrentVersion(view));
+  return view;
+}
+
 Json UpdateView(const Json& base, const Json& updates, int64_t now_millis) {
   Demand(updates.is_array(), "`updates` must be a list");
   Editor editor(base);

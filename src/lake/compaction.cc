@@ -20,6 +20,18 @@ constexpr size_t kCommitFiles = 512;
 // For many small rewrites, which mostly wait for the storage.
 constexpr size_t kRewriters = 2;
 
+// Engines' commits change properties all the time, and few of those bear on the files.
+bool SameArrangement(const iceberg::TableMetadata& planned, const iceberg::TableMetadata& now) {
+  iceberg::TableMetadata expected;
+  iceberg::Definition(expected) = iceberg::Definition(planned);
+  expected.properties = now.properties;
+  auto form = [](const iceberg::TableMetadata& table) {
+    return std::tuple(DeletesOf(table), HasDeltaLog(table), RetentionOf(table), table.location,
+                      table.properties.contains(iceberg::kNameMapping));
+  };
+  return iceberg::Definition(expected) == iceberg::Definition(now) && form(planned) == form(now);
+}
+
 // Whether work that was planned for one version suits a later one. It does not if an engine has
 // rolled the table back, which brings back rows that were deleted.
 bool Suits(const iceberg::TableMetadata& planned, const iceberg::TableMetadata& now) {
@@ -28,8 +40,7 @@ bool Suits(const iceberg::TableMetadata& planned, const iceberg::TableMetadata& 
            entry.snapshot_id != planned.current_snapshot_id &&
            planned.FindSnapshot(entry.snapshot_id);
   };
-  return iceberg::Definition(now) == iceberg::Definition(planned) &&
-         std::ranges::none_of(now.snapshot_log, rolls_back);
+  return SameArrangement(planned, now) && std::ranges::none_of(now.snapshot_log, rolls_back);
 }
 
 // How many of `jobs` go into the next commit.

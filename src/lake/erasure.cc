@@ -13,7 +13,9 @@ namespace {
 constexpr int kRounds = 10;
 
 // The data files that only earlier snapshots have. An engine's expiry may be removing them.
-std::vector<iceberg::DataFile> PastFiles(const Storage& storage, const Table& table) {
+// `traces` tells whether a manifest still has the bounds of a file that no snapshot has.
+std::vector<iceberg::DataFile> PastFiles(const Storage& storage, const Table& table, bool& traces) {
+  std::set<std::string> removed;
   std::set<std::string> seen;
   for (const TableFile& file : table.files) seen.insert(file.data.file_path);
   auto is_new = [&](const std::string& location) {
@@ -30,14 +32,39 @@ std::vector<iceberg::DataFile> PastFiles(const Storage& storage, const Table& ta
     std::erase_if(list, [&](const iceberg::ManifestFile& manifest) {
       return !is_new(manifest.manifest_path);
     });
-    ForEachLive(ReadManifests(storage, table.metadata, list, table.manifests),
-                [&](const iceberg::ManifestEntry& entry) {
-                  const iceberg::DataFile& file = entry.data_file;
-                  if (file.content == iceberg::FileContent::kData && is_new(file.file_path))
-                    files.push_back(file);
-                });
+    for (const auto& manifest : ReadManifests(storage, table.metadata, list, table.manifests)) {
+      for (const iceberg::ManifestEntry& entry : manifest->entries) {
+        const iceberg::DataFile& file = entry.data_file;
+        if (file.content != iceberg::FileContent::kData) continue;
+        if (entry.status == iceberg::EntryStatus::kDeleted) {
+          removed.insert(file.file_path);
+        } else if (is_new(file.file_path)) {
+          files.push_back(file);
+        }
+      }
+    }
   }
+  traces |= !std::ranges::includes(seen, removed);
   return files;
+}
+
+// If so, a condition on the column cannot be told of the rows from before.
+bool HasReplacedColumn(const iceberg::TableMetadata& table) {
+  auto is_replaced = [&](const iceberg::Field& old) {
+    return !table.schema().Find(old.id) &&
+           std::ranges::contains(table.schema().fields, old.name, &iceberg::Field::name);
+  };
+  return std::ranges::any_of(table.schemas, [&](const iceberg::Schema& schema) {
+    return std::ranges::any_of(schema.fields, is_replaced) &&
+           std::ranges::contains(table.snapshots, schema.schema_id, &iceberg::Snapshot::schema_id);
+  });
+}
+
+bool HasColumns(const Storage& storage, const iceberg::DataFile& file,
+                const std::vector<int>& field_ids) {
+  std::map<std::string, int> columns = ReadParquetColumns(storage, file.file_path);
+  return std::ranges::any_of(
+      field_ids, [&](int id) { return std::ranges::contains(std::views::values(columns), id); });
 }
 
 // Remembers what it has read, since files never change.
@@ -68,20 +95,23 @@ ErasureTargets FindTargets(Lake& lake, const Table& table, const std::vector<int
                    table.metadata.schema().fields);
   auto files =
       table.files | std::views::transform(&TableFile::data) | std::ranges::to<std::vector>();
-  std::ranges::move(PastFiles(storage, table), std::back_inserter(files));
+  ErasureTargets targets{.found = HasReplacedColumn(table.metadata)};
+  std::ranges::move(PastFiles(storage, table, targets.found), std::back_inserter(files));
 
-  ErasureTargets targets;
   std::set<std::string> present;
   std::set<std::string> past;
   for (size_t i = 0; const RowSet& found : find(files)) {
     const TableFile* current = i < table.files.size() ? &table.files[i] : nullptr;
-    if (current && !found.isEmpty()) targets.files.insert(current->data.file_path);
-    hasher.ForEach(storage, files[i++], found, [&](const std::string& hash, uint32_t row) {
+    const iceberg::DataFile& file = files[i++];
+    if (found.isEmpty()) continue;
+    targets.found = true;
+    if (current) targets.files.insert(file.file_path);
+    if (!current && !HasColumns(storage, file, key)) continue;
+    hasher.ForEach(storage, file, found, [&](const std::string& hash, uint32_t row) {
       (current && !current->deleted.contains(row) ? present : past).insert(hash);
     });
   }
-  targets.found = !present.empty() || !past.empty();
-  if (!targets.found) return targets;
+  if (present.empty() && past.empty()) return targets;
   for (const TableFile& file : table.files) {
     hasher.ForEach(storage, file.data, file.Remaining(), [&](const std::string& hash, uint32_t) {
       targets.rows += present.contains(hash) ? 1 : 0;
@@ -97,6 +127,7 @@ ErasureCounts EraseRows(Lake& lake, const std::string& table_id, const std::set<
                         const std::stop_token& stop) {
   Table table{.entry = {.id = table_id}};
   CatchUp(lake, table);
+  if (auto obstacle = ObstacleToRewriting(table)) throw Error(ErrorKind::kInvalidInput, *obstacle);
   ErasedRows erased(lake, table);
   auto is_tainted = [&](const TableFile& file) {
     return !erased.In(file).isEmpty() || files.contains(file.data.file_path);

@@ -18,7 +18,7 @@ using RowFinder = std::function<std::vector<RowSet>(std::span<const iceberg::Dat
 struct ErasureTargets {
   catalog::KeyHashes keys;
   std::set<std::string> files;  // Those of the current snapshot that have a row that was found.
-  bool found = false;           // In any snapshot.
+  bool found = false;           // In any snapshot, or it cannot be ruled out.
   int64_t rows = 0;             // That the table has with those keys.
 };
 

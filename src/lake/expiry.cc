@@ -4,6 +4,7 @@
 #include <format>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "delta/log_files.h"
 #include "lake/delta_log.h"
 #include "lake/transaction.h"
@@ -226,6 +227,21 @@ void PurgeTable(Lake& lake, const std::string& table_id) {
   if (std::optional<catalog::TableEntry> entry = lake.catalog().FindTable(table_id))
     RemoveUnneeded(lake, table_id, lake.files().storage.List(entry->location),
                    /*trim_delta_log=*/true);
+  PurgeLeftovers(lake, table_id);
+}
+
+void PurgeLeftovers(Lake& lake, const std::string& table_id) {
+  CondemnLeftovers(lake.catalog(), table_id);
+  for (const catalog::Leftover& leftover : Leftovers(lake.catalog())) {
+    if (leftover.table_id != table_id) continue;
+    if (leftover.purge) {
+      SweepLeftover(lake, leftover);
+    } else if (auto taker = lake.catalog().FindOverlapping(leftover.location, table_id)) {
+      LogWarning(
+          std::format("{} has the files of the table from before it was dropped, and keeps them",
+                      taker->name.ToString()));
+    }
+  }
 }
 
 void SweepLeftovers(Lake& lake) {
@@ -244,7 +260,8 @@ void SweepLeftover(Lake& lake, const catalog::Leftover& leftover) {
     return;
   // Who was at work on the table when it was dropped may yet add files.
   std::optional<int64_t> pinned_since = catalog.locks().OldestPin(leftover.table_id);
-  bool at_rest = (!pinned_since || *pinned_since > leftover.dropped_millis) &&
+  bool at_rest = !catalog.locks().OldestPin(leftover.location) &&
+                 (!pinned_since || *pinned_since > leftover.dropped_millis) &&
                  catalog.locks().Take(leftover.table_id, catalog::Duty::kMaintenance, Duration(0));
   lake.files().storage.RemoveFolder(leftover.location);
   if (!catalog.FindTable(leftover.table_id)) lake.files().cache.RemoveFolder(leftover.table_id);

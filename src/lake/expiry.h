@@ -46,8 +46,11 @@ int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
 // history, and waits for maintenance that is under way.
 void PurgeTable(Lake& lake, const std::string& table_id);
 
-// Removes the folder of a dropped table, or of all that are to be purged.
+// Removes the folder of a dropped table, or of all that are to be purged. It stays on the list
+// while anyone has a pin on its location.
 void SweepLeftover(Lake& lake, const catalog::Leftover& leftover);
 void SweepLeftovers(Lake& lake);
+// Those that one table has left, whether or not their drop asked for it.
+void PurgeLeftovers(Lake& lake, const std::string& table_id);
 
 }  // namespace tarn::lake

@@ -10,6 +10,8 @@ namespace {
 
 using iceberg::FileContent;
 
+constexpr int64_t kOutsideFileBytes = 64 * kMegabyte;
+
 size_t Checkers(const std::string& folder) { return IsRemote(folder) ? 16 : 1; }
 
 Error Gone(const std::string& location) {
@@ -17,12 +19,10 @@ Error Gone(const std::string& location) {
           location + " does not exist. An erasure or a clean-up may have removed it"};
 }
 
-// From the storage itself, since the cache may have what is gone.
-std::string Read(const Storage& storage, const std::string& location) try {
-  return storage.Read(location);
-} catch (const Error& error) {
-  if (error.kind() == ErrorKind::kNotFound) throw Gone(location);
-  throw error.retryable() ? error : Error(ErrorKind::kInternal, error.what());
+std::string Read(const Storage& storage, const std::string& location) {
+  std::optional<std::string> bytes = ReadOutsideFile(storage, location);
+  if (!bytes) throw Gone(location);
+  return std::move(*bytes);
 }
 
 void RequireFitsSync(const Table& table, const iceberg::DataFile& file) {
@@ -31,6 +31,8 @@ void RequireFitsSync(const Table& table, const iceberg::DataFile& file) {
   };
   if (!file.file_path.starts_with(table.metadata.location + "/data/"))
     refuse("is not in the table's data folder");
+  if (file.file_format != (file.is_vector() ? iceberg::kPuffin : iceberg::kParquet))
+    refuse("is not a Parquet file");
   if (file.content == FileContent::kEqualityDeletes)
     refuse(
         "has equality deletes, which a synced table never has, because many readers refuse them");
@@ -42,6 +44,21 @@ void RequireFitsSync(const Table& table, const iceberg::DataFile& file) {
 }
 
 }  // namespace
+
+std::optional<std::string> ReadOutsideFile(const Storage& storage,
+                                           const std::string& location) try {
+  std::optional<StoredFile> file = storage.Find(location);
+  if (!file) return std::nullopt;
+  if (file->bytes > kOutsideFileBytes)
+    throw Error(ErrorKind::kInvalidInput, location + " has over 64 MB");
+  return storage.Read(location);
+} catch (const Error& error) {
+  if (error.kind() == ErrorKind::kNotFound) return std::nullopt;
+  // It is Tarn that is refused, and not the engine.
+  if (error.kind() == ErrorKind::kDenied)
+    throw Error(ErrorKind::kInternal, error.what(), error.mend());
+  throw;
+}
 
 void Bounds::Require(const Files& io, const std::string& location) const {
   if (IsInside(location, folder) || (external && io.IsExternal(location))) return;
@@ -66,7 +83,8 @@ void CheckSnapshotFiles(const Files& io, const Bounds& bounds,
       for (const Json& entry : avro::Decode(Read(io.storage, manifest.manifest_path)).records) {
         auto status = entry.at("status").get<iceberg::EntryStatus>();
         std::string file = entry.at("data_file").at("file_path");
-        if (status != iceberg::EntryStatus::kDeleted) bounds.Require(io, file);
+        // A deleted one too, since an engine's expiry removes the file.
+        bounds.Require(io, file);
         if (status == iceberg::EntryStatus::kAdded && IsInside(file, bounds.folder))
           added.push_back(file);
       }
@@ -86,21 +104,32 @@ void CheckRows(Lake& lake, const catalog::TableEntry& base, const catalog::Table
   std::set<std::string> known;
   ForEachLive(before.manifests,
               [&](const iceberg::ManifestEntry& entry) { known.insert(entry.data_file.Name()); });
+  Manifests manifests = after.manifests;
+  for (const iceberg::Snapshot& snapshot : after.metadata.snapshots) {
+    if (before.metadata.FindSnapshot(snapshot.snapshot_id) ||
+        snapshot.snapshot_id == after.metadata.current_snapshot_id)
+      continue;
+    std::ranges::move(
+        ReadManifests(storage, after.metadata, ReadManifestList(storage, snapshot), manifests),
+        std::back_inserter(manifests));
+  }
   std::vector<const iceberg::DataFile*> added;
-  ForEachLive(after.manifests, [&](const iceberg::ManifestEntry& entry) {
-    if (!known.contains(entry.data_file.Name())) added.push_back(&entry.data_file);
+  ForEachLive(manifests, [&](const iceberg::ManifestEntry& entry) {
+    if (known.insert(entry.data_file.Name()).second) added.push_back(&entry.data_file);
   });
 
   KeyFilter erased(erased_keys, after.metadata.schema().fields);
   ParallelFor(added.size(), Checkers(next.location), [&](size_t i) {
     const iceberg::DataFile& file = *added[i];
+    Bounds{.folder = next.location, .external = true}.Require(lake.files(), file.file_path);
     if (!base.owner.empty()) RequireFitsSync(after, file);
     if (!storage.Exists(file.file_path)) throw Gone(file.file_path);
     if (file.content != FileContent::kData) return;
     if (std::ranges::contains(std::views::values(ReadParquetColumns(storage, file.file_path)), -1))
       throw Error(ErrorKind::kInvalidInput, file.file_path + " has columns with no field id");
-    if (!erased.FindIn(storage, file).isEmpty())
-      throw Error(ErrorKind::kInvalidInput, file.file_path + " has rows that have been erased");
+    if (erased.FindIn(storage, file).isEmpty()) return;
+    if (IsInside(file.file_path, next.location)) storage.Remove(file.file_path);
+    throw Error(ErrorKind::kInvalidInput, file.file_path + " has rows that have been erased");
   });
 }
 

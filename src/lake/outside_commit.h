@@ -10,6 +10,10 @@
 
 namespace tarn::lake {
 
+// A metadata file, manifest list or manifest that an engine has named, from the storage itself.
+// Nothing if there is none.
+std::optional<std::string> ReadOutsideFile(const Storage& storage, const std::string& location);
+
 // Where the files of a table may lie.
 struct Bounds {
   std::string folder;
@@ -24,7 +28,8 @@ void CheckSnapshotFiles(const Files& io, const Bounds& bounds,
                         const std::vector<std::string>& manifest_lists, const std::string& known);
 
 // Checks that the table at `next`, a later version of `base`, brings back no erased key and, if it
-// is synced, that its pipeline and its readers can go on with it.
+// is synced, that its pipeline and its readers can go on with it. That goes for all its new
+// snapshots, on any branch. A new file with erased rows is removed.
 void CheckRows(Lake& lake, const catalog::TableEntry& base, const catalog::TableEntry& next);
 
 }  // namespace tarn::lake

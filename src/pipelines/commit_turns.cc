@@ -21,9 +21,12 @@ std::optional<std::vector<catalog::Hold>> CommitTurns::Take(
   auto now = SteadyClock::now();
   if (!waiting()) waiting_since_ = now;
   auto must_wait = [&] {
-    return insisting_.empty() && now - waiting_since_ < kLongestWait &&
-           std::ranges::any_of(
-               table_ids, [&](const std::string& id) { return IsHeld(catalog_, id); });
+    return now - waiting_since_ < kLongestWait && std::ranges::any_of(
+                                                      table_ids,
+                                                      [&](const std::string& id) {
+                                                        return !insisting_.contains(id) &&
+                                                               IsHeld(catalog_, id);
+                                                      });
   };
   if (!must_wait()) {
     std::vector<catalog::Hold> turns;
@@ -43,7 +46,14 @@ std::optional<std::vector<catalog::Hold>> CommitTurns::Take(
 
 void CommitTurns::NoteLoss(const std::string& table_id) {
   if (++losses_[table_id] == kLossesBeforeInsisting)
-    insisting_.push_back(catalog_.locks().Take(table_id, Duty::kInsisting, lake::kWriterPatience));
+    insisting_[table_id] = catalog_.locks().Take(table_id, Duty::kInsisting, lake::kWriterPatience);
+}
+
+void CommitTurns::NoteCommit(const std::vector<std::string>& table_ids) {
+  for (const std::string& id : table_ids) {
+    losses_.erase(id);
+    insisting_.erase(id);
+  }
 }
 
 void CommitTurns::NoteCaughtUp() {

@@ -18,8 +18,9 @@ class CommitTurns {
   std::optional<std::vector<catalog::Hold>> Take(const std::vector<std::string>& table_ids);
   bool waiting() const { return !waiting_.empty(); }
 
-  // From the second loss on, engines cannot commit to the table until the pipeline has caught up.
+  // From the second loss on, engines cannot commit to the table until the pipeline has.
   void NoteLoss(const std::string& table_id);
+  void NoteCommit(const std::vector<std::string>& table_ids);
   void NoteCaughtUp();
 
  private:
@@ -27,7 +28,7 @@ class CommitTurns {
   std::map<std::string, catalog::Hold> waiting_;
   SteadyClock::time_point waiting_since_;
   std::map<std::string, int> losses_;
-  std::vector<catalog::Hold> insisting_;
+  std::map<std::string, catalog::Hold> insisting_;
 };
 
 }  // namespace tarn::pipelines

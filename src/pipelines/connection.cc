@@ -290,7 +290,9 @@ Connection::Attempt Connection::TryToCommit() {
   }
   std::optional<std::vector<catalog::Hold>> turns = turns_.Take(ids);
   if (!turns) return Attempt::kHeld;
-  return CheckAndCommit() ? Attempt::kCommitted : Attempt::kOutdated;
+  if (!CheckAndCommit()) return Attempt::kOutdated;
+  turns_.NoteCommit(ids);
+  return Attempt::kCommitted;
 }
 
 bool Connection::LakeHasChanged() {
@@ -305,8 +307,8 @@ bool Connection::LakeHasChanged() {
 
 void Connection::StartOver(const lake::Overtaken& loss) {
   stream_.reset();
-  tables_.clear();
-  turns_.NoteLoss(loss.table_id());
+  if (!LakeHasChanged()) turns_.NoteLoss(loss.table_id());
+  tables_.remove_if([&](const SyncedTable& table) { return table.state().id == loss.table_id(); });
 }
 
 // The catalogs show now and the stream is in the past, so changes are committed only if the tables

@@ -86,7 +86,7 @@ class Connection {
   Attempt TryToCommit();
   bool LakeHasChanged();
   bool CheckAndCommit();
-  // Forgets all that is not committed.
+  // Drops the loser's copy. The next plan drops the rest of what is not committed.
   void StartOver(const lake::Overtaken& loss);
   void Commit();
   void TidyUp();

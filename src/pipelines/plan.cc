@@ -124,6 +124,7 @@ class Planner {
       bool renamed = other.oid == table.oid && other.source != source;
       bool detached = other.shape && other.shape->partitions.contains(table.oid);
       if ((!renamed && !detached) || (!plan.renamed && plan.state.oid == table.oid)) continue;
+      if (other.erasure_epoch > 0 && other.id != plan.state.id) plan.state.erasures_from = other.id;
       bool had_private = !other.LastMapping().value_or(Mapping{}).private_columns.empty();
       TableOptions policy = options_.Table(other.source);
       plan.state.private_as = !had_private && policy.hash.empty() && policy.block.empty()
@@ -287,6 +288,8 @@ class Planner {
     if (resumed && !state.copy.value_or(CopyState{}).chunks.empty()) plan.action = Action::kResume;
     plan.reason = state.note = reason;
     if (state.shape) plan.reshape_later = remapping.reshaping;
+    // The folder of the dropped table still has the columns in the clear.
+    state.purge |= !state.shape && remapping.reshaping.purge;
     state.status = Status::kCopying;
     state.horizon.reset();
   }
@@ -304,6 +307,7 @@ class Planner {
         table.streamed() && Extends(mapping, state.copy->mapping)) {
       fresh.log_continues = true;
       fresh.log = state.copy->log;
+      fresh.log_predates_erasure = state.copy->log_predates_erasure;
     } else {
       state.DropCopy();
     }

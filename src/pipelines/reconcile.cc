@@ -18,7 +18,16 @@ TableState AfterDrop(const TableState& state) {
           .location = state.location.substr(0, state.location.rfind('-') + 1) + RandomHex(8),
           .dropped_mapping = state.mapping,
           .erasure_epoch = state.erasure_epoch,
-          .private_as = state.private_as};
+          .private_as = state.private_as,
+          .purge = state.purge};
+}
+
+// The source no longer has the versions that are in the log.
+void RestartCopy(TableState& state) {
+  if (!state.copy || !state.copy->log_continues) return state.DropCopy();
+  state.copy->id = RandomHex(8);
+  state.copy->chunks.clear();
+  state.copy->log_predates_erasure = true;
 }
 
 void KeepNameFree(TableState& state, std::span<const TableState> states,
@@ -47,7 +56,7 @@ void Reconcile(std::span<TableState> states, std::span<const catalog::TableEntry
     auto epoch = erasure_epochs.find(state.id);
     if (epoch != erasure_epochs.end() &&
         std::exchange(state.erasure_epoch, epoch->second) != epoch->second)
-      state.DropCopy();
+      RestartCopy(state);
   }
 }
 

@@ -11,10 +11,10 @@ constexpr const char* kTablePrefix = "table/";
 }  // namespace
 
 TARN_DEFINE_JSON(Chunk, range, horizon, file_list)
-TARN_DEFINE_JSON(CopyState, id, shape, mapping, log_continues, chunks, log)
+TARN_DEFINE_JSON(CopyState, id, shape, mapping, log_continues, chunks, log, log_predates_erasure)
 TARN_DEFINE_JSON(TableState, id, source, oid, target, location, status, note, position, copied_at,
                  shape, mapping, former, former_until, horizon, copy, private_as, discard_history,
-                 sweep_hidden, purge, dropped_mapping, erasure_epoch)
+                 sweep_hidden, purge, dropped_mapping, erasure_epoch, erasures_from)
 TARN_DEFINE_JSON(ConnectionState, cursor, selection, last_resync, caught_up_at, disconnected)
 
 void TableState::DropCopy() {

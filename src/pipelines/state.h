@@ -47,6 +47,7 @@ struct CopyState {
   bool log_continues = false;
   std::vector<Chunk> chunks;
   std::vector<std::string> log;
+  bool log_predates_erasure = false;
 };
 
 struct TableState {
@@ -77,6 +78,8 @@ struct TableState {
   // No file that it has written since this epoch began has an erased row, and it uses none from
   // before that is not committed.
   int64_t erasure_epoch = 0;
+  // The table that had its rows, and whose erased keys it has yet to take on.
+  std::string erasures_from;
 
   // It had private columns under this name, and stays stopped until its new name has options.
   std::string private_as;

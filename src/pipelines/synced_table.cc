@@ -6,6 +6,7 @@
 #include "core/crypto.h"
 #include "core/limits.h"
 #include "lake/expiry.h"
+#include "pipelines/erased_rows.h"
 
 namespace tarn::pipelines {
 namespace {
@@ -22,12 +23,10 @@ SyncedTable::SyncedTable(const SyncContext& context, TablePlan plan, std::unique
 void SyncedTable::Begin(postgres::Lsn target) {
   TableState& state = plan_.state;
   target_ = target;
+  if (state.copy) folder_pin_ = context_.lake.catalog().locks().Pin(state.location);
   if (state.former && state.former_until == 0) state.former_until = target;
-  bool is_read = state.copy || state.status == Status::kStreaming;
-  if (state.erasure_epoch > 0 && (is_read || plan_.reshape_now)) {
-    const Mapping& mapping = state.copy ? state.copy->mapping : Required(state.mapping);
-    erased_ = lake::KeyFilter(context_.lake.Erased(state.id), mapping.layout.StoredFields());
-  }
+  if (state.copy || state.status == Status::kStreaming || plan_.reshape_now)
+    erased_ = HonourErasures(context_.lake, context_.options.name, state);
   if (!state.mapping || (!plan_.reshape_now && !plan_.renamed)) return;
   // The state already describes the outcome, so it cannot be kept if this fails.
   lake::Draft draft = OpenDraft();
@@ -74,6 +73,7 @@ void SyncedTable::StartCopy() {
                         .projection = Projection(copy.mapping),
                         .layout = adopts_copy() ? layout : BareLayout(layout),
                         .erased = erased_,
+                        .folder_pin = folder_pin_,
                         .data_folder = adopts_copy() ? state().location + "/data" : folder,
                         .list_folder = folder,
                         .chunk_bytes = context_.options.source.chunk_bytes,
@@ -140,6 +140,10 @@ SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position, lake::Transaction
   TableState& state = plan_.state;
   if (reshaped_) transaction.Add(*reshaped_);
   reshaped_.reset();
+  catalog::KeyHashes learned = erased_.TakeLearned();
+  // The copy may have read the row under that key.
+  if (state.copy && !learned.empty() && !must_copy_) must_copy_ = "an erased row has got a new key";
+  transaction.Remember(state.id, learned);
   Guard([&] {
     if (state.copy) {
       if (log_) state.copy->log.push_back(log_->Close());
@@ -152,7 +156,6 @@ SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position, lake::Transaction
     transaction.Add(Writer().Finish());
     state.position = position;
   });
-  transaction.Remember(state.id, erased_.TakeLearned());
   if (must_copy_) Withhold(std::string(*must_copy_));
   if (plan_.dropped && position >= target_ && state.status == Status::kStreaming) {
     state.status = Status::kDropped;

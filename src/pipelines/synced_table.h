@@ -81,6 +81,7 @@ class SyncedTable {
 
   const SyncContext& context_;
   TablePlan plan_;
+  catalog::Hold folder_pin_;  // If the table is purged, the purge is repeated until this is gone.
   postgres::Lsn target_ = 0;
   std::optional<lake::Draft> reshaped_;  // For the plan's own commit.
   lake::KeyFilter erased_;

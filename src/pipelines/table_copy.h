@@ -20,6 +20,7 @@ struct CopyRequest {
   postgres::Projection projection;
   lake::Layout layout;  // Of the files to write.
   lake::KeyFilter erased;
+  catalog::Hold folder_pin;
   std::string data_folder;
   std::string list_folder;
   int64_t chunk_bytes = 0;

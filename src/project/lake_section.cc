@@ -66,7 +66,8 @@ std::string ReadStorage(const Section& lake, const fs::path& folder) {
   return url;
 }
 
-std::vector<std::string> ReadExternalLocations(const Section& lake, const fs::path& folder) {
+std::vector<std::string> ReadExternalLocations(const Section& lake, const fs::path& folder,
+                                               const fs::path& state) {
   std::vector<std::string> locations;
   lake.Read("external_locations", locations);
   for (std::string& location : locations) {
@@ -77,7 +78,10 @@ std::vector<std::string> ReadExternalLocations(const Section& lake, const fs::pa
     } catch (const Error& error) {
       throw lake.Problem("external_locations", error.what(), error.mend());
     }
-    if (location.empty()) throw lake.Problem("external_locations", "cannot have the root folder");
+    if (location.empty() || IsInside(state.string(), location) ||
+        IsInside((folder / ".env").string(), location))
+      throw lake.Problem("external_locations",
+                         "cannot have the project's folder or the state database in it");
   }
   return locations;
 }
@@ -113,7 +117,7 @@ void ReadLake(const Section& root, const fs::path& folder, Project& project) {
   section.Read("keep_history", options.history.keep_history);
   section.Read("keep_recent", options.history.keep_recent);
   section.Read("keep_orphans", options.history.keep_orphans);
-  options.external_locations = ReadExternalLocations(section, folder);
+  options.external_locations = ReadExternalLocations(section, folder, options.state);
   project.glue = ReadGlue(section, options.storage);
   project.lake = std::move(options);
 }

@@ -58,7 +58,8 @@ Project LoadProject(const fs::path& given_folder) {
   Environment environment(folder / ".env");
   std::string text = fs::exists(folder / "tarn.yaml") ? ReadProjectFile(folder / "tarn.yaml") : "";
   Section root(Parse(text), "", environment, {"lake", "serve", "connections"});
-  Project project{.serve = ReadServe(root, folder), .digest = ToHex(Sha256(text))};
+  Project project{.digest = ToHex(Sha256(text))};
+  project.serve = ReadServe(root, folder);
   ReadLake(root, folder, project);
 
   Section connections = root.Child("connections", {});

@@ -44,8 +44,8 @@ HttpReply Dispatch(const HttpRequest& request, const RouteMatch& match, rest::Ca
   call.known_etag = request.header("If-None-Match");
   std::optional<std::string> body = request.read_body(kBodyBytes);
   if (!body) return ErrorReply(413, "RequestTooLargeException", "the body has over 16 MB");
-  call.body = body->empty() ? Json::object() : ParseJson(*body);
-  Demand(call.body.is_object(), "the body must be a JSON object");
+  if (!body->empty()) call.body = ParseJson(*body);
+  Demand(body->empty() || call.body.is_object(), "the body must be a JSON object");
   return Reply(match.route->operation(call), request.method != "HEAD");
 } catch (...) {
   return CurrentErrorReply();

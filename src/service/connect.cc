@@ -68,8 +68,11 @@ catalog = RestCatalog(
 
 std::string Trino(const Setup& setup) {
   std::string storage = "fs.hadoop.enabled=true\n";
-  if (setup.cloud == Cloud::kGcs) storage = "fs.native-gcs.enabled=true\n";
-  if (setup.cloud == Cloud::kAzure) storage = "fs.native-azure.enabled=true\n";
+  if (setup.cloud == Cloud::kGcs)
+    storage = "# Older releases take no vended credentials for GCS.\nfs.native-gcs.enabled=true\n";
+  if (setup.cloud == Cloud::kAzure)
+    storage =
+        "# Older releases take no vended credentials for Azure.\nfs.native-azure.enabled=true\n";
   if (const S3Options& s3 = setup.project.lake.clouds.s3; setup.cloud == Cloud::kS3) {
     storage = std::format("fs.native-s3.enabled=true\ns3.region={}\n",
                           s3.region.empty() ? "<region>" : s3.region);
@@ -158,7 +161,7 @@ std::string Plain(const catalog::TableName& name, bool with_table) {
 
 // `statement` gives that for one table, or nothing to leave it out.
 std::string ForEachTable(
-    const Setup& setup,
+    const Setup& setup, std::string_view schema_options,
     const std::function<std::string(lake::Lake&, const catalog::TableEntry&)>& statement) {
   lake::Lake lake(setup.project.lake, catalog::Access::kRead);
   std::string text;
@@ -167,7 +170,7 @@ std::string ForEachTable(
     std::string own = statement(lake, entry);
     if (std::string schema = Plain(entry.name, false);
         !own.empty() && schemas.insert(schema).second)
-      text += std::format("\nCREATE SCHEMA IF NOT EXISTS {};\n", schema);
+      text += std::format("\nCREATE SCHEMA IF NOT EXISTS {}{};\n", schema, schema_options);
     text += own;
   }
   if (text.empty()) LogWarning("the lake has no table for it yet");
@@ -180,26 +183,39 @@ std::string Databricks(const Setup& setup) {
          "external\n"
          "-- location for the lake's storage. Make that read-only: only Tarn may write to these "
          "logs.\n" +
-         ForEachTable(setup, [](lake::Lake& lake, const catalog::TableEntry& entry) -> std::string {
-           if (entry.owner.empty() || !lake::HasDeltaLog(lake::ReadMetadata(
-                                          lake.files().storage, entry.metadata_location)))
-             return "";
-           return std::format("CREATE TABLE IF NOT EXISTS {} USING DELTA LOCATION {};\n",
-                              Plain(entry.name, true), Quoted(entry.location, '\''));
-         });
+         ForEachTable(
+             setup, "", [](lake::Lake& lake, const catalog::TableEntry& entry) -> std::string {
+               if (entry.owner.empty() || !lake::HasDeltaLog(lake::ReadMetadata(
+                                              lake.files().storage, entry.metadata_location)))
+                 return "";
+               return std::format("CREATE TABLE IF NOT EXISTS {} USING DELTA LOCATION {};\n",
+                                  Plain(entry.name, true), Quoted(entry.location, '\''));
+             });
+}
+
+std::string BigQueryUri(const std::string& location) {
+  std::optional<ObjectAddress> address = ParseAddress(location);
+  if (!address || address->cloud != Cloud::kAzure) return location;
+  return std::format("azure://{}/{}",
+                     address->host.replace(address->host.find(".dfs."), 5, ".blob."),
+                     address->path());
 }
 
 std::string BigQuery(const Setup& setup) {
   setup.WarnIfLocal("BigQuery");
   return "-- Fill in a connection that may read the lake's storage. Each table is as of now, and "
          "its files\n"
-         "-- expire, so run `tarn connect bigquery` and this again after each sync.\n" +
-         ForEachTable(setup, [](lake::Lake&, const catalog::TableEntry& entry) {
-           return std::format(
-               "CREATE OR REPLACE EXTERNAL TABLE {}\n  WITH CONNECTION "
-               "`<project>.<region>.<connection>`\n  OPTIONS (format = 'ICEBERG', uris = [{}]);\n",
-               Plain(entry.name, true), Quoted(entry.metadata_location, '\''));
-         });
+         "-- expire, so run `tarn connect bigquery` and this again after each sync.\n"
+         "-- Tables with `deletes: vectors` need its preview of format version 3.\n" +
+         ForEachTable(setup, " OPTIONS (location = '<region>')",
+                      [](lake::Lake&, const catalog::TableEntry& entry) {
+                        return std::format(
+                            "CREATE OR REPLACE EXTERNAL TABLE {}\n  WITH CONNECTION "
+                            "`<project>.<region>.<connection>`\n  OPTIONS (format = 'ICEBERG', "
+                            "uris = [{}]);\n",
+                            Plain(entry.name, true),
+                            Quoted(BigQueryUri(entry.metadata_location), '\''));
+                      });
 }
 
 std::string Athena(const Setup& setup) {

@@ -3,6 +3,7 @@
 #include <format>
 
 #include "access/audit.h"
+#include "catalog/holds.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "core/threads.h"
@@ -17,6 +18,7 @@ namespace tarn::service {
 namespace {
 
 constexpr Duration kWriterPatience = std::chrono::seconds(30);
+constexpr Duration kDutyPatience{500};
 constexpr Duration kPollInterval{20};
 
 // What is stored of an erasure until it is finished. The condition is not, since it names a person.
@@ -86,10 +88,7 @@ void Finish(lake::Lake& lake, const std::string& table_id, Report& report,
     if (job.found) report.counts = lake::EraseRows(lake, table_id, job.files, stop);
     confirmed = RemoveFiles(lake, *entry, job, report, stop);
   }
-  CondemnLeftovers(catalog, table_id);
-  for (const catalog::Leftover& leftover : Leftovers(catalog)) {
-    if (leftover.table_id == table_id) lake::SweepLeftover(lake, leftover);
-  }
+  lake::PurgeLeftovers(lake, table_id);
   if (!confirmed) {
     throw Error(ErrorKind::kTransient,
                 "the running sync has not confirmed that it has let go of its files",
@@ -117,6 +116,8 @@ void Begin(lake::Lake& lake, const catalog::TableEntry& entry, const ErasureRequ
   lake::ErasureTargets targets = lake::FindTargets(
       lake, table, KeyOf(lake, table),
       [&](auto files) { return session.Locate(table, files, Required(request.condition)); });
+  if (targets.keys.empty() && targets.files.empty())
+    LogWarning("no row matches. Note that a hashed column holds the hash, and not the value");
   report.rows = targets.rows;
   for (const auto& hashes : std::views::values(targets.keys)) report.keys += std::ssize(hashes);
   if (request.dry_run) return;
@@ -177,8 +178,9 @@ Listing Erase(const project::Project& project, const ErasureRequest& request) {
   catalog::TableEntry entry = Resolve(project, lake, request);
   lake.CheckStorage();
   catalog::Hold duty;
-  if (!request.dry_run)
-    duty = lake.catalog().locks().Take(entry.id, catalog::Duty::kMaintenance, Duration::max());
+  // Maintenance may have the duty while it waits for a hold.
+  for (; !request.dry_run && !duty; EndHolds(lake.catalog(), entry.id))
+    duty = lake.catalog().locks().Take(entry.id, catalog::Duty::kMaintenance, kDutyPatience);
   Report report;
   if (request.condition) {
     try {

@@ -78,7 +78,12 @@ class Publisher {
     };
     std::map<TableName, std::string> published = published_.All();
     std::set<TableName> wanted;
-    for (const catalog::TableEntry& entry : lake_.catalog().Tables()) {
+    // So that no engine's table can take the name of a synced one, or of one that is named plainly.
+    std::vector<catalog::TableEntry> entries = lake_.catalog().Tables();
+    std::ranges::stable_sort(entries, {}, [](const catalog::TableEntry& entry) {
+      return std::pair(entry.owner.empty(), GlueName(entry.name) != entry.name);
+    });
+    for (const catalog::TableEntry& entry : entries) {
       TableName name = GlueName(entry.name);
       bool first = wanted.insert(name).second;
       attempt(entry.name, [&] {

@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "catalog/holds.h"
 #include "core/log.h"
 #include "core/threads.h"
 #include "lake/caretaker.h"
@@ -43,6 +44,7 @@ lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
   // An engine may count on the snapshots and files of its own tables.
   if ((entry.owner.empty() && effort != Effort::kFull) || !caretaker.IsDue(effort, entry))
     return {};
+  if (effort != Effort::kFull && IsHeld(lake.catalog(), entry.id)) return {};
   return caretaker.Run(effort, Advise(project, lake, entry.id), stop);
 }
 
@@ -56,13 +58,18 @@ std::string DescribeFailure(const catalog::TableEntry& entry) {
 }
 
 // False if that fails.
-bool FinishPromisedWork(lake::Lake& lake, const std::stop_token& stop = {}) try {
-  FinishErasures(lake, stop);
-  lake::SweepLeftovers(lake);
-  return true;
-} catch (...) {
-  if (!stop.stop_requested()) LogError(CurrentError().Describe());
-  return false;
+bool FinishPromisedWork(lake::Lake& lake, const std::stop_token& stop = {}) {
+  auto attempt = [&](const std::function<void()>& step) {
+    try {
+      step();
+      return true;
+    } catch (...) {
+      if (!stop.stop_requested()) LogError(CurrentError().Describe());
+      return false;
+    }
+  };
+  bool erased = attempt([&] { FinishErasures(lake, stop); });
+  return attempt([&] { lake::SweepLeftovers(lake); }) && erased;
 }
 
 void MaintainUntilStopped(const project::Project& project, const std::stop_token& stop) {

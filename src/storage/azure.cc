@@ -1,11 +1,16 @@
 #include <arrow/filesystem/azurefs.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
 
+#include <azure/core/base64.hpp>
 #include <azure/storage/blobs/blob_service_client.hpp>
 #include <azure/storage/blobs/block_blob_client.hpp>
 #include <azure/storage/files/datalake/datalake_sas_builder.hpp>
+#include <format>
 
 #include "core/arrow.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "storage/clouds.h"
 
 namespace tarn {
@@ -42,6 +47,51 @@ arrow::fs::AzureOptions Access(const ObjectAddress& address, const AzureOptions&
   return azure;
 }
 
+struct DirectorySas {
+  std::string account;
+  ObjectAddress folder;
+  std::string permissions;
+  std::chrono::sys_seconds expiry;
+  bool https_only = true;
+
+  int depth() const { return static_cast<int>(std::ranges::count(folder.key, '/') + 1); }
+};
+
+// Not by the SDK, which with a key leaves the directory out of what it signs.
+std::string SignWithKey(const DirectorySas& sas, const std::string& key_base64) {
+  constexpr const char* kVersion = "2021-12-02";
+  std::string expiry = std::format("{:%FT%TZ}", sas.expiry);
+  std::string protocols = sas.https_only ? "https" : "https,http";
+  std::string text =
+      std::format("{}\n\n{}\n/blob/{}/{}\n\n\n{}\n{}\nd\n\n\n\n\n\n\n", sas.permissions, expiry,
+                  sas.account, sas.folder.path(), protocols, kVersion);
+  std::vector<uint8_t> key = Azure::Core::Convert::Base64Decode(key_base64);
+  std::vector<uint8_t> signature(SHA256_DIGEST_LENGTH);
+  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+       reinterpret_cast<const uint8_t*>(text.data()), text.size(), signature.data(), nullptr);
+  return std::format("sv={}&sr=d&sdd={}&sp={}&se={}&spr={}&sig={}", kVersion, sas.depth(),
+                     sas.permissions, UrlEscape(expiry), UrlEscape(protocols),
+                     UrlEscape(Azure::Core::Convert::Base64Encode(signature)));
+}
+
+std::string SignByDelegation(const DirectorySas& sas,
+                             const Azure::Storage::Blobs::BlobServiceClient& service) {
+  using Azure::Storage::Sas::SasProtocol;
+  Azure::Storage::Sas::DataLakeSasBuilder builder;
+  builder.Protocol = sas.https_only ? SasProtocol::HttpsOnly : SasProtocol::HttpsAndHttp;
+  builder.ExpiresOn = std::chrono::system_clock::time_point(sas.expiry);
+  builder.FileSystemName = sas.folder.bucket;
+  builder.Path = sas.folder.key;
+  builder.Resource = Azure::Storage::Sas::DataLakeSasResource::Directory;
+  builder.IsDirectory = true;
+  builder.DirectoryDepth = sas.depth();
+  builder.SetPermissions(sas.permissions);
+  std::string token =
+      builder.GenerateSasToken(service.GetUserDelegationKey(builder.ExpiresOn).Value, sas.account);
+  Invariant(token.contains("sdd="), "the SAS is limited to its directory");
+  return token.substr(1);
+}
+
 }  // namespace
 
 CloudClient ConnectAzure(const ObjectAddress& address, const AzureOptions& options) {
@@ -69,32 +119,23 @@ StorageCredentials VendAzure(const ObjectAddress& folder, const Grant& grant,
                              const AzureOptions& options) try {
   arrow::fs::AzureOptions azure = Access(folder, options);
   auto expiry = std::chrono::system_clock::now() + std::chrono::seconds(kGrantSeconds);
-  Azure::Storage::Sas::DataLakeSasBuilder sas;
-  sas.Protocol = azure.dfs_storage_scheme == "https"
-                     ? Azure::Storage::Sas::SasProtocol::HttpsOnly
-                     : Azure::Storage::Sas::SasProtocol::HttpsAndHttp;
-  sas.ExpiresOn = expiry;
-  sas.FileSystemName = folder.bucket;
-  sas.Path = folder.key;
-  sas.Resource = Azure::Storage::Sas::DataLakeSasResource::Directory;
-  sas.IsDirectory = true;
-  sas.DirectoryDepth = static_cast<int32_t>(std::ranges::count(folder.key, '/') + 1);
-  sas.SetPermissions(grant.write ? "racwdl" : "rl");
-
+  DirectorySas sas{.account = azure.account_name,
+                   .folder = folder,
+                   .permissions = grant.write ? "racwdl" : "rl",
+                   .expiry = std::chrono::floor<std::chrono::seconds>(expiry),
+                   .https_only = azure.dfs_storage_scheme == "https"};
   std::string token;
   if (std::string key = KeyOf(options); !key.empty()) {
-    token =
-        sas.GenerateSasToken(Azure::Storage::StorageSharedKeyCredential(azure.account_name, key));
+    token = SignWithKey(sas, key);
   } else if (TokenOf(options).empty()) {
-    auto service = Unwrap(azure.MakeBlobServiceClient(), "reach " + folder.origin);
-    token = sas.GenerateSasToken(service->GetUserDelegationKey(expiry).Value, azure.account_name);
+    token = SignByDelegation(sas, *Unwrap(azure.MakeBlobServiceClient(), "reach " + folder.origin));
   } else {
     throw Error(ErrorKind::kUsage, "a SAS cannot be made from another",
                 "Give Tarn the account's key, or an identity.");
   }
   auto millis = std::chrono::duration_cast<std::chrono::milliseconds>(expiry.time_since_epoch());
   return {.properties = {
-              {"adls.sas-token." + folder.host, token.substr(1)},
+              {"adls.sas-token." + folder.host, token},
               {"adls.sas-token-expires-at-ms." + folder.host, std::to_string(millis.count())}}};
 } catch (const Azure::Core::RequestFailedException& failure) {
   bool refused = failure.StatusCode == Azure::Core::Http::HttpStatusCode::Forbidden;

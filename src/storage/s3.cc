@@ -155,7 +155,8 @@ std::function<AwsKeys()> FindAwsKeys(const ObjectAddress& address, const S3Optio
 }
 
 void ShutDownStorage() {
-  if (arrow::fs::IsS3Initialized()) arrow::fs::EnsureS3Finalized().Warn();
+  if (arrow::fs::IsS3Initialized())
+    ARROW_WARN_NOT_OK(arrow::fs::EnsureS3Finalized(), "cannot stop the AWS SDK");
 }
 
 }  // namespace tarn

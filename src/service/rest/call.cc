@@ -4,11 +4,12 @@
 
 #include "core/compression.h"
 #include "core/log.h"
+#include "lake/outside_commit.h"
 
 namespace tarn::rest {
 namespace {
 
-constexpr int64_t kRemoteMetadataBytes = 64 * kMegabyte;
+constexpr int64_t kCachedBytes = 64 * kMegabyte;
 constexpr Duration kJustNow{2000};
 constexpr size_t kMostWarnings = 100;
 
@@ -44,31 +45,34 @@ std::mutex& Context::QueueOf(const std::string& table_id) {
   return queues_.at(std::hash<std::string>()(table_id) % queues_.size());
 }
 
-// The system already caches a local one.
 std::shared_ptr<const std::string> Context::ReadMetadata(const std::string& location) {
-  bool remote = IsRemote(location);
-  if (remote) {
-    std::scoped_lock lock(mutex_);
-    if (auto known = remote_metadata_.find(location); known != remote_metadata_.end())
-      return known->second;
-  }
-  std::string bytes;
-  try {
-    bytes = files_.storage.Read(location);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kNotFound) throw;
-    throw Error(error.kind(), "Failed to open input stream for file: " + location);
-  }
-  auto text = std::make_shared<const std::string>(
-      bytes.starts_with("\x1f\x8b") ? Decompress(Compression::kGzip, bytes) : std::move(bytes));
-  // Only Tarn's own names are sure never to be used again.
-  if (!remote || lake::MetadataNumber(location) < 0) return text;
+  auto read = [&] {
+    std::optional<std::string> bytes = lake::ReadOutsideFile(files_.storage, location);
+    if (!bytes)
+      throw Error(ErrorKind::kNotFound, "Failed to open input stream for file: " + location);
+    return bytes->starts_with("\x1f\x8b") ? Decompress(Compression::kGzip, *bytes)
+                                          : std::move(*bytes);
+  };
+  // The system already caches a local one.
+  return IsRemote(location) ? Cached(location, "", read)
+                            : std::make_shared<const std::string>(read());
+}
+
+std::shared_ptr<const std::string> Context::Cached(const std::string& location,
+                                                   std::string_view kind,
+                                                   const std::function<std::string()>& derive) {
+  std::string key = std::format("{}:{}", kind, location);
+  if (std::scoped_lock lock(mutex_); cached_.contains(key)) return cached_[key];
+  auto text = std::make_shared<const std::string>(derive());
+  // Only numbered names are sure never to be used again.
+  if (lake::MetadataNumber(location) < 0) return text;
   std::scoped_lock lock(mutex_);
-  if ((remote_bytes_ += std::ssize(*text)) > kRemoteMetadataBytes) {
-    remote_metadata_.clear();
-    remote_bytes_ = std::ssize(*text);
+  cached_bytes_ += std::ssize(*text);
+  if (cached_bytes_ > kCachedBytes) {
+    cached_.clear();
+    cached_bytes_ = std::ssize(*text);
   }
-  return remote_metadata_[location] = text;
+  return cached_[key] = text;
 }
 
 void Context::NoteCommit(const std::string& principal_id, const std::string& table_id) {

@@ -50,6 +50,9 @@ class Context {
 
   // The bytes of a metadata file, as plain JSON.
   std::shared_ptr<const std::string> ReadMetadata(const std::string& location);
+  // What `derive` makes of the file at `location`.
+  std::shared_ptr<const std::string> Cached(const std::string& location, std::string_view kind,
+                                            const std::function<std::string()>& derive);
 
   void NoteCommit(const std::string& principal_id, const std::string& table_id);
   bool HasJustCommitted(const std::string& principal_id, const std::string& table_id);
@@ -66,8 +69,8 @@ class Context {
   std::mutex mutex_;  // Guards the rest.
   std::vector<std::unique_ptr<lake::Lake>> idle_;
   std::array<std::mutex, 1024> queues_;
-  std::map<std::string, std::shared_ptr<const std::string>> remote_metadata_;
-  int64_t remote_bytes_ = 0;
+  std::map<std::string, std::shared_ptr<const std::string>> cached_;
+  int64_t cached_bytes_ = 0;
   std::map<std::pair<std::string, std::string>, SteadyClock::time_point> commits_;
   std::set<std::string> warned_;
 };

@@ -77,6 +77,10 @@ Version Prepare(const Call& call, const Change& change, const Turns& turns) {
   iceberg::CheckTableRequirements(base, change.requirements());
   Json next = iceberg::UpdateTable(base, entry.metadata_location, change.updates(), NowMillis());
   RequireOwnPropertiesKept(base, next);
+  if (entry.erasure_epoch > 0 && base["schemas"] != next["schemas"] &&
+      !catalog::Erasures(call.catalog(), entry.id).Read().job.empty())
+    throw Error(ErrorKind::kConflict,
+                change.name.ToString() + " keeps its columns until its erasure is finished");
   if (!entry.owner.empty()) AdmitToSyncedTable(entry, base, next);
   return Propose(call, entry, std::move(base), std::move(next));
 }
@@ -84,11 +88,11 @@ Version Prepare(const Call& call, const Change& change, const Turns& turns) {
 void WriteAndCheck(const Call& call, Version& version) {
   catalog::TableEntry before = version.swap.table;
   WriteFile(call, version);
-  if (version.base.is_null() || version.moved ||
-      version.base.value("current-snapshot-id", Json()) ==
-          version.next.value("current-snapshot-id", Json())) {
+  // An engine may change its own table's schema in ways that Tarn cannot read.
+  if (version.base.is_null() ||
+      (before.owner.empty() && version.base["snapshots"] == version.next["snapshots"]))
     return;
-  }
+  if (version.moved) before.location = Canonical(Text(version.base, "location"));
   try {
     lake::CheckRows(call.lake, before, version.swap.table);
   } catch (const Error& error) {

@@ -15,15 +15,6 @@
 #include "service/rest/versions.h"
 
 namespace tarn::rest {
-namespace {
-
-Json ParseRegistered(const Call& call, const std::string& text) {
-  Json metadata = call.view ? ParseJson(text) : iceberg::ParseTable(text);
-  Demand(Has(metadata, call.view ? "view-uuid" : "schemas"), "not the metadata of a view");
-  return metadata;
-}
-
-}  // namespace
 
 Answer List(Call& call) {
   RequireNamespace(call, call.name.name_space);
@@ -59,11 +50,14 @@ Answer Register(Call& call) {
   RequireMayRead(call, file);
   auto text = call.context.ReadMetadata(file);
   call.lake.ClaimStorage();
-  Version version = Propose(call, entry, nullptr, ParseRegistered(call, *text));
+  Version version = Propose(call, entry, nullptr,
+                            call.view ? iceberg::ParseView(*text) : iceberg::ParseTable(*text));
   catalog::TableEntry& registered = version.swap.table;
   if (!IsInside(file, registered.location) && !call.lake.files().IsExternal(file))
     throw Forbidden(
         std::format("{} lies outside its table's folder {}", file, registered.location));
+  for (const Json& logged : version.next.value("metadata-log", Json()))
+    RequireMayRead(call, Text(logged, "metadata-file"));
   registered.metadata_location = file;
   if (!entry.metadata_location.empty()) lake::CheckRows(call.lake, entry, registered);
   Publish(call, {&version, 1}, [] {});
@@ -98,11 +92,13 @@ Answer Drop(Call& call) {
     entry = RequireEntry(call, call.name);
     leftover = {.location = entry.location,
                 .table_id = entry.id,
+                .name_space = entry.name.name_space,
                 .dropped_millis = NowMillis(),
                 .purge = purge == "true" && entry.managed};
     call.catalog().RemoveTable(entry.id);
     EndHolds(call.catalog(), entry.id);
-    if (leftover.purge || !entry.owner.empty()) AddLeftover(call.catalog(), leftover);
+    if (leftover.purge || !entry.owner.empty() || IsInAnotherNamespacesFolder(call, entry))
+      AddLeftover(call.catalog(), leftover);
   });
   turn.reset();
   try {

@@ -51,7 +51,7 @@ std::set<std::string> Values(const Json& metadata, const char* list, const char*
 
 std::string CurrentList(const Json& metadata) {
   if (!Has(metadata, "current-snapshot-id")) return "";
-  for (const Json& snapshot : metadata["snapshots"]) {
+  for (const Json& snapshot : metadata.at("snapshots")) {
     if (snapshot.at("snapshot-id") == metadata["current-snapshot-id"])
       return Text(snapshot, "manifest-list");
   }
@@ -62,6 +62,11 @@ std::string CurrentList(const Json& metadata) {
 
 std::string FreshLocation(const Call& call, const catalog::TableName& name) {
   return std::format("{}/{}-{}", FolderOf(call, name.name_space), Slug(name.name), RandomHex(8));
+}
+
+bool IsInAnotherNamespacesFolder(const Call& call, const catalog::TableEntry& entry) {
+  return IsInside(entry.location, call.lake.files().root) &&
+         !IsInside(entry.location, FolderOf(call, entry.name.name_space));
 }
 
 void RequireLocation(const Call& call, const catalog::TableEntry& entry) {
@@ -77,14 +82,11 @@ void RequireLocation(const Call& call, const catalog::TableEntry& entry) {
   if (call.catalog().FindOverlapping(location, entry.id))
     throw Forbidden(location + " is in use by another table or view");
   for (const catalog::Leftover& leftover : Leftovers(call.catalog())) {
-    if (leftover.purge && Overlap(leftover.location, location))
-      throw AlreadyExists(location + " is still being purged");
+    if (!Overlap(leftover.location, location)) continue;
+    if (!call.who.Reaches(leftover.name_space))
+      throw OutOfBounds(call, entry.name.name_space, location);
+    if (leftover.purge) throw AlreadyExists(location + " is still being purged");
   }
-}
-
-void ClaimLocation(const Call& call, const catalog::TableEntry& entry) {
-  RequireLocation(call, entry);
-  RemoveLeftover(call.catalog(), entry.location);
 }
 
 void RequireMayRead(const Call& call, const std::string& file) {
@@ -110,10 +112,7 @@ void RequireFilesInBounds(const Call& call, const catalog::TableEntry& entry, co
     return paths;
   };
   for (const char* list : iceberg::kStatisticsLists) added(list, "statistics-path");
-  std::vector<std::string> lists = added("snapshots", "manifest-list");
-  // Of a table that comes with a long past, only the present is read.
-  if (base.is_null() && lists.size() > 1 && !CurrentList(next).empty()) lists = {CurrentList(next)};
-  lake::CheckSnapshotFiles(io, bounds, lists, CurrentList(base));
+  lake::CheckSnapshotFiles(io, bounds, added("snapshots", "manifest-list"), CurrentList(base));
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::kDenied) throw;
   throw Forbidden(error.what(), error.mend());

@@ -9,10 +9,11 @@ namespace tarn::rest {
 
 std::string FreshLocation(const Call& call, const catalog::TableName& name);
 
+// As after a rename. Its files would be open to that namespace's writers once it is dropped.
+bool IsInAnotherNamespacesFolder(const Call& call, const catalog::TableEntry& entry);
+
 // Throws unless the caller may use the folder for `entry`, and it is free.
 void RequireLocation(const Call& call, const catalog::TableEntry& entry);
-// The same, inside the transaction that gives it to the entry.
-void ClaimLocation(const Call& call, const catalog::TableEntry& entry);
 // Throws unless a table or view of the route's namespace could have that file.
 void RequireMayRead(const Call& call, const std::string& file);
 

@@ -69,6 +69,7 @@ Answer DropNamespace(Call& call) {
 }
 
 Answer UpdateNamespace(Call& call) {
+  Demand(call.body.is_object(), "the request has no body");
   Json updates = Has(call.body, "updates") ? Strings(call.body, "updates") : Json::object();
   std::set<std::string> removals =
       Has(call.body, "removals") ? Array(call.body, "removals") : Json::array();

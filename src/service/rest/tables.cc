@@ -1,7 +1,5 @@
 #include "catalog/holds.h"
-#include "core/crypto.h"
 #include "core/json_members.h"
-#include "core/text.h"
 #include "iceberg/updates.h"
 #include "service/rest/names.h"
 #include "service/rest/operations.h"
@@ -65,21 +63,17 @@ Answer LoadTable(Call& call) {
                                                                    : catalog::kLongestHold);
     entry = RequireEntry(call, call.name);
   }
-  auto etag = [&] {
-    return std::format(
-        "\"{}\"",
-        ToHex(
-            Sha256(entry.metadata_location + (snapshots == "refs" ? " refs" : "")).substr(0, 16)));
-  };
-  // Credentials expire while a table stays the same.
-  if (!call.known_etag.empty() && call.known_etag.contains(etag()) &&
-      !(call.wants_credentials && IsRemote(entry.location)))
-    return {.etag = etag(), .unmodified = true};
+  // Credentials expire while a table stays the same, and a local file is quick to look for.
+  if (!call.known_etag.empty() && call.known_etag.contains(ETag(call, entry)) &&
+      (IsRemote(entry.location) ? !call.wants_credentials
+                                : call.lake.files().storage.Exists(entry.metadata_location))) {
+    return {.etag = ETag(call, entry), .unmodified = true};
+  }
   auto metadata = ReadCurrent(call, entry);
-  Answer answer = snapshots == "refs" ? Describe(call, entry, OnlyReferenced(*metadata))
-                                      : Describe(call, entry, *metadata);
-  answer.etag = etag();
-  return answer;
+  if (snapshots == "refs")
+    metadata = call.context.Cached(entry.metadata_location, "refs",
+                                   [&] { return OnlyReferenced(*metadata); });
+  return Describe(call, entry, *metadata);
 }
 
 Answer LoadCredentials(Call& call) {

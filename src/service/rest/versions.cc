@@ -47,7 +47,7 @@ void Publish(const Call& call, std::span<const Version> versions,
   call.Write([&] {
     for (const Version& version : versions) {
       if (version.swap.expected_location.empty()) RequireFreeName(call, version.swap.table.name);
-      if (version.moved) ClaimLocation(call, version.swap.table);
+      if (version.moved) RequireLocation(call, version.swap.table);
       call.catalog().Commit({version.swap});
     }
     also();
@@ -63,6 +63,11 @@ void Publish(const Call& call, std::span<const Version> versions,
 void RequireWritable(const catalog::TableEntry& entry) {
   if (!entry.managed)
     throw Forbidden(entry.name.ToString() + " belongs to another catalog, and is read-only here");
+}
+
+std::string ETag(const Call& call, const catalog::TableEntry& entry) {
+  std::string form = call.Query("snapshots") == "refs" ? " refs" : "";
+  return std::format("\"{}\"", ToHex(Sha256(entry.metadata_location + form).substr(0, 16)));
 }
 
 Answer Describe(const Call& call, const catalog::TableEntry& entry, std::string_view metadata) {
@@ -81,6 +86,7 @@ Answer Describe(const Call& call, const catalog::TableEntry& entry, std::string_
     }
   }
   Answer answer{.json = rest.dump()};
+  if (!entry.is_view && !entry.metadata_location.empty()) answer.etag = ETag(call, entry);
   answer.json.pop_back();
   answer.json.append(",\"metadata\":").append(metadata).append("}");
   return answer;

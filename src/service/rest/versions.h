@@ -33,6 +33,8 @@ void Publish(const Call& call, std::span<const Version> versions,
 // Throws for a table that lies outside the lake.
 void RequireWritable(const catalog::TableEntry& entry);
 
+std::string ETag(const Call& call, const catalog::TableEntry& entry);
+
 // A LoadTableResult or LoadViewResult. `metadata` is JSON, and the entry may have no file yet.
 Answer Describe(const Call& call, const catalog::TableEntry& entry, std::string_view metadata);
 

@@ -7,6 +7,13 @@
 namespace tarn::rest {
 namespace {
 
+// Java's clients expect the exception that their own library throws for such a view.
+Json Update(const Json& base, const Json& updates) try {
+  return iceberg::UpdateView(base, updates, NowMillis());
+} catch (const Error& error) {
+  throw Refusal(error.kind(), "IllegalArgumentException", error.what());
+}
+
 Answer Store(const Call& call, Version version) {
   WriteFile(call, version);
   Publish(call, {&version, 1}, [] {});
@@ -17,9 +24,7 @@ Answer Store(const Call& call, Version version) {
 
 Answer CreateView(Call& call) {
   TakeNewName(call);
-  return Store(
-      call, ProposeNew(call, iceberg::UpdateView(nullptr, iceberg::UpdatesToCreateView(call.body),
-                                                 NowMillis())));
+  return Store(call, ProposeNew(call, Update(nullptr, iceberg::UpdatesToCreateView(call.body))));
 }
 
 Answer LoadView(Call& call) {
@@ -30,10 +35,10 @@ Answer LoadView(Call& call) {
 Answer CommitView(Call& call) {
   std::scoped_lock queue(call.context.QueueOf(RequireEntry(call, call.name).id));
   catalog::TableEntry entry = RequireEntry(call, call.name);
-  Json base = ParseJson(*call.context.ReadMetadata(entry.metadata_location));
+  Json base = iceberg::ParseView(*call.context.ReadMetadata(entry.metadata_location));
   if (Has(call.body, "requirements"))
     iceberg::CheckViewRequirements(base, call.body["requirements"]);
-  Json next = iceberg::UpdateView(base, Array(call.body, "updates"), NowMillis());
+  Json next = Update(base, Array(call.body, "updates"));
   if (next == base) return Describe(call, entry, base.dump());
   return Store(call, Propose(call, entry, std::move(base), std::move(next)));
 }

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "lake/lake.h"
+#include "pipelines/state.h"
+
+namespace tarn::pipelines {
+
+// The filter for what the table's source gives. First the table takes on any keys that it is to
+// inherit, and a log from before an erasure is written again without them. Throws if its erased
+// rows could not be recognised.
+lake::KeyFilter HonourErasures(lake::Lake& lake, const std::string& connection, TableState& state);
+
+}  // namespace tarn::pipelines
