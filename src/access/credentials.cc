@@ -34,7 +34,7 @@ Secret Credentials::Issue(const Principal& principal) {
   Secret secret = principal.is_token ? NewToken() : Secret(RandomHex(kSecretDigits));
   database_.Transact([&] {
     Revoke(principal.id);
-    database_.Run("INSERT INTO principals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    database_.Run("INSERT INTO principals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '')",
                   {principal.id, principal.name, Json(principal.role).get<std::string>(),
                    Json(principal.namespaces).dump(), int64_t{principal.holds_commits},
                    int64_t{principal.is_token}, principal.created_at, principal.expires_at,

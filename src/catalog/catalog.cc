@@ -6,6 +6,8 @@
 #include "catalog/erasures.h"
 #include "catalog/namespaces.h"
 #include "core/error.h"
+#include "core/json_members.h"
+#include "core/text.h"
 
 namespace tarn::catalog {
 namespace {
@@ -21,6 +23,15 @@ TARN_DEFINE_JSON(TableName, name_space, name)
 std::string Dotted(std::string name_space) {
   std::ranges::replace(name_space, kLevelSeparator, '.');
   return name_space;
+}
+
+const std::string& ValidName(const std::string& name) {
+  constexpr size_t kNameBytes = 255;
+  Demand(!name.empty() && name.size() <= kNameBytes, "a name has 1 to {} bytes", kNameBytes);
+  Demand(IsUtf8(name) &&
+             std::ranges::none_of(name, [](unsigned char c) { return c < ' ' || c == 0x7f; }),
+         "a name is UTF-8 with no control characters");
+  return name;
 }
 
 Checkpoint Difference(const Checkpoint& from, const Checkpoint& to) {
@@ -163,7 +174,7 @@ std::vector<TableEntry> Catalog::Select(std::string_view clauses,
   std::vector<TableEntry> entries;
   for (const sqlite::Row& row : database_.Run(
            std::format("SELECT id, namespace, name, metadata_location, managed, is_view, owner, "
-                       "location, epoch FROM tables LEFT JOIN erasures ON table_id = id {}",
+                       "location, epoch, by_sql FROM tables LEFT JOIN erasures ON table_id = id {}",
                        clauses),
            parameters)) {
     entries.push_back({.id = row.Text(0),
@@ -173,7 +184,8 @@ std::vector<TableEntry> Catalog::Select(std::string_view clauses,
                        .is_view = row.Integer(5) != 0,
                        .owner = row.Text(6),
                        .location = row.Text(7),
-                       .erasure_epoch = row.Integer(8)});
+                       .erasure_epoch = row.Integer(8),
+                       .by_sql = row.Integer(9) != 0});
   }
   return entries;
 }
@@ -188,9 +200,10 @@ void Catalog::RequireUnchanged(const TableSwap& swap) {
 
 void Catalog::Insert(const TableEntry& table, const std::string& owner) {
   Namespaces(*this).Ensure(table.name.name_space);
-  database_.Run("INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+  database_.Run("INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {table.id, table.name.name_space, table.name.name, table.metadata_location,
-                 int64_t{table.managed}, int64_t{table.is_view}, owner, table.location});
+                 int64_t{table.managed}, int64_t{table.is_view}, owner, table.location,
+                 int64_t{table.by_sql}});
 }
 
 std::filesystem::path Catalog::LockPath(const std::string& pipeline) const {

@@ -20,6 +20,9 @@ inline constexpr char kLevelSeparator = '\x1f';
 // With dots between its levels, for people and for SQL.
 std::string Dotted(std::string name_space);
 
+// Throws unless a table, or a level of a namespace, can have it.
+const std::string& ValidName(const std::string& name);
+
 struct TableName {
   std::string name_space;
   std::string name;
@@ -40,6 +43,7 @@ struct TableEntry {
   // Its folder. This is what counts, since a writer can overwrite the metadata file.
   std::string location;
   int64_t erasure_epoch = 0;  // See catalog/erasures.h.
+  bool by_sql = false;        // Tarn's SQL made it, so Tarn maintains it.
 };
 
 // The right to commit as a pipeline, for as long as this value lives and no later one is taken.

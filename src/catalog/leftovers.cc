@@ -5,22 +5,24 @@ namespace tarn::catalog {
 std::vector<Leftover> Leftovers(Catalog& catalog) {
   std::vector<Leftover> leftovers;
   for (const sqlite::Row& row : catalog.database().Run(
-           "SELECT location, table_id, dropped_at, purge, namespace FROM leftovers")) {
+           "SELECT location, table_id, dropped_at, purge, namespace, patient FROM leftovers")) {
     leftovers.push_back({.location = row.Text(0),
                          .table_id = row.Text(1),
                          .name_space = row.Text(4),
                          .dropped_millis = row.Integer(2),
-                         .purge = row.Integer(3) != 0});
+                         .purge = row.Integer(3) != 0,
+                         .patient = row.Integer(5) != 0});
   }
   return leftovers;
 }
 
 void AddLeftover(Catalog& catalog, const Leftover& leftover) {
   catalog.database().Run(
-      "INSERT INTO leftovers VALUES (?, ?, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET namespace = ?3, "
-      "dropped_at = ?4, purge = ?5",
+      "INSERT INTO leftovers VALUES (?, ?, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET namespace = "
+      "?3, "
+      "dropped_at = ?4, purge = ?5, patient = ?6",
       {leftover.location, leftover.table_id, leftover.name_space, leftover.dropped_millis,
-       int64_t{leftover.purge}});
+       int64_t{leftover.purge}, int64_t{leftover.patient}});
 }
 
 void RemoveLeftover(Catalog& catalog, const std::string& location) {

@@ -15,6 +15,7 @@ struct Leftover {
   std::string name_space;  // The table's last.
   int64_t dropped_millis = 0;
   bool purge = false;
+  bool patient = false;  // The purge waits for those who may still be reading the table.
 };
 
 std::vector<Leftover> Leftovers(Catalog& catalog);

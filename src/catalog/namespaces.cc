@@ -22,6 +22,13 @@ void Namespaces::SetProperties(const std::string& name, const Json& properties) 
   database_.Run("UPDATE namespaces SET properties = ? WHERE name = ?", {properties.dump(), name});
 }
 
+std::vector<std::string> Namespaces::All() {
+  std::vector<std::string> names;
+  for (const sqlite::Row& row : database_.Run("SELECT name FROM namespaces ORDER BY name"))
+    names.push_back(row.Text(0));
+  return names;
+}
+
 std::vector<std::string> Namespaces::Children(const std::string& parent) {
   std::string prefix = parent.empty() ? "" : parent + kLevelSeparator;
   std::vector<std::string> children;

@@ -21,6 +21,7 @@ class Namespaces {
   std::optional<Json> Properties(const std::string& name);
   void SetProperties(const std::string& name, const Json& properties);
 
+  std::vector<std::string> All();
   // In order. Those of "" are the top level.
   std::vector<std::string> Children(const std::string& parent);
   // Another that SQL would take `name` for, or empty.

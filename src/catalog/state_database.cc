@@ -123,6 +123,11 @@ constexpr std::array kMigrations = {
       ) STRICT;
       CREATE INDEX audit_refusals ON audit (id) WHERE status = 'refused';
     )sql",
+    R"sql(
+      ALTER TABLE tables ADD COLUMN by_sql INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE leftovers ADD COLUMN patient INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE principals ADD COLUMN scram_verifier TEXT NOT NULL DEFAULT '';
+    )sql",
 };
 
 void Migrate(sqlite::Database& database, const std::filesystem::path& path) {

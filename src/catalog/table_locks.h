@@ -22,6 +22,7 @@ enum class Duty : uint8_t {
   kWaiting,    // Its writer has a commit ready, and lets another engine go first.
   kInsisting,  // Its writer keeps losing to other engines, which must now let it go first.
   kPublishing,
+  kStatement,  // A SQL statement is changing its rows.
 };
 
 // Locks on tables among the processes of one machine, which death frees at once. They are byte

@@ -9,6 +9,9 @@ namespace tarn {
 // 32 bytes.
 std::string Sha256(std::string_view bytes);
 
+std::string HmacSha256(std::string_view key, std::string_view bytes);
+std::string Pbkdf2Sha256(std::string_view password, std::string_view salt, int iterations);
+
 // RSASSA-PKCS1-v1_5 with SHA-256.
 std::string SignRsaSha256(const std::string& private_key_pem, std::string_view bytes);
 

@@ -22,16 +22,19 @@ constexpr int64_t kWriteBatchRows = 4096;
 
 TypePtr StoredType(const TypePtr& type) {
   if (type->Equals(arrow::fixed_size_binary(16))) return arrow::extension::uuid();
-  if (type->id() != arrow::Type::LIST) return type;
-  return arrow::list(type->field(0)->WithType(StoredType(type->field(0)->type())));
+  arrow::FieldVector children;
+  for (const FieldPtr& child : type->fields())
+    children.push_back(child->WithType(StoredType(child->type())));
+  if (type->id() == arrow::Type::LIST) return arrow::list(children[0]);
+  if (type->id() == arrow::Type::MAP) return std::make_shared<arrow::MapType>(children[0]);
+  return type->id() == arrow::Type::STRUCT ? arrow::struct_(children) : type;
 }
 
 std::shared_ptr<arrow::ArrayData> Retype(const arrow::ArrayData& data, const TypePtr& type) {
   std::shared_ptr<arrow::ArrayData> copy = data.Copy();
   copy->type = type;
-  if (type->id() == arrow::Type::LIST) {
-    copy->child_data[0] = Retype(*data.child_data[0], type->field(0)->type());
-  }
+  for (int i = 0; i < type->num_fields(); ++i)
+    copy->child_data[i] = Retype(*data.child_data[i], type->field(i)->type());
   return copy;
 }
 

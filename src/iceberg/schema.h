@@ -25,9 +25,10 @@ enum class TypeId : uint8_t {
   kUuid,
   kBinary,
   kList,
-  // These are only read, in other engines' tables.
+  // No source has these.
   kStruct,
   kMap,
+  // These are only read, in other engines' tables.
   kFixed,
   kTimestampNs,
   kTimestampTzNs,

@@ -20,6 +20,13 @@ const Item& Lookup(const std::vector<Item>& items, Id Item::* member, Id id,
   return *item;
 }
 
+int HighestId(const std::vector<Field>& fields) {
+  int highest = 0;
+  for (const Field& field : fields)
+    highest = std::max({highest, field.id, HighestId(field.type.children)});
+  return highest;
+}
+
 const Field* FindNested(const std::vector<Field>& fields, int field_id) {
   for (const Field& field : fields) {
     if (field.id == field_id) return &field;
@@ -80,11 +87,7 @@ void TableMetadata::SetSchema(const std::vector<Field>& fields) {
   current_schema_id =
       schemas.empty() ? 0 : std::ranges::max(schemas, {}, &Schema::schema_id).schema_id + 1;
   schemas.push_back({.schema_id = current_schema_id, .fields = fields});
-  for (const Field& field : fields) {
-    last_column_id = std::max(last_column_id, field.id);
-    for (const Field& child : field.type.children)
-      last_column_id = std::max(last_column_id, child.id);
-  }
+  last_column_id = std::max(last_column_id, HighestId(fields));
 }
 
 void TableMetadata::AddSnapshot(Snapshot snapshot) {

@@ -129,6 +129,19 @@ void Arrange(const Arrangement& arrangement, TableMetadata& table) {
   SetProperty(table, kRetain, arrangement.retention ? Json(arrangement.retention).dump() : "");
 }
 
+Arrangement ArrangementOf(const TableMetadata& table) {
+  Arrangement arrangement{.deletes = DeletesOf(table),
+                          .version3 = table.has_row_lineage(),
+                          .delta = HasDeltaLog(table),
+                          .retention = RetentionOf(table)};
+  for (const PartitionField& field : table.spec(table.default_spec_id).fields)
+    arrangement.partition_by.push_back({.field_id = field.source_id, .transform = field.transform});
+  for (const iceberg::SortField& field : table.sort_order().fields)
+    arrangement.sort_by.push_back(
+        {.field_id = field.source_id, .descending = field.direction == "desc"});
+  return arrangement;
+}
+
 Deletes DeletesOf(const TableMetadata& table) {
   if (Property(table, kDeletes) == kRewrite) return Deletes::kRewrite;
   return table.has_row_lineage() ? Deletes::kVectors : Deletes::kPosition;

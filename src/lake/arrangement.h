@@ -56,6 +56,8 @@ TARN_DECLARE_JSON(Arrangement);
 // The table's current schema must have the fields. Changes nothing if it is so arranged already.
 void Arrange(const Arrangement& arrangement, iceberg::TableMetadata& table);
 
+Arrangement ArrangementOf(const iceberg::TableMetadata& table);
+
 Deletes DeletesOf(const iceberg::TableMetadata& table);
 bool HasDeltaLog(const iceberg::TableMetadata& table);
 // Empty unless rows of a synced table have been changed in the lake, so that it may lack some that

@@ -46,6 +46,8 @@ class Draft {
   // had it.
   void SetLayout(const Layout& layout);
   bool HasField(int field_id) const;
+  // For changing its Definition, and nothing else.
+  iceberg::TableMetadata& definition() { return table_.metadata; }
 
   // Leaves earlier snapshots, schemas and specs out of the next version, and any trace of their
   // files. Every committed row must be deleted before Write().

@@ -233,7 +233,8 @@ void PurgeTable(Lake& lake, const std::string& table_id) {
 void PurgeLeftovers(Lake& lake, const std::string& table_id) {
   CondemnLeftovers(lake.catalog(), table_id);
   for (const catalog::Leftover& leftover : Leftovers(lake.catalog())) {
-    if (leftover.table_id != table_id) continue;
+    // A rebuilt table has another id than the one that it replaced.
+    if (leftover.table_id != table_id && !leftover.patient) continue;
     if (leftover.purge) {
       SweepLeftover(lake, leftover);
     } else if (auto taker = lake.catalog().FindOverlapping(leftover.location, table_id)) {
@@ -246,7 +247,10 @@ void PurgeLeftovers(Lake& lake, const std::string& table_id) {
 
 void SweepLeftovers(Lake& lake) {
   for (const catalog::Leftover& leftover : Leftovers(lake.catalog())) {
-    if (leftover.purge) SweepLeftover(lake, leftover);
+    bool may_be_read = leftover.patient &&
+                       (NowMillis() - leftover.dropped_millis < lake.history().recent().count() ||
+                        lake.catalog().locks().OldestPin(leftover.table_id));
+    if (leftover.purge && !may_be_read) SweepLeftover(lake, leftover);
   }
 }
 

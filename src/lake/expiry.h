@@ -50,7 +50,8 @@ void PurgeTable(Lake& lake, const std::string& table_id);
 // while anyone has a pin on its location.
 void SweepLeftover(Lake& lake, const catalog::Leftover& leftover);
 void SweepLeftovers(Lake& lake);
-// Those that one table has left, whether or not their drop asked for it.
+// Those that one table has left, whether or not their drop asked for it, and all whose purge is
+// waiting for readers.
 void PurgeLeftovers(Lake& lake, const std::string& table_id);
 
 }  // namespace tarn::lake

@@ -164,6 +164,17 @@ class Rewriter {
   std::vector<int32_t> ranks_;  // Empty if the table has no sort order.
 };
 
+bool IsWritable(const iceberg::Type& type) {
+  return type.id <= iceberg::TypeId::kMap &&
+         std::ranges::all_of(type.children, IsWritable, &iceberg::Field::type);
+}
+
+// Those of a struct are read by name.
+bool HasMembers(const iceberg::Type& type) {
+  return type.id == iceberg::TypeId::kStruct ||
+         std::ranges::any_of(type.children, HasMembers, &iceberg::Field::type);
+}
+
 }  // namespace
 
 DeletesByFile Moves::Follow(const RowSet& positions) const {
@@ -209,10 +220,13 @@ std::optional<std::string> ObstacleToRewriting(const Table& table) {
   if (metadata.properties.contains(iceberg::kNameMapping)) return "it has a name mapping";
   if (metadata.properties.contains("encryption.key-id")) return "it is encrypted";
   for (const iceberg::Field& field : metadata.schema().fields) {
-    const iceberg::Type* type = &field.type;
-    while (type->id == iceberg::TypeId::kList) type = &type->children[0].type;
-    if (type->id > iceberg::TypeId::kList)
+    if (!IsWritable(field.type))
       return std::format("column {} is of type {}", field.name, TypeName(field.type));
+    for (const iceberg::Schema& schema : metadata.schemas) {
+      const iceberg::Field* former = schema.Find(field.id);
+      if (former && HasMembers(field.type) && former->type != field.type)
+        return std::format("the fields of column {} have changed", field.name);
+    }
     if (!field.initial_default.is_null()) return std::format("column {} has a default", field.name);
   }
   for (const iceberg::SortField& field : metadata.sort_order().fields) {

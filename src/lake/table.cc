@@ -67,29 +67,8 @@ void LoadDeletes(const Files& io, const Table* known, Table& table) {
   }
 }
 
-}  // namespace
-
-bool Files::IsExternal(const std::string& location) const {
-  return !(Canonical(location) + "/").starts_with(Canonical(root) + "/") &&
-         std::ranges::any_of(external,
-                             [&](const std::string& folder) { return IsInside(location, folder); });
-}
-
-// By the whole location, because other engines' files may have one name in many folders.
-std::string Files::CacheName(const std::string& table_id, const std::string& location,
-                             std::string_view kind) {
-  return std::format("{}/{}.{}", table_id, ToHex(Sha256(location).substr(0, 16)), kind);
-}
-
-Table NewTable(const std::string& id, const catalog::TableName& name, const std::string& location) {
-  return {.entry = {.id = id, .name = name, .location = location},
-          .metadata = {.table_uuid = RandomUuid(),
-                       .location = location,
-                       .properties = {{"write.parquet.compression-codec", "zstd"}}}};
-}
-
-Table LoadTable(const Files& io, const catalog::TableEntry& entry, const Table* known) {
-  Table table{.entry = entry, .metadata = ReadMetadata(io.storage, entry.metadata_location)};
+Table LoadFiles(const Files& io, Table table, const Table* known) {
+  const catalog::TableEntry& entry = table.entry;
   // A writer could otherwise have Tarn read, with its own rights, what the writer may not.
   auto confine = [&](const std::string& location) {
     if (entry.managed && !IsInside(location, entry.location) && !io.IsExternal(location))
@@ -113,6 +92,39 @@ Table LoadTable(const Files& io, const catalog::TableEntry& entry, const Table* 
   });
   LoadDeletes(io, known, table);
   return table;
+}
+
+}  // namespace
+
+bool Files::IsExternal(const std::string& location) const {
+  return !(Canonical(location) + "/").starts_with(Canonical(root) + "/") &&
+         std::ranges::any_of(external,
+                             [&](const std::string& folder) { return IsInside(location, folder); });
+}
+
+// By the whole location, because other engines' files may have one name in many folders.
+std::string Files::CacheName(const std::string& table_id, const std::string& location,
+                             std::string_view kind) {
+  return std::format("{}/{}.{}", table_id, ToHex(Sha256(location).substr(0, 16)), kind);
+}
+
+Table NewTable(const std::string& id, const catalog::TableName& name, const std::string& location) {
+  return {.entry = {.id = id, .name = name, .location = location},
+          .metadata = {.table_uuid = RandomUuid(),
+                       .location = location,
+                       .properties = {{"write.parquet.compression-codec", "zstd"}}}};
+}
+
+Table LoadTable(const Files& io, const catalog::TableEntry& entry, const Table* known) {
+  iceberg::TableMetadata metadata = ReadMetadata(io.storage, entry.metadata_location);
+  return LoadFiles(io, {.entry = entry, .metadata = std::move(metadata)}, known);
+}
+
+Table LoadSnapshot(const Files& io, const catalog::TableEntry& entry,
+                   iceberg::TableMetadata metadata, int64_t snapshot_id) {
+  metadata.current_snapshot_id = snapshot_id;
+  metadata.current_schema_id = metadata.current_snapshot()->schema_id;
+  return LoadFiles(io, {.entry = entry, .metadata = std::move(metadata)}, nullptr);
 }
 
 iceberg::TableMetadata ReadMetadata(const Storage& storage, const std::string& location) {

@@ -85,6 +85,10 @@ Table NewTable(const std::string& id, const catalog::TableName& name, const std:
 // Reads again nothing that is in `known`, another version of the table. The result has no pin.
 Table LoadTable(const Files& io, const catalog::TableEntry& entry, const Table* known = nullptr);
 
+// The table as of one of its snapshots, with the schema that it had then.
+Table LoadSnapshot(const Files& io, const catalog::TableEntry& entry,
+                   iceberg::TableMetadata metadata, int64_t snapshot_id);
+
 // The steps of that.
 iceberg::TableMetadata ReadMetadata(const Storage& storage, const std::string& location);
 std::vector<iceberg::ManifestFile> ReadManifestList(const Storage& storage,

@@ -6,6 +6,7 @@
 #include <format>
 #include <memory>
 
+#include "core/crypto.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -25,6 +26,10 @@ std::string Transliterate(std::string_view name) {
   return text.toUTF8String(latin);
 }
 
+constexpr size_t kFolderNameBytes = 100;
+
+std::string Slug(const std::string& name) { return LakeName(name).substr(0, kFolderNameBytes); }
+
 }  // namespace
 
 std::string LakeName(std::string_view name, Naming naming) {
@@ -36,6 +41,17 @@ std::string LakeName(std::string_view name, Naming naming) {
     if ((c & 0xc0) != 0x80) plain += digit || (c >= 'a' && c <= 'z') ? c : '_';
   }
   return plain.empty() ? "_" : plain;
+}
+
+std::string NamespaceFolder(const std::string& root, const std::string& name_space) {
+  std::string slug = Slug(name_space);
+  if (slug != name_space) slug += "-" + ToHex(Sha256(name_space)).substr(0, 16);
+  return root + "/" + slug;
+}
+
+std::string FreshFolder(const std::string& root, const catalog::TableName& name) {
+  return std::format("{}/{}-{}", NamespaceFolder(root, name.name_space), Slug(name.name),
+                     RandomHex(8));
 }
 
 void NameSet::Reserve(std::string_view name) { taken_.insert(AsciiLower(name)); }

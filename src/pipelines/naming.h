@@ -5,12 +5,18 @@
 #include <string>
 #include <string_view>
 
+#include "catalog/catalog.h"
+
 namespace tarn::pipelines {
 
 enum class Naming : uint8_t { kFivetran, kSource };
 
 // A database's name for something, as the lake has it.
 std::string LakeName(std::string_view name, Naming naming = Naming::kFivetran);
+
+// For tables and views that no connection writes. No two namespaces share a folder.
+std::string NamespaceFolder(const std::string& root, const std::string& name_space);
+std::string FreshFolder(const std::string& root, const catalog::TableName& name);
 
 // Hands out names that differ in more than case, since most engines ignore it.
 class NameSet {

@@ -29,6 +29,16 @@ YAML::Node Parse(const std::string& text) try {
               "any of : # { } * in them.");
 }
 
+sql::Limits ReadSqlLimits(const Section& root) {
+  constexpr int kMostThreads = 1024;
+  Section section = root.Child("sql", {"memory_limit", "threads", "timeout"});
+  sql::Limits limits;
+  section.ReadBytes("memory_limit", limits.memory_bytes);
+  section.ReadInteger("threads", limits.threads, 1, kMostThreads);
+  section.Read("timeout", limits.timeout);
+  return limits;
+}
+
 }  // namespace
 
 const ConnectionOptions& Project::Connection(const std::string& name) const {
@@ -57,10 +67,11 @@ Project LoadProject(const fs::path& given_folder) {
   }
   Environment environment(folder / ".env");
   std::string text = fs::exists(folder / "tarn.yaml") ? ReadProjectFile(folder / "tarn.yaml") : "";
-  Section root(Parse(text), "", environment, {"lake", "serve", "connections"});
+  Section root(Parse(text), "", environment, {"lake", "serve", "sql", "connections"});
   Project project{.digest = ToHex(Sha256(text))};
   project.serve = ReadServe(root, folder);
   ReadLake(root, folder, project);
+  project.sql = ReadSqlLimits(root);
 
   Section connections = root.Child("connections", {});
   std::set<std::string> plain_names;

@@ -9,6 +9,7 @@
 #include "access/network.h"
 #include "lake/lake.h"
 #include "pipelines/connection_options.h"
+#include "sql/options.h"
 
 namespace tarn::project {
 
@@ -39,6 +40,7 @@ struct Project {
   lake::LakeOptions lake;
   std::optional<GlueOptions> glue;  // If tables are published there.
   ServeOptions serve;
+  sql::Limits sql;
   std::vector<pipelines::ConnectionOptions> connections;
   std::string digest;  // Tells whether two processes have read the same file.
 

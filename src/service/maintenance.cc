@@ -42,7 +42,8 @@ lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
                             lake::Caretaker& caretaker, const catalog::TableEntry& entry,
                             Effort effort, const std::stop_token& stop = {}) {
   // An engine may count on the snapshots and files of its own tables.
-  if ((entry.owner.empty() && effort != Effort::kFull) || !caretaker.IsDue(effort, entry))
+  if ((entry.owner.empty() && !entry.by_sql && effort != Effort::kFull) ||
+      !caretaker.IsDue(effort, entry))
     return {};
   if (effort != Effort::kFull && IsHeld(lake.catalog(), entry.id)) return {};
   return caretaker.Run(effort, Advise(project, lake, entry.id), stop);
@@ -141,7 +142,7 @@ bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
                    const std::set<std::string>& tables) {
   bool finished = FinishPromisedWork(lake);
   for (const catalog::TableEntry& entry : lake.catalog().Tables()) {
-    if (!tables.contains(entry.name.ToString())) continue;
+    if (!entry.by_sql && !tables.contains(entry.name.ToString())) continue;
     try {
       lake::Caretaker caretaker(lake, entry.id, project.digest);
       Run(project, lake, caretaker, entry, Effort::kClosing);

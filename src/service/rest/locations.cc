@@ -1,7 +1,6 @@
 #include "service/rest/locations.h"
 
 #include "catalog/leftovers.h"
-#include "core/crypto.h"
 #include "core/json_members.h"
 #include "core/text.h"
 #include "lake/outside_commit.h"
@@ -10,18 +9,10 @@
 namespace tarn::rest {
 namespace {
 
-constexpr size_t kFolderNameBytes = 100;
 constexpr size_t kLocationBytes = 800;  // An object's key has up to 1,024.
 
-std::string Slug(const std::string& name) {
-  return pipelines::LakeName(name).substr(0, kFolderNameBytes);
-}
-
-// No two namespaces share one.
 std::string FolderOf(const Call& call, const std::string& name_space) {
-  std::string slug = Slug(name_space);
-  if (slug != name_space) slug += "-" + ToHex(Sha256(name_space)).substr(0, 16);
-  return call.lake.files().root + "/" + slug;
+  return pipelines::NamespaceFolder(call.lake.files().root, name_space);
 }
 
 bool Overlap(const std::string& a, const std::string& b) {
@@ -61,7 +52,7 @@ std::string CurrentList(const Json& metadata) {
 }  // namespace
 
 std::string FreshLocation(const Call& call, const catalog::TableName& name) {
-  return std::format("{}/{}-{}", FolderOf(call, name.name_space), Slug(name.name), RandomHex(8));
+  return pipelines::FreshFolder(call.lake.files().root, name);
 }
 
 bool IsInAnotherNamespacesFolder(const Call& call, const catalog::TableEntry& entry) {

@@ -10,21 +10,12 @@
 namespace tarn::rest {
 namespace {
 
-constexpr size_t kNameBytes = 255;
 constexpr size_t kLevels = 16;
 constexpr int kPageSize = 1000;
 
 std::string KindOf(bool view) { return view ? "View" : "Table"; }
 
 }  // namespace
-
-const std::string& ValidName(const std::string& name) {
-  Demand(!name.empty() && name.size() <= kNameBytes, "a name has 1 to {} bytes", kNameBytes);
-  Demand(IsUtf8(name) &&
-             std::ranges::none_of(name, [](unsigned char c) { return c < ' ' || c == 0x7f; }),
-         "a name is UTF-8 with no control characters");
-  return name;
-}
 
 std::string JoinLevels(const std::vector<std::string>& levels) {
   Demand(!levels.empty() && levels.size() <= kLevels, "a namespace has 1 to {} levels", kLevels);

@@ -8,8 +8,9 @@
 
 namespace tarn::rest {
 
+using catalog::ValidName;
+
 // These throw for a name that cannot be used.
-const std::string& ValidName(const std::string& name);
 std::string JoinLevels(const std::vector<std::string>& levels);
 // Also unless it is within the caller's reach.
 catalog::TableName ParseIdentifier(const Call& call, const Json& identifier);
