@@ -19,7 +19,10 @@ inline constexpr size_t kMaxConnectionName = 48;
 struct ServeOptions {
   std::string http_host = "127.0.0.1";
   uint16_t http_port = 8181;
-  std::string url;  // As clients reach it.
+  std::string sql_host = "127.0.0.1";  // Empty turns the SQL port off.
+  uint16_t sql_port = 5439;
+  bool sql_is_default = true;  // Whether the project leaves `sql` out.
+  std::string url;             // As clients reach it.
   std::string certificate;
   std::string key;
   std::vector<access::Network> allow_networks;  // With none, all.

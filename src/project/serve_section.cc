@@ -6,17 +6,27 @@
 namespace tarn::project {
 namespace {
 
-void ReadAddress(const Section& section, ServeOptions& serve) {
-  std::string text = section.Require("http");
+void ReadAddress(const Section& section, const char* key, const char* mend, std::string& host,
+                 uint16_t& port) {
+  std::string text = section.Require(key);
   size_t colon = text.rfind(':');
-  std::string_view port = std::string_view(text).substr(colon + 1);
-  auto [end, failure] = std::from_chars(port.begin(), port.end(), serve.http_port);
-  if (colon == 0 || colon == std::string::npos || text.contains('/') || end != port.end() ||
-      failure != std::errc() || serve.http_port == 0) {
-    throw section.Problem("http", std::format("cannot read `{}`", text),
-                          "Write it like 127.0.0.1:8181.");
+  std::string_view digits = std::string_view(text).substr(colon + 1);
+  auto [end, failure] = std::from_chars(digits.begin(), digits.end(), port);
+  if (colon == 0 || colon == std::string::npos || text.contains('/') || end != digits.end() ||
+      failure != std::errc() || port == 0) {
+    throw section.Problem(key, std::format("cannot read `{}`", text), mend);
   }
-  serve.http_host = text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon);
+  host = text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon);
+}
+
+void ReadSqlAddress(const Section& section, ServeOptions& serve) {
+  serve.sql_is_default = false;
+  if (section.Require("sql") == "off") {
+    serve.sql_host.clear();
+    return;
+  }
+  ReadAddress(section, "sql", "Write it like 127.0.0.1:5439, or `off`.", serve.sql_host,
+              serve.sql_port);
 }
 
 std::vector<access::Network> ReadNetworks(const Section& section) {
@@ -39,9 +49,12 @@ std::vector<access::Network> ReadNetworks(const Section& section) {
 }  // namespace
 
 ServeOptions ReadServe(const Section& root, const std::filesystem::path& folder) {
-  Section section = root.Child("serve", {"http", "url", "tls", "allow_networks", "token_lifetime"});
+  Section section =
+      root.Child("serve", {"http", "sql", "url", "tls", "allow_networks", "token_lifetime"});
   ServeOptions serve;
-  if (section.Has("http")) ReadAddress(section, serve);
+  if (section.Has("http"))
+    ReadAddress(section, "http", "Write it like 127.0.0.1:8181.", serve.http_host, serve.http_port);
+  if (section.Has("sql")) ReadSqlAddress(section, serve);
   section.ReadUrl("url", serve.url);
   if (section.Has("tls")) {
     Section tls = section.Child("tls", {"certificate", "key"});

@@ -35,6 +35,7 @@ class Server:
     port: int
     log: Path
     tls: ssl.SSLContext | None = None
+    sql_port: int = 0
 
     def is_healthy(self) -> bool:
         client = (
@@ -116,13 +117,16 @@ class Project:
         self._write_project_file()
 
     def serve(self, env: Environment = None, tls: ssl.SSLContext | None = None) -> Server:
-        """Starts `tarn serve` on a free port, and waits until it is ready. `tls` must trust it."""
-        port = free_port()
-        self.configure_serve(http=f"127.0.0.1:{port}")
+        """Starts `tarn serve` on free ports, and waits until it is ready. `tls` must trust it."""
+        port = sql_port = free_port()
+        while sql_port == port:
+            sql_port = free_port()
+        self.configure_serve(http=f"127.0.0.1:{port}", sql=f"127.0.0.1:{sql_port}")
         # Outside the project, whose files some tests search.
         log = self.folder.with_name(f"{self.folder.name}-serve-{len(self._started)}.log")
         with log.open("w") as file:
-            server = Server(self.start("serve", env=env, stdout=file, stderr=file), port, log, tls)
+            process = self.start("serve", env=env, stdout=file, stderr=file)
+        server = Server(process, port, log, tls, sql_port)
         server.wait_until(server.is_healthy, "tarn serve to be ready")
         return server
 
