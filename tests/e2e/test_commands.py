@@ -258,8 +258,8 @@ def test_csv_quotes_text_and_disarms_formulas(project):
 
 
 @pytest.mark.usefixtures("synced")
-def test_sql_refuses_what_is_not_a_valid_query(project):
-    for statement in [f"DELETE FROM {ITEMS}", "SELEC 1", "SELECT * FROM shop_public.absent"]:
+def test_sql_refuses_what_is_not_a_valid_statement(project):
+    for statement in [f"DELETE FROM {ITEMS} WHERE", "SELEC 1", "SELECT * FROM shop_public.absent"]:
         result = project.run("sql", statement, status=1)
         assert (result.stdout, result.stderr[:7]) == ("", "error: ")
     project.assert_equals_source("items")

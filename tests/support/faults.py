@@ -21,7 +21,7 @@ def run_with_fault(
         "FAULT_STEP": str(step),
         "FAULT_KIND": kind,
     }
-    result = project.run(command, env=env, status=None)
+    result = project.run(*command.split(), env=env, status=None)
     assert result.returncode in (0, -signal.SIGKILL if kind == "killed" else 1), result
     assert result.returncode != 1 or "error: " in result.stderr
     return result, trace.read_text().splitlines()

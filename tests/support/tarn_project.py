@@ -82,6 +82,7 @@ class Project:
         self.options: dict[str, Any] = {"type": "postgres", "url": "${SHOP_URL}"}
         self.lake_options: dict[str, Any] = {}
         self.serve_options: dict[str, Any] = {}
+        self.sql_options: dict[str, Any] = {}
         # What PyIceberg's FileIO needs to reach the lake's storage.
         self.io_properties: dict[str, str] = {}
         self._started: list[subprocess.Popen[str]] = []
@@ -110,6 +111,11 @@ class Project:
     def configure_serve(self, **options: Any) -> None:
         """The same for the `serve` section."""
         self.serve_options = _merged(self.serve_options, options)
+        self._write_project_file()
+
+    def configure_sql(self, **options: Any) -> None:
+        """The same for the `sql` section."""
+        self.sql_options = _merged(self.sql_options, options)
         self._write_project_file()
 
     def remove_connection(self) -> None:
@@ -211,7 +217,8 @@ class Project:
 
     def _write_project_file(self) -> None:
         text = "connections:\n  shop:\n" + _yaml_lines(self.options, "    ") if self.options else ""
-        for section, options in {"lake": self.lake_options, "serve": self.serve_options}.items():
+        sections = {"lake": self.lake_options, "serve": self.serve_options, "sql": self.sql_options}
+        for section, options in sections.items():
             if options:
                 text += f"{section}:\n" + _yaml_lines(options, "  ")
         # In one step, since a running server may read it at any moment.

@@ -72,12 +72,25 @@ def test_maintain_compacts_and_the_engine_carries_on(own_lake):
     assert ids_in(table) == ids_by_sql(own_lake, "own.t") == [1, 2, 3, 4]
 
 
+def test_maintain_compacts_structs_and_maps(lake, catalog, namespace):
+    name = f"{namespace}.t"
+    nested = [("s", pa.struct([("x", pa.int32())])), ("m", pa.map_(pa.string(), pa.int32()))]
+    columns = pa.schema([("id", pa.int64()), *nested])
+    expected = [{"id": 1, "s": {"x": 7}, "m": [("k", None)]}, {"id": 2, "s": None, "m": []}]
+    table = catalog.create_table(name, columns)
+    for row in expected:
+        table.append(pa.Table.from_pylist([row], columns))
+
+    lake.run("maintain", name)
+    assert lake.tables()[name]["data_files"] == 1
+    assert lake.read_all_rows(name) == expected
+
+
 @pytest.mark.parametrize(
-    "obstacle", ["version_1", "struct", "map", "name_mapping", "sort_transform"]
+    "obstacle", ["version_1", "changed_struct", "name_mapping", "sort_transform"]
 )
 def test_maintain_leaves_a_table_that_it_cannot_rewrite(obstacle, lake, catalog, namespace):
-    extra = {"struct": pa.struct([("x", pa.int32())]), "map": pa.map_(pa.string(), pa.int32())}
-    columns = COLUMNS.append(pa.field("extra", extra.get(obstacle, pa.int32())))
+    columns = COLUMNS.append(pa.field("extra", pa.struct([("x", pa.int32())])))
     properties = {
         "version_1": {"format-version": "1"},
         "name_mapping": {"schema.name-mapping.default": '[{"field-id":1,"names":["id"]}]'},
@@ -88,6 +101,8 @@ def test_maintain_leaves_a_table_that_it_cannot_rewrite(obstacle, lake, catalog,
         table.update_sort_order().asc("id", BucketTransform(4)).commit()
     for each in range(2):
         table.append(rows(each))
+    if obstacle == "changed_struct":
+        table.update_schema().rename_column("extra.x", "y").commit()
 
     assert name in lake.run("maintain", name, status=1).stderr
     assert name in lake.run("maintain").stderr
