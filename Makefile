@@ -16,6 +16,7 @@ ENV := build/env/.ready
 OLD_POSTGRES := build/env-postgres13/.ready
 INTEROP := build/env-interop
 INTEROP_PEERS := $(addprefix $(INTEROP)/.ready-,pypi maven npm)
+BENCH_PACKAGES := build/env-bench/.ready
 JOBS := $(shell nproc)
 CXX_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
 PYTEST := $(BIN)/pytest -n $(JOBS)
@@ -71,6 +72,12 @@ $(INTEROP)/.ready-npm:
 	  --no-audit --no-fund --no-update-notifier
 	touch $@
 
+$(BENCH_PACKAGES): bench/requirements.txt | $(ENV)
+	rm -rf $(@D)
+	$(BIN)/pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-deps \
+	  --target $(@D) --requirement $<
+	touch $@
+
 build/build.ninja: $(ENV) CMakePresets.json
 	$(BIN)/cmake --preset release
 	touch $@
@@ -98,7 +105,7 @@ test-sanitize: $(ENV) $(OLD_POSTGRES)
 	build/sanitize/unit_tests --gtest_brief=1
 	TARN_BUILD=build/sanitize $(PYTEST) -m "not long and not interop and not install"
 
-bench: all
+bench: all $(BENCH_PACKAGES)
 	$(BIN)/python bench/run.py build/tarn $(BENCH_ARGS)
 
 lint: $(ENV)

@@ -12,6 +12,7 @@ import freshness
 import growth
 import query
 import throughput
+import tpch
 from postgres_server import PROGRAMS
 from workbench import Options, Workbench
 
@@ -22,6 +23,7 @@ JOBS = {
     "growth": growth.main,
     "endurance": endurance.main,
     "catalog": catalog.main,
+    "tpch": tpch.main,
 }
 
 
@@ -41,6 +43,7 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--transactions", type=positive, default=10_000, help="of 100 changes, in a catch-up")
     add("--seconds", type=positive, default=60, help="of load: freshness, query, catalog")
     add("--commits", type=positive, default=10_000, help="for endurance")
+    add("--scale", type=float, default=1, help="the scale factor of TPC-H")
     add("--memory-only", action="store_true", help="throughput, once and with no baselines")
     arguments = vars(parser.parse_args())
     jobs = arguments.pop("only") or (["throughput"] if arguments["memory_only"] else list(JOBS))

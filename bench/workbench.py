@@ -46,6 +46,7 @@ class Options:
     transactions: int
     seconds: int
     commits: int
+    scale: float
     memory_only: bool
 
 
