@@ -8,6 +8,7 @@
 #include "project/connection_section.h"
 #include "project/lake_section.h"
 #include "project/serve_section.h"
+#include "project/warehouse_sections.h"
 
 namespace tarn::project {
 namespace {
@@ -67,11 +68,14 @@ Project LoadProject(const fs::path& given_folder) {
   }
   Environment environment(folder / ".env");
   std::string text = fs::exists(folder / "tarn.yaml") ? ReadProjectFile(folder / "tarn.yaml") : "";
-  Section root(Parse(text), "", environment, {"lake", "serve", "sql", "connections"});
+  Section root(Parse(text), "", environment,
+               {"lake", "serve", "sql", "connections", "catalogs", "snowflake"});
   Project project{.digest = ToHex(Sha256(text))};
   project.serve = ReadServe(root, folder);
   ReadLake(root, folder, project);
   project.sql = ReadSqlLimits(root);
+  project.catalogs = ReadCatalogs(root, folder);
+  project.snowflake = ReadSnowflake(root, folder);
 
   Section connections = root.Child("connections", {});
   std::set<std::string> plain_names;

@@ -9,6 +9,7 @@
 #include "access/network.h"
 #include "lake/lake.h"
 #include "pipelines/connection_options.h"
+#include "project/warehouse_options.h"
 #include "sql/options.h"
 
 namespace tarn::project {
@@ -42,6 +43,8 @@ struct GlueOptions {
 struct Project {
   lake::LakeOptions lake;
   std::optional<GlueOptions> glue;  // If tables are published there.
+  std::optional<SnowflakeOptions> snowflake;
+  std::vector<CatalogOptions> catalogs;
   ServeOptions serve;
   sql::Limits sql;
   std::vector<pipelines::ConnectionOptions> connections;

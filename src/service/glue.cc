@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <format>
 
-#include "catalog/publications.h"
 #include "clients/http_client.h"
 #include "core/json_members.h"
-#include "core/log.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "iceberg/updates.h"
@@ -18,8 +16,6 @@ namespace {
 
 using catalog::TableName;
 
-constexpr Duration kInterval{2000};
-constexpr Duration kPatience = std::chrono::minutes(1);
 constexpr const char* kLakeParameter = "tarn_lake_id";
 
 // Only for display: engines take the schema from the metadata.
@@ -51,55 +47,55 @@ TableName GlueName(const TableName& name) {
   return plain;
 }
 
-class Publisher {
+class Glue final : public Outlet {
  public:
-  Publisher(const project::Project& project, lake::Lake& lake)
+  Glue(const project::Project& project, lake::Lake& lake, std::stop_token stop)
       : lake_(lake),
         options_(Required(project.glue)),
         s3_(project.lake.clouds.s3),
-        published_(lake.catalog(), std::format("glue {} {} {}", options_.region, options_.endpoint,
-                                               options_.catalog_id)) {}
+        stop_(std::move(stop)) {}
 
-  // A failure stops only its table, unless Glue cannot be reached. Returns the failures.
-  std::vector<std::string> Run() {
-    catalog::Hold duty = lake_.catalog().locks().Take("", catalog::Duty::kPublishing, kPatience);
-    if (!duty) return {"cannot publish to Glue: another process does not finish doing so"};
-    std::vector<std::string> failures;
-    bool reachable = true;
-    auto attempt = [&](const TableName& name, const std::function<void()>& step) {
-      try {
-        if (reachable) step();
-      } catch (...) {
-        Error error = CurrentError();
-        reachable = !error.retryable();
-        failures.push_back(
-            error.Within(std::format("cannot publish {} to Glue", name.ToString())).Describe());
-      }
-    };
-    std::map<TableName, std::string> published = published_.All();
-    std::set<TableName> wanted;
+  std::string title() const override { return "Glue"; }
+  std::string key() const override {
+    return std::format("glue {} {} {}", options_.region, options_.endpoint, options_.catalog_id);
+  }
+
+  std::vector<Placement> Place(std::vector<catalog::TableEntry> entries) override {
     // So that no engine's table can take the name of a synced one, or of one that is named plainly.
-    std::vector<catalog::TableEntry> entries = lake_.catalog().Tables();
     std::ranges::stable_sort(entries, {}, [](const catalog::TableEntry& entry) {
       return std::pair(entry.owner.empty(), GlueName(entry.name) != entry.name);
     });
-    for (const catalog::TableEntry& entry : entries) {
-      TableName name = GlueName(entry.name);
-      bool first = wanted.insert(name).second;
-      attempt(entry.name, [&] {
-        Demand(first, "another table has its name there");
-        if (published[name] != entry.metadata_location) Put(name, entry);
-      });
+    std::vector<Placement> tables;
+    tables.reserve(entries.size());
+    for (const catalog::TableEntry& entry : entries)
+      tables.push_back({entry, GlueName(entry.name)});
+    return tables;
+  }
+
+  void Put(const Placement& table, const std::function<void()>& before_creating) override {
+    const TableName& name = table.name;
+    Json request = {{"DatabaseName", name.name_space}, {"TableInput", Describe(name, table.entry)}};
+    if (Json found = Get(name); found.is_null()) {
+      if (Call("GetDatabase", {{"Name", name.name_space}}).is_null())
+        Call("CreateDatabase", {{"DatabaseInput", {{"Name", name.name_space}}}});
+      before_creating();
+      Call("CreateTable", request);
+    } else {
+      Demand(IsOurs(found), "Glue has a table of that name that this lake did not make");
+      request["SkipArchive"] = true;  // Glue limits the versions of an account's tables.
+      Call("UpdateTable", request);
     }
-    for (const TableName& name : std::views::keys(published)) {
-      if (!wanted.contains(name)) attempt(name, [&] { Withdraw(name); });
-    }
-    return failures;
+  }
+
+  void Withdraw(const TableName& name) override {
+    if (IsOurs(Get(name)))
+      Call("DeleteTable", {{"DatabaseName", name.name_space}, {"Name", name.name}});
   }
 
  private:
   // Null if what it names does not exist.
   Json Call(const std::string& action, Json request) {
+    ThrowIfStopped(stop_);
     if (!keys_) keys_ = FindAwsKeys(Required(ParseAddress(lake_.files().root)), s3_);
     AwsKeys keys = keys_();
     std::string region = options_.region.empty() ? keys.region : options_.region;
@@ -157,63 +153,18 @@ class Publisher {
             {"StorageDescriptor", {{"Location", metadata["location"]}, {"Columns", columns}}}};
   }
 
-  void Put(const TableName& name, const catalog::TableEntry& entry) {
-    Json request = {{"DatabaseName", name.name_space}, {"TableInput", Describe(name, entry)}};
-    if (Json table = Get(name); table.is_null()) {
-      if (Call("GetDatabase", {{"Name", name.name_space}}).is_null())
-        Call("CreateDatabase", {{"DatabaseInput", {{"Name", name.name_space}}}});
-      published_.Set(name, "");  // So that it is withdrawn even if this process dies now.
-      Call("CreateTable", request);
-    } else {
-      Demand(IsOurs(table), "Glue has a table of that name that this lake did not make");
-      request["SkipArchive"] = true;  // Glue limits the versions of an account's tables.
-      Call("UpdateTable", request);
-    }
-    published_.Set(name, entry.metadata_location);
-  }
-
-  void Withdraw(const TableName& name) {
-    if (IsOurs(Get(name)))
-      Call("DeleteTable", {{"DatabaseName", name.name_space}, {"Name", name.name}});
-    published_.Remove(name);
-  }
-
   lake::Lake& lake_;
   project::GlueOptions options_;
   S3Options s3_;
-  catalog::Publications published_;
+  std::stop_token stop_;
   std::function<AwsKeys()> keys_;
 };
 
 }  // namespace
 
-bool PublishOrLog(const project::Project& project, lake::Lake& lake) {
-  if (!project.glue) return true;
-  std::vector<std::string> failures = Publisher(project, lake).Run();
-  std::ranges::for_each(failures, LogError);
-  return failures.empty();
-}
-
-std::jthread PublishInBackground(const project::Project& project) {
-  return std::jthread([&project](const std::stop_token& stop) {
-    std::optional<lake::Lake> lake;
-    std::optional<Publisher> publisher;
-    std::vector<std::string> known;
-    do {
-      std::vector<std::string> failures;
-      try {
-        if (!publisher)
-          publisher.emplace(project, lake.emplace(project.lake, catalog::Access::kWrite));
-        failures = publisher->Run();
-      } catch (...) {
-        failures = {CurrentError().Within("cannot publish to Glue").Describe()};
-      }
-      for (const std::string& failure : failures) {
-        if (!std::ranges::contains(known, failure)) LogError(failure);
-      }
-      known = std::move(failures);
-    } while (Sleep(kInterval, stop));
-  });
+std::unique_ptr<Outlet> OpenGlue(const project::Project& project, lake::Lake& lake,
+                                 const std::stop_token& stop) {
+  return std::make_unique<Glue>(project, lake, stop);
 }
 
 }  // namespace tarn::service

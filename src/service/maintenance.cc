@@ -8,7 +8,7 @@
 #include "lake/caretaker.h"
 #include "pipelines/state.h"
 #include "service/erase.h"
-#include "service/glue.h"
+#include "service/publishing.h"
 #include "service/tables.h"
 
 namespace tarn::service {

@@ -4,8 +4,8 @@
 
 #include "core/log.h"
 #include "core/threads.h"
-#include "service/glue.h"
 #include "service/maintenance.h"
+#include "service/publishing.h"
 #include "service/sync_result.h"
 
 namespace tarn::service {
@@ -127,9 +127,8 @@ void Serve(const std::filesystem::path& folder, project::Project project,
   for (;;) {
     std::optional<project::Project> next;
     {
-      std::vector<std::jthread> workers;
+      std::vector<std::jthread> workers = PublishInBackground(project);
       workers.push_back(MaintainInBackground(project, Duration(0)));
-      if (project.glue) workers.push_back(PublishInBackground(project));
       for (const pipelines::ConnectionOptions& options : project.connections) {
         workers.emplace_back(
             [&](const std::stop_token& own_stop) { Follower(project, options, own_stop).Run(); });

@@ -1,11 +1,8 @@
 // Downscoped tokens, by Google's token services. Its C++ library has no call for them.
-#include <arrow/util/base64.h>
-
-#include <algorithm>
 #include <format>
 
 #include "clients/http_client.h"
-#include "core/crypto.h"
+#include "clients/jwt.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "core/value_text.h"
@@ -21,14 +18,6 @@ struct Token {
   std::string text;
   int64_t seconds = 0;
 };
-
-std::string Base64Url(std::string_view bytes) {
-  std::string text = arrow::util::base64_encode(bytes);
-  std::ranges::replace(text, '+', '-');
-  std::ranges::replace(text, '/', '_');
-  std::erase(text, '=');
-  return text;
-}
 
 Token AskFor(const HttpCall& call) {
   HttpAnswer answer = Send(call);
@@ -54,14 +43,13 @@ Token KeyFileToken(const std::string& file) {
   if (key.value("type", "") != "service_account")
     throw Error(ErrorKind::kUsage, file + " is not a service account's key");
   int64_t now = NowMicros() / kMicrosPerSecond;
-  Json header = {{"alg", "RS256"}, {"typ", "JWT"}, {"kid", key.value("private_key_id", "")}};
   Json claims = {{"iss", key.at("client_email")},
                  {"scope", "https://www.googleapis.com/auth/cloud-platform"},
                  {"aud", key.at("token_uri")},
                  {"iat", now},
                  {"exp", now + kGrantSeconds}};
-  std::string jwt = Base64Url(header.dump()) + "." + Base64Url(claims.dump());
-  jwt += "." + Base64Url(SignRsaSha256(key.at("private_key"), jwt));
+  std::string jwt = SignJwt(claims, Secret(key.at("private_key").get<std::string>()),
+                            key.value("private_key_id", ""));
   return Exchange(
       key.at("token_uri"),
       {{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"}, {"assertion", jwt}});

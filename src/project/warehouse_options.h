@@ -1,0 +1,48 @@
+// What stands beside the lake: see docs/warehouse.md.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/secret.h"
+
+namespace tarn::project {
+
+// A Snowflake user that logs in by signing.
+struct KeyPair {
+  std::string account;
+  std::string user;
+  Secret private_key;  // PEM. If it is empty, the file has it.
+  std::string private_key_file;
+  Secret passphrase;
+};
+
+// Another Iceberg REST catalog. It has at most one of `token`, `client_secret` and `key_pair`.
+struct CatalogOptions {
+  std::string name;
+  std::string url;
+  std::string warehouse;
+  Secret token;
+  std::string client_id;
+  Secret client_secret;
+  std::optional<KeyPair> key_pair;
+  std::string scope;
+  std::string token_url;
+};
+
+// Where tables are propagated to. Names are as they are written in Snowflake's SQL.
+struct SnowflakeOptions {
+  std::string url;
+  Secret token;
+  std::optional<KeyPair> key_pair;
+  std::string role;
+  std::string warehouse;
+  std::string database;
+  std::string catalog_integration;
+  std::string external_volume;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+};
+
+}  // namespace tarn::project
