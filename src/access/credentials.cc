@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "access/scram.h"
 #include "core/crypto.h"
 #include "core/text.h"
 
@@ -32,13 +33,14 @@ std::optional<Principal> Credentials::Find(const std::string& id) {
 
 Secret Credentials::Issue(const Principal& principal) {
   Secret secret = principal.is_token ? NewToken() : Secret(RandomHex(kSecretDigits));
+  std::string verifier = principal.is_token ? "" : MakeScramVerifier(secret);
   database_.Transact([&] {
     Revoke(principal.id);
-    database_.Run("INSERT INTO principals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '')",
+    database_.Run("INSERT INTO principals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                   {principal.id, principal.name, Json(principal.role).get<std::string>(),
                    Json(principal.namespaces).dump(), int64_t{principal.holds_commits},
                    int64_t{principal.is_token}, principal.created_at, principal.expires_at,
-                   principal.is_token ? "" : Hash(secret)});
+                   principal.is_token ? "" : Hash(secret), verifier});
     if (principal.is_token)
       database_.Run("INSERT INTO tokens VALUES (?, ?, ?)",
                     {Hash(secret), principal.id, principal.expires_at});
@@ -62,6 +64,13 @@ std::optional<Principal> Credentials::CheckSecret(const std::string& id, const S
 std::optional<Principal> Credentials::CheckToken(const Secret& token) {
   return First(Select("JOIN tokens t ON principal = id WHERE hash = ? AND t.expires_at > ?",
                       {Hash(token), NowMicros()}));
+}
+
+std::string Credentials::ScramVerifier(const std::string& id) {
+  std::vector<sqlite::Row> rows = database_.Run(
+      "SELECT scram_verifier FROM principals WHERE id = ? AND (expires_at = 0 OR expires_at > ?)",
+      {id, NowMicros()});
+  return rows.empty() ? "" : rows.front().Text(0);
 }
 
 Credentials::Token Credentials::IssueToken(const Principal& principal, Duration lifetime) {

@@ -29,6 +29,9 @@ class Credentials {
   // These give nothing for what is wrong or has expired.
   std::optional<Principal> CheckSecret(const std::string& id, const Secret& secret);
   std::optional<Principal> CheckToken(const Secret& token);
+  // Empty for what is unknown, has expired, is a token or was issued before verifiers were kept.
+  // Each rotation changes it.
+  std::string ScramVerifier(const std::string& id);
 
   struct Token {
     Secret text;

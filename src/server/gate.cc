@@ -66,6 +66,14 @@ bool Gate::Admits(const std::string& address) const {
                              [&](const access::Network& network) { return network.Has(address); });
 }
 
+std::chrono::seconds Gate::LoginWait(const std::string& address, const std::string& id) {
+  return failed_logins_.Wait(address + " " + id);
+}
+
+void Gate::CountFailedLogin(const std::string& address, const std::string& id) {
+  failed_logins_.Count(address + " " + id);
+}
+
 HttpReply Gate::IssueToken(rest::Context& context, lake::Lake& lake, const HttpRequest& request) {
   std::optional<std::string> body = request.read_body(kFormBytes);
   if (!body) return OAuthError(413, "invalid_request", "the form has over 16 kB");
@@ -75,7 +83,6 @@ HttpReply Gate::IssueToken(rest::Context& context, lake::Lake& lake, const HttpR
   // An id that is unknown is not recorded, since it may be a secret in the wrong place.
   access::Credentials credentials(lake.catalog());
   access::Principal claimed = credentials.Find(form["client_id"]).value_or(access::Principal());
-  std::string subject = request.address + " " + claimed.id;
   auto refuse = [&](HttpReply reply, const char* detail) {
     Record(context, lake,
            {.who = claimed.name,
@@ -92,7 +99,8 @@ HttpReply Gate::IssueToken(rest::Context& context, lake::Lake& lake, const HttpR
                     : credentials.CheckSecret(form["client_id"], Secret(form["client_secret"]));
   };
   // Strangers at its address must not keep a client from refreshing its token.
-  if (auto wait = failed_logins_.Wait(subject); wait.count() > 0 && !(by_token && check())) {
+  if (auto wait = LoginWait(request.address, claimed.id);
+      wait.count() > 0 && !(by_token && check())) {
     HttpReply reply = OAuthError(429, "invalid_client", "too many failed log-ins");
     reply.headers["Retry-After"] = std::to_string(wait.count());
     return refuse(reply, "too many failed log-ins");
@@ -105,7 +113,7 @@ HttpReply Gate::IssueToken(rest::Context& context, lake::Lake& lake, const HttpR
     });
   }
   if (!token) {
-    failed_logins_.Count(subject);
+    CountFailedLogin(request.address, claimed.id);
     const char* detail = by_token ? "the token is wrong or has expired"
                                   : "the client id or secret is wrong, or has expired";
     return refuse(OAuthError(401, by_token ? "invalid_grant" : "invalid_client", detail), detail);

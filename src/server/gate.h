@@ -19,6 +19,10 @@ class Gate {
 
   bool Admits(const std::string& address) const;
 
+  // Failed log-ins count on both ports together. `id` is empty for a client that is unknown.
+  std::chrono::seconds LoginWait(const std::string& address, const std::string& id);
+  void CountFailedLogin(const std::string& address, const std::string& id);
+
   // The OAuth2 token route.
   HttpReply IssueToken(rest::Context& context, lake::Lake& lake, const HttpRequest& request);
   // Who has the request's bearer token.

@@ -55,6 +55,19 @@ bool IsLoopback(const std::string& host) {
   return host.starts_with("127.") || host == "::1" || host == "localhost";
 }
 
+std::unique_ptr<SqlPort> OpenSqlPort(const project::Project& project, Gate& gate) try {
+  if (project.serve.sql_host.empty()) return nullptr;
+  return std::make_unique<SqlPort>(project, gate);
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::kConflict) throw;
+  Error taken(ErrorKind::kInvalidInput, error.what(),
+              "Set `serve.sql` to a free address, or to `off`.");
+  // Projects that say nothing of this port must be able to run side by side.
+  if (!project.serve.sql_is_default) throw Error(taken);
+  LogWarning(taken.Within("there will be no SQL port").Describe());
+  return nullptr;
+}
+
 }  // namespace
 
 Server::Server(const project::Project& project)
@@ -64,11 +77,16 @@ Server::Server(const project::Project& project)
              .port = project.serve.http_port,
              .certificate = project.serve.certificate,
              .key = project.serve.key},
-            std::bind_front(&Server::Answer, this)) {
+            std::bind_front(&Server::Answer, this)),
+      sql_(OpenSqlPort(project, gate_)) {
+  ready_ = true;
   const project::ServeOptions& serve = project.serve;
   bool secure = !serve.certificate.empty();
   LogNotice(std::format("serving on {}://{}:{}", secure ? "https" : "http", serve.http_host,
                         serve.http_port));
+  if (sql_) LogNotice(std::format("serving SQL on {}:{}", serve.sql_host, serve.sql_port));
+  if (!secure && sql_ && !IsLoopback(serve.sql_host))
+    LogWarning("statements and rows cross the network in the clear\n  Set `serve.tls`.");
   if (!secure && !IsLoopback(serve.http_host))
     LogWarning(
         "secrets and tokens cross the network in the clear\n  Set `serve.tls`, or put a proxy with "
@@ -77,11 +95,12 @@ Server::Server(const project::Project& project)
 
 void Server::Reconfigure(const project::Project& project) {
   context_ = std::make_shared<rest::Context>(project.lake);
+  if (sql_) sql_->Reconfigure(project);
 }
 
 HttpReply Server::Answer(const HttpRequest& request) try {
   if (request.path == "/healthz" && (request.method == "GET" || request.method == "HEAD"))
-    return {.body = "ok\n"};
+    return {.status = ready_ ? 200 : 503, .body = ready_ ? "ok\n" : "starting\n"};
   std::shared_ptr<rest::Context> context = context_;
   std::shared_ptr<lake::Lake> lake = context->Borrow();
   bool admitted = gate_.Admits(request.address);

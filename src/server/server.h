@@ -6,15 +6,16 @@
 #include "clients/http_server.h"
 #include "project/project.h"
 #include "server/gate.h"
+#include "server/sql_port.h"
 
 namespace tarn::server {
 
-// The HTTP port of `tarn serve`, for as long as this lives.
+// The two ports of `tarn serve`, for as long as this lives.
 class Server {
  public:
   explicit Server(const project::Project& project);
 
-  // Takes up a change of the `lake` section.
+  // Takes up a change of any section but `serve`.
   void Reconfigure(const project::Project& project);
 
  private:
@@ -22,7 +23,9 @@ class Server {
 
   Gate gate_;
   std::atomic<std::shared_ptr<rest::Context>> context_;
+  std::atomic<bool> ready_ = false;  // Whether the SQL port is open too.
   HttpServer http_;
+  std::unique_ptr<SqlPort> sql_;
 };
 
 }  // namespace tarn::server

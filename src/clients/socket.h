@@ -1,0 +1,84 @@
+// The server's side of TCP, with TLS that can start in mid-connection.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "clients/file_descriptor.h"
+#include "core/time.h"
+
+struct ssl_ctx_st;  // NOLINT(readability-identifier-naming)
+struct ssl_st;      // NOLINT(readability-identifier-naming)
+
+namespace tarn {
+
+// A certificate and its key, for TLS 1.2 or later. Safe to share between threads.
+class TlsIdentity {
+ public:
+  // Takes the paths of PEM files. A client that names an application protocol must name `protocol`.
+  TlsIdentity(const std::string& certificate, const std::string& key, std::string protocol);
+  TlsIdentity(const TlsIdentity&) = delete;
+
+  // The certificate's hash for `tls-server-end-point` channel binding (RFC 5929). Empty if its
+  // signature has no one hash function.
+  std::string EndPointHash() const;
+
+ private:
+  friend class Socket;
+
+  std::string protocol_;
+  std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
+};
+
+// An accepted connection. For one thread, except where a method says otherwise.
+class Socket {
+ public:
+  using Deadline = SteadyClock::time_point;
+  enum class Outcome { kDone, kClosed, kTimedOut };
+
+  Socket(FileDescriptor fd, std::string address);
+
+  const std::string& address() const { return address_; }
+  bool secure() const { return tls_ != nullptr; }
+
+  // Waits for at least one byte, and adds up to `most` to `buffer`.
+  Outcome Read(std::string& buffer, size_t most, Deadline deadline);
+  // Times out if the peer takes nothing for as long as `patience`.
+  Outcome Write(std::string_view bytes, Duration patience);
+  Outcome StartTls(const TlsIdentity& identity, Deadline deadline);
+
+  // These two are for any thread. After the second, reads and writes find the connection closed.
+  bool PeerHasLeft() const;
+  void Shutdown() const;
+
+ private:
+  Outcome Await(short events, Deadline deadline) const;
+  // Waits for what a call that returned `result` lacked.
+  Outcome AwaitRetry(int result, short plain_events, Deadline deadline) const;
+
+  FileDescriptor fd_;
+  std::string address_;
+  std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
+};
+
+class Listener {
+ public:
+  // Port 0 takes a free one. Throws a conflict if the address is taken.
+  Listener(const std::string& host, int port);
+
+  int port() const { return port_; }
+
+  // Nothing if nobody came within `patience`.
+  std::optional<Socket> Accept(Duration patience);
+  // For any thread. Refuses further connections, and ends the wait of Accept.
+  void Shutdown() const;
+
+ private:
+  FileDescriptor fd_;
+  int port_;
+};
+
+}  // namespace tarn

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "clients/socket.h"
+#include "server/pgwire/message.h"
+
+namespace tarn::pgwire {
+
+struct Message {
+  char type = 0;
+  std::string body;
+};
+
+// Whole messages to and from one client. A connection that ends, is late or cannot be parsed
+// throws Fatal.
+class Channel {
+ public:
+  explicit Channel(Socket& socket) : socket_(socket) {}
+
+  // From now on a message may have `bytes`, and must be there by `deadline`, or else `late` is
+  // thrown.
+  void Limit(int64_t bytes, Socket::Deadline deadline, Fatal late);
+
+  // The body of a packet from before the start, which has no type.
+  std::string ReadPacket();
+  Message Read();
+  // The message that Read will return.
+  const Message& Peek();
+
+  void StartTls(const TlsIdentity& identity);
+  const Socket& socket() const { return socket_; }
+
+  // What is yet to be sent.
+  std::string& out() { return out_; }
+  void Send(char type, std::string_view body = "") { PutMessage(out_, type, body); }
+  void Flush();
+  // Waits for a slow client, so that memory does not grow with a result.
+  void FlushIfFull() {
+    if (out_.size() >= kBufferBytes) Flush();
+  }
+  // Sends a last error, if that takes no long wait.
+  void Close(const sql::Failure& error);
+
+ private:
+  static constexpr size_t kBufferBytes = 64 << 10;
+
+  std::string Take(size_t count);
+  std::string TakeBody();
+  void Check(Socket::Outcome outcome) const;
+
+  Socket& socket_;
+  int64_t message_bytes_ = 0;
+  Socket::Deadline deadline_;
+  Fatal late_{"", ""};
+  std::string in_;
+  size_t taken_ = 0;  // Of `in_`.
+  std::optional<Message> peeked_;
+  std::string out_;
+  bool writable_ = true;
+};
+
+}  // namespace tarn::pgwire

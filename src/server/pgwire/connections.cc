@@ -1,0 +1,91 @@
+#include "server/pgwire/connections.h"
+
+#include <format>
+
+#include "core/crypto.h"
+#include "core/log.h"
+#include "server/pgwire/backend.h"
+#include "server/pgwire/limits.h"
+
+namespace tarn::pgwire {
+namespace {
+
+constexpr Duration kSweepEvery{100};
+constexpr Duration kSweepWhileStopping{5};
+
+Fatal TooMany(size_t most) {
+  return {"53300", std::format("the SQL port already has {} connections", most),
+          "Close some, or use a pool."};
+}
+
+}  // namespace
+
+Connections::Seat::Seat(Connections& connections, const Socket& socket, Backend& backend)
+    : connections_(connections), socket_(socket), backend_(backend) {
+  // The half that stands for a process id is random too, since the other has only 32 bits.
+  Put(key_, RandomPositiveInt64());
+  std::scoped_lock lock(connections_.mutex_);
+  if (connections_.seats_.size() >= kMostSessions) throw TooMany(kMostSessions);
+  connections_.seats_.push_back(this);
+}
+
+Connections::Seat::~Seat() {
+  std::scoped_lock lock(connections_.mutex_);
+  connections_.seats_.remove(this);
+}
+
+Connections::Connections(Listener listener, Handler handler)
+    : listener_(std::move(listener)),
+      handler_(std::move(handler)),
+      acceptor_([this](const std::stop_token& stop) { AcceptUntil(stop); }) {}
+
+Connections::~Connections() {
+  acceptor_.request_stop();
+  listener_.Shutdown();
+  acceptor_.join();
+}
+
+void Connections::Cancel(const std::string& key) {
+  std::scoped_lock lock(mutex_);
+  for (Seat* seat : seats_) {
+    if (seat->key_ == key) seat->backend_.Cancel();
+  }
+}
+
+void Connections::AcceptUntil(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    try {
+      std::optional<Socket> socket = listener_.Accept(kSweepEvery);
+      Sweep();
+      if (socket) Start(std::move(*socket));
+    } catch (...) {
+      LogError(CurrentError().Within("cannot take a SQL connection").Describe());
+    }
+  }
+  for (const Connection& connection : connections_) connection.socket.Shutdown();
+  // Again and again, since a cancel is lost on a statement that has yet to start.
+  for (Sweep(); !connections_.empty(); Sweep()) std::this_thread::sleep_for(kSweepWhileStopping);
+}
+
+void Connections::Start(Socket socket) {
+  if (connections_.size() >= kMostConnections)
+    return Channel(socket).Close(TooMany(kMostConnections));
+  std::list<Connection> fresh;
+  Connection& connection = fresh.emplace_back(std::move(socket));
+  connection.thread = std::jthread([this, &connection] {
+    handler_(*this, connection.socket);
+    connection.socket.Shutdown();
+    connection.ended = true;
+  });
+  connections_.splice(connections_.end(), fresh);
+}
+
+void Connections::Sweep() {
+  connections_.remove_if([](const Connection& connection) { return connection.ended.load(); });
+  std::scoped_lock lock(mutex_);
+  for (Seat* seat : seats_) {
+    if (seat->socket_.PeerHasLeft()) seat->backend_.Cancel();
+  }
+}
+
+}  // namespace tarn::pgwire

@@ -1,0 +1,263 @@
+#include "server/pgwire/conversation.h"
+
+#include <format>
+
+#include "server/pgwire/limits.h"
+#include "server/pgwire/own_statement.h"
+#include "sql/tokens.h"
+
+namespace tarn::pgwire {
+namespace {
+
+using sql::TransactionStatus;
+
+// The types of the client's messages. Those of COPY are ignored, as the protocol asks.
+constexpr std::string_view kKnownTypes = "QPBDECHSFdcf";
+
+// Whether a Describe or a Close is about a prepared statement, and its name.
+std::pair<bool, std::string> TakeSubject(Fields& fields) {
+  auto kind = fields.Take<char>();
+  std::string name = fields.TakeString();
+  fields.ExpectEnd();
+  if (kind != 'S' && kind != 'P')
+    throw Refusal(kProtocolViolation, "expected a statement or a portal");
+  return {kind == 'S', std::move(name)};
+}
+
+}  // namespace
+
+void Conversation::Run() {
+  BecomeReady();
+  for (;;) {
+    LimitWait();
+    Message message = channel_.Read();
+    if (message.type == 'X') return;
+    if (!kKnownTypes.contains(message.type))
+      throw Fatal(kProtocolViolation, std::format("there is no message of type {}",
+                                                  static_cast<uint8_t>(message.type)));
+    if (skipping_ && message.type != 'S') continue;
+    try {
+      backend_.ForgetCancel();
+      Dispatch(message);
+    } catch (const Fatal&) {
+      throw;
+    } catch (...) {
+      Report(CurrentFailure());
+    }
+    if (message.type == 'Q' || message.type == 'S' || message.type == 'F') BecomeReady();
+    channel_.FlushIfFull();
+  }
+}
+
+void Conversation::Dispatch(const Message& message) {
+  Fields fields(message.body);
+  switch (message.type) {
+    case 'Q':
+      return Query(fields);
+    case 'P':
+      return Parse(fields);
+    case 'B':
+      return Bind(fields);
+    case 'D': {
+      auto [is_statement, name] = TakeSubject(fields);
+      return is_statement ? DescribeStatement(*portals_.FindStatement(name)) : DescribePortal(name);
+    }
+    case 'E':
+      return Execute(fields, false);
+    case 'C':
+      return Close(fields);
+    case 'H':
+      return channel_.Flush();
+    case 'F':
+      throw Refusal(kNotSupported, "function calls outside SQL are not supported");
+    default:
+      return;
+  }
+}
+
+void Conversation::Query(Fields& fields) {
+  std::vector<std::string> statements = sql::SplitStatements(fields.TakeString());
+  fields.ExpectEnd();
+  portals_.CloseStatement("");
+  portals_.ClosePortal("");
+  if (statements.empty()) channel_.Send('I');
+  for (std::string& text : statements) {
+    Portal portal{.text = std::move(text)};
+    sql::Result result = RunStatement(portal.text, &text != &statements.back());
+    if (result.rows) SendDescription(channel_, result.columns, portal.formats);
+    portal.cursor.emplace(std::move(result), portal.formats, std::nullopt);
+    SendRows(portal, 0);
+  }
+}
+
+void Conversation::Parse(Fields& fields) {
+  std::string name = fields.TakeString();
+  if (name.empty()) portals_.CloseStatement(name);
+  std::string text = fields.TakeString();
+  std::vector<int32_t> oids(fields.Take<uint16_t>());
+  for (int32_t& oid : oids) oid = fields.Take<int32_t>();
+  fields.ExpectEnd();
+  portals_.AddStatement(name, Prepared(text, std::move(oids)));
+  channel_.Send('1');
+}
+
+void Conversation::Bind(Fields& fields) {
+  std::string name = fields.TakeString();
+  std::shared_ptr<Statement> statement = portals_.FindStatement(fields.TakeString());
+  Formats formats(fields);
+  std::vector<Parameter> parameters(fields.Take<uint16_t>());
+  formats.ExpectCount(parameters.size());
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    parameters[i].format = formats[i];
+    if (auto size = fields.Take<int32_t>(); size != -1)
+      parameters[i].value = fields.TakeBytes(size);
+  }
+  Portal portal{.statement = statement, .told = statement->told};
+  portal.formats = Formats(fields);
+  fields.ExpectEnd();
+  portal.text = statement->prepared.WithValues(parameters);
+  portals_.AddPortal(name, std::move(portal));
+  channel_.Send('2');
+}
+
+void Conversation::DescribeStatement(Statement& statement) {
+  std::vector<sql::Column> columns = ColumnsOf(statement.prepared.WithPlaceholders());
+  std::string body;
+  Put(body, static_cast<uint16_t>(statement.prepared.oids().size()));
+  for (int32_t oid : statement.prepared.oids())
+    Put(body, oid == 0 ? static_cast<int32_t>(sql::PgOid::kText) : oid);
+  channel_.Send('t', body);
+  statement.told = SendDescription(channel_, columns, Formats());
+}
+
+void Conversation::DescribePortal(const std::string& name) {
+  std::shared_ptr<Portal> portal = portals_.FindPortal(name);
+  // Nearly always it is run next, and then need not be planned twice. No client can expect an
+  // answer before it has sent another message.
+  if (const Message& next = channel_.Peek();
+      next.type == 'E' && next.body.starts_with(name + '\0') && !portal->columns) {
+    Message execute = channel_.Read();
+    Fields fields(execute.body);
+    return Execute(fields, true);
+  }
+  if (!portal->columns) portal->columns = ColumnsOf(portal->text);
+  Tell(*portal);
+}
+
+void Conversation::Execute(Fields& fields, bool describe) {
+  std::shared_ptr<Portal> portal = portals_.FindPortal(fields.TakeString());
+  auto limit = fields.Take<int32_t>();
+  fields.ExpectEnd();
+  if (portal->text.empty()) {
+    if (describe) channel_.Send('n');
+    return channel_.Send('I');
+  }
+  if (portal->cursor) {
+    oversight_.check();
+  } else {
+    // A statement that is alone before its Sync can be tried again after a conflict.
+    Start(*portal, channel_.Peek().type != 'S', describe);
+  }
+  SendRows(*portal, std::max(limit, 0));
+}
+
+void Conversation::Close(Fields& fields) {
+  auto [is_statement, name] = TakeSubject(fields);
+  is_statement ? portals_.CloseStatement(name) : portals_.ClosePortal(name);
+  channel_.Send('3');
+}
+
+void Conversation::Start(Portal& portal, bool more_follow, bool describe) {
+  sql::Result result = RunStatement(portal.text, more_follow);
+  portal.columns = result.rows ? result.columns : std::vector<sql::Column>();
+  if (describe) Tell(portal);
+  portal.cursor.emplace(std::move(result), portal.formats, portal.told);
+}
+
+void Conversation::Tell(Portal& portal) {
+  portal.told = SendDescription(channel_, Required(portal.columns), portal.formats);
+  if (std::shared_ptr<Statement> statement = portal.statement.lock()) statement->told = portal.told;
+}
+
+sql::Result Conversation::RunStatement(const std::string& text, bool more_follow) {
+  using enum OwnStatement::Kind;
+  oversight_.check();
+  backend_.ThrowIfCancelled();
+  OwnStatement own = Classify(text);
+  sql::Session& session = backend_.session();
+  if (own.is_for_session()) {
+    own.kind == kEndOfTransaction ? portals_.ClosePortals() : portals_.DetachResults();
+    in_group_ = more_follow;
+    sql::Result result = session.Execute(text, {.more_follow = more_follow, .with_columns = true});
+    for (const std::string& notice : result.notices) PutNotice(channel_.out(), notice);
+    return result;
+  }
+  if (session.status() == TransactionStatus::kFailed)
+    throw Refusal("25P02", "the transaction has failed", "End it with ROLLBACK.");
+  if (own.kind == kDeallocate) {
+    portals_.FindStatement(own.name);
+    portals_.CloseStatement(own.name);
+    return {.command = "DEALLOCATE"};
+  }
+  if (own.kind == kDiscardAll) {
+    if (in_group_ || session.status() != TransactionStatus::kIdle)
+      throw Refusal("25001", "DISCARD ALL cannot run in a transaction", "Send it by itself.");
+    portals_.ClosePortals();
+    backend_.Restart();
+  }
+  portals_.CloseNamedStatements();
+  return {.command = own.kind == kDiscardAll ? "DISCARD ALL" : "DEALLOCATE ALL"};
+}
+
+std::vector<sql::Column> Conversation::ColumnsOf(const std::string& text) {
+  oversight_.check();
+  if (text.empty()) return {};
+  // None of these has columns, and a COMMIT must not have to wait for the rows of other portals.
+  if (Classify(text).kind != OwnStatement::Kind::kNone) return {};
+  portals_.DetachResults();
+  return backend_.session().Describe(text);
+}
+
+void Conversation::SendRows(Portal& portal, int64_t limit) {
+  portal.cursor->Send(channel_, limit, [this] { backend_.ThrowIfCancelled(); });
+}
+
+void Conversation::Report(const sql::Failure& failure) {
+  portals_.ClosePortals();
+  backend_.session().Fail();
+  skipping_ = true;
+  if (failure.kind() == ErrorKind::kDenied) oversight_.refused(failure);
+  PutError(channel_.out(), "ERROR", failure);
+  channel_.Flush();
+}
+
+void Conversation::BecomeReady() {
+  sql::Session& session = backend_.session();
+  in_group_ = false;
+  if (session.status() != TransactionStatus::kOpen) {
+    portals_.ClosePortals();
+    try {
+      // Also for a statement that was alone, since its rows may not have been read to their end.
+      session.EndGroup();
+    } catch (...) {
+      Report(CurrentFailure());
+    }
+  }
+  skipping_ = false;
+  backend_.ReportSettings(channel_);
+  TransactionStatus status = session.status();
+  bool open = status == TransactionStatus::kOpen;
+  channel_.Send('Z', status == TransactionStatus::kIdle ? "I" : (open ? "T" : "E"));
+  channel_.Flush();
+}
+
+void Conversation::LimitWait() {
+  bool idle = !in_group_ && !portals_.has_portals() &&
+              backend_.session().status() == TransactionStatus::kIdle;
+  channel_.Limit(kMessageBytes,
+                 idle ? Socket::Deadline::max() : SteadyClock::now() + kIdleInTransaction,
+                 Fatal("25P03", "the connection was idle in a transaction for an hour",
+                       "Commit or roll back sooner."));
+}
+
+}  // namespace tarn::pgwire

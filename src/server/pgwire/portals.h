@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/pgwire/cursor.h"
+#include "server/pgwire/prepared.h"
+
+namespace tarn::pgwire {
+
+struct Statement {
+  Prepared prepared;
+  std::optional<Shape> told;  // When it, or a portal of it, was last described.
+};
+
+// A statement with the values of its parameters, and once it has run, its result.
+struct Portal {
+  std::string text;
+  Formats formats;
+  std::weak_ptr<Statement> statement;
+  std::optional<Shape> told;
+  std::optional<std::vector<sql::Column>> columns;
+  std::optional<Cursor> cursor;
+};
+
+// A connection's prepared statements and portals by name, within their limits. The empty name may
+// be given again.
+class Portals {
+ public:
+  void AddStatement(const std::string& name, Prepared prepared);
+  std::shared_ptr<Statement> FindStatement(const std::string& name) const;
+  void CloseStatement(const std::string& name) { statements_.erase(name); }
+  void CloseNamedStatements();
+
+  void AddPortal(const std::string& name, Portal portal);
+  std::shared_ptr<Portal> FindPortal(const std::string& name) const;
+  void ClosePortal(const std::string& name) { portals_.erase(name); }
+  void ClosePortals() { portals_.clear(); }
+  bool has_portals() const { return !portals_.empty(); }
+
+  // Comes before any call of the session, which has only one open result.
+  void DetachResults();
+
+ private:
+  std::map<std::string, std::shared_ptr<Statement>> statements_;
+  std::map<std::string, std::shared_ptr<Portal>> portals_;
+};
+
+}  // namespace tarn::pgwire

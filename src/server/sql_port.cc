@@ -1,0 +1,123 @@
+#include "server/sql_port.h"
+
+#include <atomic>
+#include <format>
+
+#include "access/scram.h"
+#include "core/crypto.h"
+#include "server/pgwire/connections.h"
+#include "server/pgwire/conversation.h"
+#include "server/pgwire/limits.h"
+#include "server/sql_door.h"
+#include "service/sql_options.h"
+
+namespace tarn::server {
+namespace {
+
+using pgwire::Channel;
+using pgwire::Connections;
+using pgwire::Fatal;
+
+// What the connections of one version of the project share.
+struct Setup {
+  explicit Setup(const project::Project& project)
+      : context(project.lake), options(service::SqlOptions(project)) {}
+
+  rest::Context context;
+  sql::Options options;
+};
+
+std::unique_ptr<TlsIdentity> LoadTls(const project::ServeOptions& serve) {
+  if (serve.certificate.empty()) return nullptr;
+  return std::make_unique<TlsIdentity>(serve.certificate, serve.key, "postgresql");
+}
+
+}  // namespace
+
+class SqlPort::Impl {
+ public:
+  Impl(const project::Project& project, std::unique_ptr<SqlDoor> door,
+       std::unique_ptr<TlsIdentity> tls, Listener listener)
+      : setup_(std::make_shared<Setup>(project)),
+        door_(std::move(door)),
+        tls_(std::move(tls)),
+        connections_(std::move(listener), std::bind_front(&Impl::Serve, this)) {}
+
+  int port() const { return connections_.port(); }
+  void Reconfigure(const project::Project& project) { setup_ = std::make_shared<Setup>(project); }
+
+ private:
+  void Serve(Connections& connections, Socket& socket);
+  Claim LogIn(Channel& channel, const pgwire::Opening& opening, rest::Context& context);
+  void Converse(Connections& connections, Channel& channel, const pgwire::Opening& opening);
+
+  std::atomic<std::shared_ptr<Setup>> setup_;
+  std::unique_ptr<SqlDoor> door_;
+  std::unique_ptr<TlsIdentity> tls_;
+  Secret mock_seed_{RandomHex(64)};
+  Connections connections_;
+};
+
+void SqlPort::Impl::Serve(Connections& connections, Socket& socket) {
+  Channel channel(socket);
+  try {
+    channel.Limit(pgwire::kLoginMessageBytes, SteadyClock::now() + pgwire::kLoginTime,
+                  Fatal("57014", "the log-in took too long"));
+    pgwire::Opening opening = pgwire::ReadOpening(channel, tls_.get());
+    if (opening.cancel_key) return connections.Cancel(*opening.cancel_key);
+    Converse(connections, channel, opening);
+  } catch (...) {
+    channel.Close(pgwire::CurrentFailure());
+  }
+}
+
+Claim SqlPort::Impl::LogIn(Channel& channel, const pgwire::Opening& opening,
+                           rest::Context& context) {
+  Claim claim = door_->Find(context, opening.user, channel.socket().address());
+  std::string mock = access::MockScramVerifier(mock_seed_.Reveal() + opening.user);
+  pgwire::Authenticate(channel, claim.verifier.empty() ? mock : claim.verifier, tls_.get(),
+                       [&](bool proven) { door_->Judge(context, claim, proven); });
+  if (opening.database != "lake")
+    throw Fatal("3D000", std::format("there is no database \"{}\"", opening.database),
+                "Connect to the database lake.");
+  return claim;
+}
+
+void SqlPort::Impl::Converse(Connections& connections, Channel& channel,
+                             const pgwire::Opening& opening) {
+  std::shared_ptr<Setup> setup = setup_;
+  rest::Context& context = setup->context;
+  Claim claim = LogIn(channel, opening, context);
+  pgwire::Oversight oversight{
+      .check = [&] { door_->Recheck(context, claim); },
+      .refused = [&](const Error& error) { door_->RecordRefusal(context, claim, error); }};
+  std::shared_ptr<lake::Lake> lake = context.Borrow();
+  try {
+    pgwire::Backend backend(
+        [&] { return std::make_unique<sql::Session>(*lake, setup->options, claim.client); },
+        opening.settings);
+    Connections::Seat seat(connections, channel.socket(), backend);
+    channel.Send('K', seat.key());
+    pgwire::Conversation(channel, backend, oversight).Run();
+  } catch (const Error& error) {
+    // A setting of the opening can be refused too.
+    if (error.kind() == ErrorKind::kDenied) oversight.refused(error);
+    throw;
+  }
+}
+
+SqlPort::SqlPort(const project::Project& project, Gate& gate)
+    : impl_(std::make_unique<Impl>(project, PublicDoor(gate), LoadTls(project.serve),
+                                   Listener(project.serve.sql_host, project.serve.sql_port))) {}
+
+SqlPort::SqlPort(const project::Project& project, const Login& login)
+    : impl_(
+          std::make_unique<Impl>(project, PrivateDoor(login), nullptr, Listener("127.0.0.1", 0))) {}
+
+SqlPort::~SqlPort() = default;
+
+int SqlPort::port() const { return impl_->port(); }
+
+void SqlPort::Reconfigure(const project::Project& project) { impl_->Reconfigure(project); }
+
+}  // namespace tarn::server

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/secret.h"
+#include "project/project.h"
+
+namespace tarn::server {
+
+class Gate;
+
+// Speaks PostgreSQL's wire protocol for as long as it lives, with a thread for each connection.
+// Destroying it cancels their statements and waits for them.
+class SqlPort {
+ public:
+  struct Login {
+    std::string user;
+    Secret password;
+  };
+
+  // The port of `serve.sql`, for the lake's credentials. `gate` must outlive it. Throws a conflict
+  // if the address is taken.
+  SqlPort(const project::Project& project, Gate& gate);
+  // A private port: a free one on 127.0.0.1 without TLS, where only `login` gets in, and may do all
+  // that the command line may.
+  SqlPort(const project::Project& project, const Login& login);
+  ~SqlPort();
+
+  int port() const;
+
+  // Takes up a change of the project, for connections that are yet to come.
+  void Reconfigure(const project::Project& project);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tarn::server
