@@ -33,6 +33,7 @@ dependencies:
   - croaring
   - xxhash
   - indicators
+  - libedit
   # Tests
   - gtest
   - rapidcheck

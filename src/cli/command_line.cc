@@ -4,6 +4,8 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/dbt_command.h"
+#include "cli/sql_command.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "service/connect.h"
@@ -107,6 +109,33 @@ void DefineErase(const Menu& menu) {
       ->excludes(where);
 }
 
+void DefineDbt(const Menu& menu) {
+  service::DbtRequest& dbt = menu.arguments.dbt;
+  Menu group{.app = *menu.app.add_subcommand("dbt", "Run a dbt project")->require_subcommand(1),
+             .arguments = menu.arguments,
+             .chosen = menu.chosen};
+  AddProject(group.app, menu.arguments);
+  CLI::App& build = group.AddListing(
+      "build", DbtBuild, "Build it across the lake and a warehouse. Other options go to dbt");
+  build.add_option("--project-dir", dbt.project_folder, "The dbt project (default: --project)");
+  build.add_option("-t,--target", dbt.target,
+                   "The warehouse's target. With none, everything runs on the lake");
+  build.add_option("--schema", dbt.schema, "The schema in the lake (default: the target's)");
+  build.add_option("--dbt", dbt.program, "The program (default: dbt, on PATH)");
+  build.add_option("-s,--select", dbt.select, "As in dbt");
+  build.add_option("--exclude", dbt.exclude, "As in dbt");
+  for (const auto& [name, value] : {std::pair("--selector", &dbt.selector),
+                                    {"--indirect-selection", &dbt.indirect_selection},
+                                    {"--state", &dbt.state},
+                                    {"--vars", &dbt.vars},
+                                    {"--profiles-dir", &dbt.profiles_folder},
+                                    {"--profile", &dbt.profile}}) {
+    build.add_option(name, *value, "As in dbt");
+  }
+  build.allow_extras()->parse_complete_callback(
+      [&dbt, &build] { dbt.further = build.remaining(); });
+}
+
 void Define(const Menu& menu) {
   Arguments& arguments = menu.arguments;
   auto command = std::bind_front(&Menu::Add, &menu);
@@ -131,10 +160,10 @@ void Define(const Menu& menu) {
   command("serve", Serve, "Sync and maintain the lake continuously, and serve its catalog");
   listing("maintain", Maintain, "Compact and clean up now")
       .add_option("TABLE", arguments.table, "A lake table, as namespace.table (default: all)");
-  CLI::App& sql = listing("sql", Sql, "Query the lake with DuckDB's SQL");
+  CLI::App& sql = listing("sql", Sql, "Query and change the lake with DuckDB's SQL");
   CLI::Option* statement =
-      sql.add_option("STATEMENT", arguments.statement, "The query (default: standard input)");
-  sql.add_option("-f,--file", arguments.file, "Read the query from a file")
+      sql.add_option("STATEMENT", arguments.statement, "One or more (default: standard input, or a prompt)");
+  sql.add_option("-f,--file", arguments.file, "Read the statements from a file")
       ->check(CLI::ExistingFile)
       ->excludes(statement);
   listing("tables", Tables, "List the lake's tables");
@@ -162,6 +191,7 @@ void Define(const Menu& menu) {
               "Remove a connection's slot and publication from its source"));
   DefineErase(menu);
   DefineAccess(menu);
+  DefineDbt(menu);
 }
 
 }  // namespace

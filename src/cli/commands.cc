@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <format>
-#include <fstream>
 #include <iostream>
 
 #include "cli/progress_bar.h"
@@ -18,7 +17,6 @@
 #include "service/steering.h"
 #include "service/sync.h"
 #include "service/tables.h"
-#include "sql/session.h"
 
 namespace tarn::cli {
 namespace {
@@ -35,25 +33,6 @@ bool Show(const service::Listing& listing, const Arguments& arguments) {
 std::string Subject(const Arguments& arguments) {
   return arguments.table.empty() ? arguments.name
                                  : std::format("{} of {}", arguments.table, arguments.name);
-}
-
-std::string ReadAll(std::istream& input) { return {std::istreambuf_iterator<char>(input), {}}; }
-
-void Prompt(sql::Session& session, Format format) {
-  std::cerr << "End a query with ; and leave with Ctrl-D.\n";
-  std::string statement;
-  for (std::string line;
-       std::cerr << (statement.empty() ? "lake> " : "  ... ") && std::getline(std::cin, line);) {
-    statement += line + "\n";
-    if (Trim(statement).empty()) statement.clear();
-    if (!Trim(statement).ends_with(';')) continue;
-    try {
-      Print(*session.Query(std::exchange(statement, "")), format, std::cout);
-    } catch (const Error& error) {
-      LogError(error.Describe());
-    }
-  }
-  std::cerr << '\n';
 }
 
 }  // namespace
@@ -99,25 +78,6 @@ bool Register(const Arguments& arguments) {
 bool Unregister(const Arguments& arguments) {
   service::UnregisterTable(Load(arguments), arguments.table);
   LogNotice(std::format("unregistered {}. Its files stay", arguments.table));
-  return true;
-}
-
-bool Sql(const Arguments& arguments) {
-  lake::Lake lake(Load(arguments).lake, catalog::Access::kRead);
-  sql::Session session(lake);
-  std::string statement = arguments.statement;
-  if (!arguments.file.empty()) {
-    std::ifstream file(arguments.file);
-    if (!file) throw SystemError(errno, "read " + arguments.file);
-    statement = ReadAll(file);
-  } else if (statement.empty()) {
-    if (isatty(STDIN_FILENO) != 0) {
-      Prompt(session, arguments.format);
-      return true;
-    }
-    statement = ReadAll(std::cin);
-  }
-  Print(*session.Query(statement), arguments.format, std::cout);
   return true;
 }
 

@@ -6,6 +6,7 @@
 
 #include "cli/output.h"
 #include "service/credentials.h"
+#include "service/dbt_program.h"
 #include "service/erase.h"
 
 namespace tarn::cli {
@@ -26,6 +27,7 @@ struct Arguments {
   std::string engine;
   service::CredentialRequest credential;
   service::ErasureRequest erasure;
+  service::DbtRequest dbt;
 };
 
 // Each returns whether all went well, or throws.
@@ -35,7 +37,6 @@ bool Serve(const Arguments& arguments);
 bool Maintain(const Arguments& arguments);
 bool Register(const Arguments& arguments);
 bool Unregister(const Arguments& arguments);
-bool Sql(const Arguments& arguments);
 bool Tables(const Arguments& arguments);
 bool Status(const Arguments& arguments);
 bool Verify(const Arguments& arguments);

@@ -58,6 +58,8 @@ std::shared_ptr<arrow::RecordBatchReader> DuckDb::Query(const std::string& sql) 
   return Unwrap(arrow::ImportRecordBatchReader(&stream), "read the result");
 }
 
+void DuckDb::Interrupt() { AdbcConnectionCancel(&handles_->connection, nullptr); }
+
 // Like the libraries, it is beside an installed program, or else where the build found it.
 void DuckDb::LoadHttpfs() {
   namespace fs = std::filesystem;

@@ -18,6 +18,9 @@ class DuckDb {
   std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& sql);
   void Run(const std::string& sql);
 
+  // Makes the query in progress fail. Safe from any thread.
+  void Interrupt();
+
   // Loads the one extension that comes with Tarn, which lets DuckDB read over HTTP.
   void LoadHttpfs();
 

@@ -105,6 +105,11 @@ std::vector<std::string> FindUnnamed(Lake& lake, const Table& table, const Reach
   return unnamed;
 }
 
+bool IsInUse(Lake& lake, const catalog::Leftover& leftover) {
+  std::optional<int64_t> pinned_since = lake.catalog().locks().OldestPin(leftover.table_id);
+  return pinned_since && *pinned_since <= leftover.dropped_millis;
+}
+
 }  // namespace
 
 std::set<int64_t> Expired(const iceberg::TableMetadata& table, const Keep& keep) {
@@ -234,7 +239,7 @@ void PurgeLeftovers(Lake& lake, const std::string& table_id) {
   CondemnLeftovers(lake.catalog(), table_id);
   for (const catalog::Leftover& leftover : Leftovers(lake.catalog())) {
     // A rebuilt table has another id than the one that it replaced.
-    if (leftover.table_id != table_id && !leftover.patient) continue;
+    if (leftover.table_id != table_id && (!leftover.patient || IsInUse(lake, leftover))) continue;
     if (leftover.purge) {
       SweepLeftover(lake, leftover);
     } else if (auto taker = lake.catalog().FindOverlapping(leftover.location, table_id)) {
@@ -249,7 +254,7 @@ void SweepLeftovers(Lake& lake) {
   for (const catalog::Leftover& leftover : Leftovers(lake.catalog())) {
     bool may_be_read = leftover.patient &&
                        (NowMillis() - leftover.dropped_millis < lake.history().recent().count() ||
-                        lake.catalog().locks().OldestPin(leftover.table_id));
+                        IsInUse(lake, leftover));
     if (leftover.purge && !may_be_read) SweepLeftover(lake, leftover);
   }
 }
@@ -263,9 +268,7 @@ void SweepLeftover(Lake& lake, const catalog::Leftover& leftover) {
   if (!std::ranges::contains(Leftovers(catalog), leftover.location, &catalog::Leftover::location))
     return;
   // Who was at work on the table when it was dropped may yet add files.
-  std::optional<int64_t> pinned_since = catalog.locks().OldestPin(leftover.table_id);
-  bool at_rest = !catalog.locks().OldestPin(leftover.location) &&
-                 (!pinned_since || *pinned_since > leftover.dropped_millis) &&
+  bool at_rest = !catalog.locks().OldestPin(leftover.location) && !IsInUse(lake, leftover) &&
                  catalog.locks().Take(leftover.table_id, catalog::Duty::kMaintenance, Duration(0));
   lake.files().storage.RemoveFolder(leftover.location);
   if (!catalog.FindTable(leftover.table_id)) lake.files().cache.RemoveFolder(leftover.table_id);

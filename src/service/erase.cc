@@ -10,7 +10,8 @@
 #include "lake/erasure.h"
 #include "lake/expiry.h"
 #include "pipelines/state.h"
-#include "service/glue.h"
+#include "service/publishing.h"
+#include "service/sql_options.h"
 #include "service/tables.h"
 #include "sql/session.h"
 
@@ -103,8 +104,8 @@ Error Unfinished(const std::string& table) {
           std::string(Trim(std::format("{} Then run `tarn erase {}`.", error.mend(), table)))};
 }
 
-void Begin(lake::Lake& lake, const catalog::TableEntry& entry, const ErasureRequest& request,
-           Report& report) {
+void Begin(lake::Lake& lake, const sql::Options& options, const catalog::TableEntry& entry,
+           const ErasureRequest& request, Report& report) {
   std::optional<lake::Table> loaded = lake.Load(entry.id);
   const lake::Table& table = Required(loaded);
   if (auto obstacle = lake::ObstacleToRewriting(table))
@@ -112,7 +113,7 @@ void Begin(lake::Lake& lake, const catalog::TableEntry& entry, const ErasureRequ
                 "Erase the rows with the engine that writes it.");
   // Keys that can no longer be recognised would leave the new erasure unfinished too.
   lake::KeyFilter(lake.Erased(entry.id), table.metadata.schema().fields);
-  sql::Session session(lake);
+  sql::Session session(lake, options);
   lake::ErasureTargets targets = lake::FindTargets(
       lake, table, KeyOf(lake, table),
       [&](auto files) { return session.Locate(table, files, Required(request.condition)); });
@@ -184,7 +185,7 @@ Listing Erase(const project::Project& project, const ErasureRequest& request) {
   Report report;
   if (request.condition) {
     try {
-      Begin(lake, entry, request, report);
+      Begin(lake, SqlOptions(project), entry, request, report);
     } catch (...) {
       throw CurrentError().Within(request.table);
     }

@@ -17,20 +17,26 @@ namespace tarn::sql {
 // has been given, each at an address that cannot be guessed.
 class FileGateway {
  public:
-  FileGateway(const Storage& storage, DuckDb& duckdb) : storage_(storage), duckdb_(duckdb) {}
+  explicit FileGateway(DuckDb& duckdb) : duckdb_(duckdb) {}
 
-  // What to give to read_parquet.
-  std::string PathOf(const iceberg::DataFile& file);
+  // For good, DuckDB can reach nothing but the files in `folder` and, if `serves`, this gateway.
+  void Confine(const std::string& folder, bool serves);
+
+  // What to give to read_parquet, until Forget.
+  std::string PathOf(const Storage& storage, const iceberg::DataFile& file);
+  void Forget();
 
  private:
+  void Start();
+  std::string Url() const;
   HttpReply Answer(const std::string& path);
 
-  const Storage& storage_;
   DuckDb& duckdb_;
+  std::optional<std::string> confined_to_;
   std::string secret_;
   std::mutex mutex_;  // Guards `files_`.
-  std::map<std::string, StoredFile> files_;
-  std::optional<HttpServer> server_;  // From the first remote file on.
+  std::map<std::string, std::pair<Storage, StoredFile>> files_;
+  std::optional<HttpServer> server_;
 };
 
 }  // namespace tarn::sql

@@ -2,136 +2,378 @@
 
 #include <algorithm>
 #include <format>
+#include <mutex>
 
-#include "core/crypto.h"
-#include "core/error.h"
-#include "core/log.h"
 #include "core/text.h"
-#include "core/value_text.h"
+#include "sql/alarm.h"
+#include "sql/execution.h"
+#include "sql/pg_catalog.h"
+#include "sql/settings.h"
 #include "sql/table_view.h"
 
 namespace tarn::sql {
 namespace {
 
-// The tables that a syntax tree names. Defining a view costs a read of the table's metadata, so
-// only those are defined, unless the query may look at the catalog itself.
-struct References {
-  std::set<catalog::TableName> tables;
-  bool catalog = false;
+constexpr int kAttempts = 10;
 
-  void Collect(const Json& node) {
-    if (!node.is_structured()) return;
-    if (auto type = node.find("type"); type != node.end()) {
-      if (*type == "BASE_TABLE")
-        tables.insert(
-            {AsciiLower(node.value("schema_name", "")), AsciiLower(node.value("table_name", ""))});
-      catalog |= *type == "SHOW_REF" || *type == "TABLE_FUNCTION";
-    }
-    for (const Json& child : node) Collect(child);
+// The rows of a statement, for as long as `next` is set.
+class Rows final : public arrow::RecordBatchReader {
+ public:
+  Rows(SchemaPtr schema, std::function<BatchPtr()> next_batch, std::function<void()> on_abandon)
+      : next(std::move(next_batch)), schema_(std::move(schema)), abandon_(std::move(on_abandon)) {}
+  ~Rows() override {
+    if (next) abandon_();
   }
+
+  SchemaPtr schema() const override { return schema_; }
+  arrow::Status ReadNext(BatchPtr* batch) override {
+    // A copy, since the last call ends the statement.
+    *batch = next ? std::function(next)() : nullptr;
+    return arrow::Status::OK();
+  }
+
+  std::function<BatchPtr()> next;
+
+ private:
+  SchemaPtr schema_;
+  std::function<void()> abandon_;
 };
 
-catalog::TableName Folded(const catalog::TableName& name) {
-  return {AsciiLower(catalog::Dotted(name.name_space)), AsciiLower(name.name)};
-}
+// What is part of DuckDB's transaction, and is put back when that is rolled back.
+struct Local {
+  Temporaries temporaries;
+  StandIns stand_ins;
+};
 
 }  // namespace
 
-Session::Session(lake::Lake& lake) : lake_(lake), gateway_(lake.files().storage, duckdb_) {
-  auto spill_folder = std::filesystem::temp_directory_path() / ("tarn-sql-" + RandomHex(16));
-  duckdb_.Run(std::format(
-      "SET temp_directory = {}; SET enable_progress_bar = false; SET TimeZone = 'UTC'; ATTACH "
-      "':memory:' AS lake; USE lake",
-      QuoteLiteral(spill_folder.string())));
-}
+class Session::State {
+ public:
+  State(lake::Lake& lake, Options options, Client client)
+      : lake_(lake),
+        options_(std::move(options)),
+        client_(std::move(client)),
+        settings_(options_.limits, client_) {}
+  ~State() { CloseRows(); }
 
-std::shared_ptr<arrow::RecordBatchReader> Session::Query(const std::string& statements) {
-  return Run(statements, Parse(statements));
+  Result Execute(const std::string& text, const Execution& how) {
+    return Guard([&] {
+      EndStatement();
+      Statement statement = ParseStatement(text);
+      if (auto* control = std::get_if<Control>(&statement)) return Steer(*control);
+      RequireNotFailed();
+      bool alone = !workspace_ && !how.more_follow;
+      for (int attempt = 1;; ++attempt) {
+        try {
+          return Try(statement, text, how, alone);
+        } catch (const Error& error) {
+          if (error.kind() != ErrorKind::kConflict || !alone || attempt == kAttempts) throw;
+          Rollback();
+        }
+      }
+    });
+  }
+
+  void EndGroup() {
+    Guard([&] { Conclude(/*commit=*/status_ == TransactionStatus::kIdle); });
+  }
+
+  void Fail() {
+    Rollback();
+    if (status_ == TransactionStatus::kOpen) status_ = TransactionStatus::kFailed;
+  }
+
+  std::vector<Column> Describe(const std::string& text) {
+    return Guard([&] {
+      Statement statement = ParseStatement(text);
+      const auto* query = std::get_if<Query>(&statement);
+      const auto* change = std::get_if<Change>(&statement);
+      if (!query && (!change || change->returning.empty())) return std::vector<Column>();
+      RequireNotFailed();
+      bool alone = !workspace_;
+      std::string planned =
+          Planning([&] { return query ? PlanQuery(*query) : ReturningShape(*planner_, *change); });
+      std::vector<Column> columns = ColumnsOf(statement, planned);
+      Conclude(/*commit=*/alone);
+      return columns;
+    });
+  }
+
+  std::vector<RowSet> Locate(const lake::Table& table, std::span<const iceberg::DataFile> files,
+                             const std::string& condition) {
+    return Guard([&] {
+      // What parses both bare and in brackets cannot close them.
+      engine().Parse("SELECT 1 WHERE " + condition);
+      std::string head = "SELECT _tarn_file, _tarn_row FROM (";
+      std::string stub = "SELECT 1";
+      std::string planned = Planning([&] {
+        return planner_->Plan(std::format("{}{}) {} WHERE ({}\n)", head, stub,
+                                          QuoteIdentifier(table.entry.name.name), condition));
+      });
+      planned.replace(
+          head.size(), stub.size(),
+          LocatedRowsQuery(lake_.files().storage, table.metadata, files, engine_->gateway()));
+      std::vector<RowSet> found(files.size());
+      stream_ = engine_->Query(planned);
+      while (BatchPtr rows = Unwrap(stream_->Next(), "run the query")) {
+        const auto& indexes = As<arrow::Int64Array>(*rows->columns()[0]);
+        const auto& positions = As<arrow::Int64Array>(*rows->columns()[1]);
+        for (int64_t i = 0; i < rows->num_rows(); ++i)
+          found.at(indexes.Value(i)).add(static_cast<uint32_t>(positions.Value(i)));
+      }
+      Conclude(/*commit=*/true);
+      return found;
+    });
+  }
+
+  void Cancel() {
+    std::scoped_lock lock(alarm_mutex_);
+    if (alarm_) alarm_->Ring();
+  }
+
+  TransactionStatus status() const { return status_; }
+  const Settings& settings() const { return settings_; }
+
+ private:
+  Engine& engine() {
+    if (!engine_) engine_.emplace(lake_, options_, client_.sandboxed);
+    return *engine_;
+  }
+
+  // Any failure fails the transaction.
+  template <typename Work>
+  std::invoke_result_t<Work> Guard(const Work& work) {
+    try {
+      return work();
+    } catch (...) {
+      Error error = CurrentError();
+      const char* state = SqlState(error);
+      std::string message = error.what();
+      try {
+        throw;
+      } catch (const Failure& failure) {
+        state = failure.sql_state();
+      } catch (const std::exception&) {
+        // DuckDB quotes the query as it was planned, which is not what was written.
+        if (size_t quote = message.rfind("\n\nLINE "); message.contains("_tarn_"))
+          message = message.substr(0, quote);
+      }
+      Failure failure(error.kind(), state, message, error.mend());
+      if (alarm_ && alarm_->token().stop_requested() && error.kind() != ErrorKind::kUnknownOutcome)
+        failure = alarm_->Reason();
+      Fail();
+      throw Failure(failure);
+    }
+  }
+
+  void RequireNotFailed() const {
+    if (status_ == TransactionStatus::kFailed)
+      throw Failure(ErrorKind::kInvalidInput, "25P02", "the transaction has failed",
+                    "End it with ROLLBACK.");
+  }
+
+  Result Try(const Statement& statement, const std::string& text, const Execution& how,
+             bool alone) {
+    Begin();
+    if (alone) workspace_->mode().one_statement = true;
+    Outcome outcome = Planning([&] {
+      if (std::holds_alternative<Change>(statement)) engine_->CheckSyntax(text);
+      return std::visit([&](const auto& kind) { return Run(kind); }, statement);
+    });
+    Result result{.command = outcome.command, .count = outcome.count, .notices = planner_->notices};
+    bool commit = status_ == TransactionStatus::kIdle && !how.more_follow;
+    if (outcome.query.empty()) {
+      Conclude(commit);
+      return result;
+    }
+    if (how.with_columns) result.columns = ColumnsOf(statement, outcome.query);
+    const auto* query = std::get_if<Query>(&statement);
+    stream_ = engine_->Query((query && !query->explain.empty() ? query->explain + " " : "") +
+                             outcome.query);
+    auto next = [this, commit] {
+      return Guard([&] {
+        BatchPtr batch = Unwrap(stream_->Next(), "run the query");
+        if (!batch) Conclude(commit);
+        return batch;
+      });
+    };
+    auto rows = std::make_shared<Rows>(stream_->schema(), next, [this] { CloseRows(); });
+    rows_ = rows;
+    result.rows = rows;
+    return result;
+  }
+
+  // Begins a statement, and runs `work` until its view of the catalog holds.
+  template <typename Work>
+  std::invoke_result_t<Work> Planning(const Work& work) {
+    EndStatement();
+    Begin();
+    {
+      std::scoped_lock lock(alarm_mutex_);
+      alarm_.emplace(settings_.timeout(), [this] { engine_->Interrupt(); });
+    }
+    engine_->SetStop(alarm_->token());
+    for (;;) {
+      workspace_->Look(alarm_->token());
+      planner_.emplace(*engine_,
+                       Scope{*workspace_, local_.temporaries, options_, settings_.search_path()},
+                       local_.stand_ins, client_);
+      try {
+        return work();
+      } catch (const Stale&) {
+        planner_->Clear();
+      }
+    }
+  }
+
+  std::string PlanQuery(const Query& query) {
+    if (auto shown = settings_.Show(query.shown)) return *shown;
+    return planner_->Plan(settings_.Substitute(FromPostgres(query.text)));
+  }
+
+  Outcome Run(const Query& query) {
+    const char* command = !query.explain.empty() ? "EXPLAIN"
+                          : !query.shown.empty() ? "SHOW"
+                                                 : "SELECT";
+    return {.command = command, .query = PlanQuery(query)};
+  }
+  Outcome Run(const Set& set) {
+    settings_.Apply(set, *planner_, local_.stand_ins);
+    return {.command = set.values.empty() ? "RESET" : "SET"};
+  }
+  Outcome Run(const Control&) {
+    throw Error(ErrorKind::kInternal, "it is not run like the others");
+  }
+  Outcome Run(const auto& statement) { return sql::Execute(*planner_, statement); }
+
+  std::vector<Column> ColumnsOf(const Statement& statement, const std::string& planned) {
+    const auto* query = std::get_if<Query>(&statement);
+    if (!query || query->explain.empty()) return engine_->Describe(planned);
+    return {{"explain_key", "VARCHAR"}, {"explain_value", "VARCHAR"}};
+  }
+
+  Result Steer(const Control& control) {
+    Result result{.command = control.command};
+    if (control.command == "COMMIT" || control.command == "ROLLBACK") {
+      if (std::exchange(status_, TransactionStatus::kIdle) == TransactionStatus::kFailed)
+        result.command = "ROLLBACK";
+      if (result.command == "ROLLBACK") Rollback();
+      // So that waiting for a turn can be cancelled.
+      if (workspace_) Planning([] {});
+      Conclude(/*commit=*/true);
+      return result;
+    }
+    RequireNotFailed();
+    if (control.for_session) {
+      settings_.repeatable = control.repeatable.value_or(settings_.repeatable);
+      settings_.read_only = control.read_only.value_or(settings_.read_only);
+      return result;
+    }
+    if (control.command == "BEGIN") status_ = TransactionStatus::kOpen;
+    if (status_ != TransactionStatus::kOpen) return result;
+    Begin();
+    Workspace::Mode& mode = workspace_->mode();
+    if (control.repeatable) workspace_->Look({});
+    mode = {.repeatable = control.repeatable.value_or(mode.repeatable),
+            .read_only = control.read_only.value_or(mode.read_only)};
+    return result;
+  }
+
+  void Begin() {
+    if (workspace_) return;
+    engine().Run("BEGIN");
+    before_ = local_;
+    workspace_.emplace(lake_, options_, client_, known_);
+    workspace_->mode() = {.repeatable = settings_.repeatable, .read_only = settings_.read_only};
+  }
+
+  void Conclude(bool commit) {
+    commit &= workspace_.has_value();
+    stream_.reset();
+    if (commit) workspace_->Commit();
+    EndStatement();
+    if (!commit) return;
+    engine_->Run("COMMIT");
+    workspace_.reset();
+  }
+
+  void Rollback() {
+    CloseRows();
+    planner_.reset();
+    EndStatement();
+    if (!workspace_) return;
+    workspace_.reset();
+    local_ = before_;
+    try {
+      engine_->Run("ROLLBACK");
+    } catch (const Error&) {
+      return;  // A COMMIT that has failed leaves DuckDB with no transaction.
+    }
+  }
+
+  void CloseRows() {
+    if (std::shared_ptr<Rows> rows = std::exchange(rows_, {}).lock()) rows->next = nullptr;
+    stream_.reset();
+    std::scoped_lock lock(alarm_mutex_);
+    alarm_.reset();
+  }
+
+  void EndStatement() {
+    CloseRows();
+    if (!engine_) return;
+    engine_->SetStop({});
+    if (planner_) planner_->Clear();
+    planner_.reset();
+    engine_->gateway().Forget();
+    if (workspace_) workspace_->EndStatement();
+  }
+
+  lake::Lake& lake_;
+  Options options_;
+  Client client_;
+  Settings settings_;
+  std::optional<Engine> engine_;
+  KnownTables known_;
+  Local local_;
+
+  // These last for a transaction. One that was not begun with BEGIN has the status idle.
+  TransactionStatus status_ = TransactionStatus::kIdle;
+  std::optional<Workspace> workspace_;
+  Local before_;
+
+  // These last for a statement.
+  std::optional<Planner> planner_;
+  std::shared_ptr<arrow::RecordBatchReader> stream_;
+  std::weak_ptr<Rows> rows_;
+  std::mutex alarm_mutex_;
+  std::optional<Alarm> alarm_;
+};
+
+Session::Session(lake::Lake& lake, Options options, Client client)
+    : state_(std::make_unique<State>(lake, std::move(options), std::move(client))) {}
+Session::~Session() = default;
+
+Result Session::Execute(const std::string& statement, const Execution& how) {
+  return state_->Execute(statement, how);
 }
+void Session::EndGroup() { state_->EndGroup(); }
+void Session::Fail() { state_->Fail(); }
+std::vector<Column> Session::Describe(const std::string& statement) {
+  return state_->Describe(statement);
+}
+void Session::Cancel() { state_->Cancel(); }
+TransactionStatus Session::status() const { return state_->status(); }
+std::map<std::string, std::string> Session::settings() const { return state_->settings().values(); }
 
 std::vector<RowSet> Session::Locate(const lake::Table& table,
                                     std::span<const iceberg::DataFile> files,
                                     const std::string& condition) {
-  // What parses both bare and in brackets cannot close them.
-  Parse("SELECT 1 WHERE " + condition);
-  std::string filter =
-      std::format("{} WHERE ({}\n)", QuoteIdentifier(table.entry.name.name), condition);
-  Json tree = Parse("SELECT 1 FROM (SELECT 1) " + filter);
-  std::vector<RowSet> found(files.size());
-  if (files.empty()) {
-    Run(std::format("FROM ({}) {}", ScanQuery(lake_.files().storage, table, gateway_), filter),
-        tree);
-    return found;
-  }
-  auto reader = Run(std::format("SELECT _tarn_file, _tarn_row FROM ({}) {}",
-                                LocatedRowsQuery(table.metadata, files, gateway_), filter),
-                    tree);
-  while (BatchPtr rows = Unwrap(reader->Next(), "run the query")) {
-    const auto& indexes = As<arrow::Int64Array>(*rows->columns()[0]);
-    const auto& positions = As<arrow::Int64Array>(*rows->columns()[1]);
-    for (int64_t i = 0; i < rows->num_rows(); ++i)
-      found.at(indexes.Value(i)).add(static_cast<uint32_t>(positions.Value(i)));
-  }
-  return found;
+  return state_->Locate(table, files, condition);
 }
 
-std::shared_ptr<arrow::RecordBatchReader> Session::Run(const std::string& statements,
-                                                       const Json& tree) {
-  References references;
-  references.Collect(tree);
-  std::vector<catalog::TableEntry> entries = lake_.catalog().Tables();
-  for (const catalog::TableName& name : references.tables) {
-    references.catalog |= std::ranges::none_of(
-        entries, [&](const catalog::TableEntry& entry) { return Folded(entry.name) == name; });
-  }
-  struct Result {
-    std::map<std::string, catalog::Hold> pins;
-    std::shared_ptr<arrow::RecordBatchReader> reader;
-  };
-  auto result = std::make_shared<Result>();
-  for (const catalog::TableEntry& entry : entries) {
-    if (references.catalog || references.tables.contains(Folded(entry.name)))
-      result->pins[entry.id] = lake_.catalog().locks().Pin(entry.id);
-  }
-  // Read again, because a pin keeps only what is current from then on.
-  for (const catalog::TableEntry& entry : lake_.catalog().Tables()) {
-    if (result->pins.contains(entry.id))
-      DefineView(entry, references.tables.contains(Folded(entry.name)));
-  }
-  result->reader = duckdb_.Query(statements);
-  return {result, result->reader.get()};
-}
-
-// A table that cannot be read, such as one whose owner has expired its files, fails only the
-// queries that name it.
-void Session::DefineView(const catalog::TableEntry& entry, bool named) {
-  std::string schema = QuoteIdentifier(catalog::Dotted(entry.name.name_space));
-  std::string view = schema + "." + QuoteIdentifier(entry.name.name);
-  try {
-    duckdb_.Run(std::format(
-        "CREATE SCHEMA IF NOT EXISTS {}; CREATE OR REPLACE VIEW {} AS {}", schema, view,
-        ScanQuery(lake_.files().storage, lake::LoadTable(lake_.files(), entry), gateway_)));
-  } catch (const Error& error) {
-    if (named) throw error.Within(entry.name.ToString());
-    LogWarning(error.Within(entry.name.ToString()).Describe());
-    duckdb_.Run("DROP VIEW IF EXISTS " + view);
-  }
-}
-
-Json Session::Parse(const std::string& statements) {
-  auto reader = duckdb_.Query(
-      std::format("SELECT json_serialize_sql({})::VARCHAR", QuoteLiteral(statements)));
-  Json tree = Json::parse(ValueText(*Unwrap(reader->Next(), "parse the query")->column(0), 0),
-                          nullptr, /*allow_exceptions=*/false);
-  if (!tree.is_object()) throw Error(ErrorKind::kInvalidInput, "cannot parse the query");
-  if (tree.value("error_type", "") == "parser")
-    throw Error(ErrorKind::kInvalidInput, tree.value("error_message", ""));
-  if (tree.value("error", false)) {
-    throw Error(ErrorKind::kInvalidInput, "only queries can be run",
-                "Use SELECT, FROM, DESCRIBE, SUMMARIZE or SHOW. A PIVOT needs an IN list.");
-  }
-  if (tree["statements"].empty()) throw Error(ErrorKind::kUsage, "there is no statement to run");
-  return tree;
+bool MayWrite(std::string_view script) {
+  return std::ranges::any_of(Tokenize(script),
+                             [](const Token& token) { return token.Is("create"); });
 }
 
 }  // namespace tarn::sql

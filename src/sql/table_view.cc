@@ -9,38 +9,14 @@
 #include "core/text.h"
 #include "core/time.h"
 #include "iceberg/bounds.h"
+#include "sql/columns.h"
+#include "sql/types.h"
 
 namespace tarn::sql {
 namespace {
 
 using iceberg::Field;
 using iceberg::TypeId;
-
-std::string DuckDbType(const iceberg::Type& type) {
-  auto child = [&](size_t index) { return DuckDbType(type.children[index].type); };
-  switch (type.id) {
-    case TypeId::kList:
-      return child(0) + "[]";
-    case TypeId::kMap:
-      return std::format("map({}, {})", child(0), child(1));
-    case TypeId::kStruct: {
-      std::vector<std::string> members;
-      members.reserve(type.children.size());
-      for (const Field& field : type.children)
-        members.push_back(QuoteIdentifier(field.name) + " " + child(members.size()));
-      return std::format("struct({})", Join(members, ", "));
-    }
-    case TypeId::kBinary:
-    case TypeId::kFixed:
-      return "blob";
-    case TypeId::kTimestampTzNs:
-      return "timestamptz";
-    case TypeId::kUnknown:
-      return "int";
-    default:
-      return iceberg::TypeName(type);  // DuckDB knows Iceberg's other names.
-  }
-}
 
 // As text, which DuckDB casts to the column's type.
 std::string DefaultLiteral(const Field& field) {
@@ -96,20 +72,39 @@ std::string UnionAll(std::span<const std::string> queries) {
                      UnionAll(queries.subspan(half)));
 }
 
+// Files that one call of read_parquet reads.
+struct Batch {
+  std::vector<std::string> paths;
+  std::vector<std::string> indexes;  // Among the table's files.
+  int64_t rows = 0;
+  std::string filter;
+
+  void Add(std::string path, size_t index, const lake::TableFile& file) {
+    paths.push_back(std::move(path));
+    indexes.push_back(std::to_string(index));
+    rows += file.data.record_count;
+  }
+};
+
 // Inside, columns are named by id, so that none can clash with file_row_number.
-std::string ScanById(const std::vector<Field>& fields, const std::string& paths,
-                     const std::string& filter, std::vector<std::string> columns = {}) {
+std::string ScanById(const std::vector<Field>& fields, const Batch& files, bool located) {
   std::vector<std::string> schema;
-  bool numbered = !filter.empty() || !columns.empty();
+  std::vector<std::string> columns;
   for (const Field& field : fields) {
     schema.push_back(std::format("{0}: {{name: 'c{0}', type: {1}, default_value: {2}}}", field.id,
                                  QuoteLiteral(DuckDbType(field.type)), DefaultLiteral(field)));
     columns.push_back(std::format("c{} AS {}", field.id, QuoteIdentifier(field.name)));
   }
+  if (located)
+    columns.push_back(std::format(
+        "([{}]::BIGINT[])[file_index::BIGINT + 1] AS _tarn_file, file_row_number AS _tarn_row",
+        Join(files.indexes, ", ")));
+  // Given a schema, DuckDB opens no file before it orders the joins.
   return std::format(
-      "SELECT {} FROM read_parquet([{}], schema = MAP {{{}}}, hive_partitioning = false{}){}",
-      Join(columns, ", "), paths, Join(schema, ", "), numbered ? ", file_row_number = true" : "",
-      filter);
+      "SELECT {} FROM read_parquet([{}], schema = MAP {{{}}}, hive_partitioning = false, "
+      "explicit_cardinality = {}{}){}",
+      Join(columns, ", "), Join(files.paths, ", "), Join(schema, ", "), files.rows,
+      located || !files.filter.empty() ? ", file_row_number = true" : "", files.filter);
 }
 
 // For a table with imported files, which may have no ids. Nothing for a file that has them.
@@ -159,41 +154,53 @@ class NestedNames {
   std::map<std::pair<int, std::string>, int> id_of_;
 };
 
-}  // namespace
-
-std::string ScanQuery(const Storage& storage, const lake::Table& table, FileGateway& gateway) {
+std::string Scan(const Storage& storage, const lake::Table& table, std::span<const size_t> chosen,
+                 FileGateway& gateway, bool located) {
   const std::vector<Field>& fields = table.metadata.schema().fields;
   bool mapped = table.metadata.properties.contains(iceberg::kNameMapping);
   std::vector<std::string> scans;
-  std::vector<std::string> whole_files;
-  for (const lake::TableFile& file : table.files) {
-    std::string path = PathLiteral(gateway.PathOf(file.data));
+  Batch whole_files;
+  for (size_t index : chosen) {
+    const lake::TableFile& file = table.files[index];
+    std::string path = PathLiteral(gateway.PathOf(storage, file.data));
     if (auto by_name = mapped ? ScanByName(storage, table.metadata, file, path) : std::nullopt) {
       scans.push_back(*by_name);
     } else if (file.deleted.isEmpty()) {
-      whole_files.push_back(path);
+      whole_files.Add(path, index, file);
     } else {
-      scans.push_back(ScanById(fields, path, DeletedFilter(file)));
+      Batch alone{.filter = DeletedFilter(file)};
+      alone.Add(path, index, file);
+      scans.push_back(ScanById(fields, alone, located));
     }
   }
-  if (!whole_files.empty()) scans.push_back(ScanById(fields, Join(whole_files, ", "), ""));
+  if (!whole_files.paths.empty()) scans.push_back(ScanById(fields, whole_files, located));
   if (!scans.empty()) return UnionAll(scans);
-
-  std::vector<std::string> nulls;
-  nulls.reserve(fields.size());
-  for (const Field& field : fields)
-    nulls.push_back(
-        std::format("NULL::{} AS {}", DuckDbType(field.type), QuoteIdentifier(field.name)));
-  return std::format("SELECT {} WHERE false", Join(nulls, ", "));
+  return std::format("SELECT *{} FROM ({})",
+                     located ? ", 0::BIGINT AS _tarn_file, 0::BIGINT AS _tarn_row" : "",
+                     NoRowsQuery(fields));
 }
 
-std::string LocatedRowsQuery(const iceberg::TableMetadata& table,
+}  // namespace
+
+std::string ScanQuery(const Storage& storage, const lake::Table& table,
+                      std::span<const size_t> chosen, FileGateway& gateway) {
+  return Scan(storage, table, chosen, gateway, /*located=*/false);
+}
+
+std::string LocatedScanQuery(const Storage& storage, const lake::Table& table,
+                             std::span<const size_t> chosen, FileGateway& gateway) {
+  return Scan(storage, table, chosen, gateway, /*located=*/true);
+}
+
+std::string LocatedRowsQuery(const Storage& storage, const iceberg::TableMetadata& table,
                              std::span<const iceberg::DataFile> files, FileGateway& gateway) {
-  std::vector<std::string> paths;
-  paths.reserve(files.size());
-  for (const iceberg::DataFile& file : files) paths.push_back(PathLiteral(gateway.PathOf(file)));
-  return ScanById(table.schema().fields, Join(paths, ", "), "",
-                  {"file_index::BIGINT AS _tarn_file", "file_row_number AS _tarn_row"});
+  lake::Table whole{.metadata = table};
+  std::vector<size_t> all;
+  for (const iceberg::DataFile& file : files) {
+    all.push_back(whole.files.size());
+    whole.files.push_back({.data = file});
+  }
+  return LocatedScanQuery(storage, whole, all, gateway);
 }
 
 void RequireScannable(const iceberg::TableMetadata& table) {

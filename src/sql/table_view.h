@@ -8,13 +8,18 @@
 
 namespace tarn::sql {
 
-// A DuckDB query that gives the rows of the table: its files read by field id, each filtered by a
-// bitmap of its deleted rows.
-std::string ScanQuery(const Storage& storage, const lake::Table& table, FileGateway& gateway);
+// A DuckDB query that gives the rows of the `chosen` files of the table: read by field id, and each
+// filtered by a bitmap of its deleted rows.
+std::string ScanQuery(const Storage& storage, const lake::Table& table,
+                      std::span<const size_t> chosen, FileGateway& gateway);
 
-// Every row of `files`, deleted or not, with two more columns: the index of its file as
-// `_tarn_file`, and its position as `_tarn_row`.
-std::string LocatedRowsQuery(const iceberg::TableMetadata& table,
+// The same with two more columns: the index of a row's file as `_tarn_file`, and its position as
+// `_tarn_row`.
+std::string LocatedScanQuery(const Storage& storage, const lake::Table& table,
+                             std::span<const size_t> chosen, FileGateway& gateway);
+
+// The same for every row of `files`, deleted or not.
+std::string LocatedRowsQuery(const Storage& storage, const iceberg::TableMetadata& table,
                              std::span<const iceberg::DataFile> files, FileGateway& gateway);
 
 // Throws if the table has columns that such a query could get wrong.

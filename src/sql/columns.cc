@@ -1,0 +1,55 @@
+#include "sql/columns.h"
+
+#include <format>
+
+#include "core/text.h"
+#include "sql/failure.h"
+#include "sql/types.h"
+
+namespace tarn::sql {
+
+std::string DefaultProperty(int field_id) { return std::format("tarn.default.{}", field_id); }
+
+std::vector<ColumnDefinition> ColumnsOf(const iceberg::TableMetadata& table) {
+  std::vector<ColumnDefinition> columns;
+  for (const iceberg::Field& field : table.schema().fields) {
+    auto given = table.properties.find(DefaultProperty(field.id));
+    columns.push_back({.name = field.name,
+                       .type = DuckDbType(field.type),
+                       .default_value = given == table.properties.end() ? "" : given->second,
+                       .required = field.required});
+  }
+  return columns;
+}
+
+std::string ColumnText(const ColumnDefinition& column) {
+  std::string text = std::format("{} {}", QuoteIdentifier(column.name), column.type);
+  if (!column.default_value.empty()) text += std::format(" DEFAULT ({})", column.default_value);
+  return column.required ? text + " NOT NULL" : text;
+}
+
+std::optional<size_t> FindColumn(const std::vector<ColumnDefinition>& columns,
+                                 const std::string& name) {
+  for (auto [index, column] : std::views::enumerate(columns)) {
+    if (AsciiLower(column.name) == AsciiLower(name)) return index;
+  }
+  return std::nullopt;
+}
+
+size_t RequireColumn(const std::vector<ColumnDefinition>& columns, const std::string& name) {
+  if (std::optional<size_t> index = FindColumn(columns, name)) return *index;
+  auto names =
+      columns | std::views::transform(&ColumnDefinition::name) | std::ranges::to<std::vector>();
+  throw Missing("column", name, std::format("Did you mean {}?", Nearest(name, names)));
+}
+
+std::string NoRowsQuery(const std::vector<iceberg::Field>& fields) {
+  std::vector<std::string> nulls;
+  nulls.reserve(fields.size());
+  for (const iceberg::Field& field : fields)
+    nulls.push_back(
+        std::format("NULL::{} AS {}", DuckDbType(field.type), QuoteIdentifier(field.name)));
+  return std::format("SELECT {} WHERE false", Join(nulls, ", "));
+}
+
+}  // namespace tarn::sql

@@ -1,0 +1,108 @@
+#include "sql/engine.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <format>
+
+#include "core/crypto.h"
+#include "core/text.h"
+#include "core/threads.h"
+#include "core/value_text.h"
+#include "sql/failure.h"
+
+namespace tarn::sql {
+namespace {
+
+namespace fs = std::filesystem;
+
+catalog::Hold LockSpill(catalog::Catalog& catalog, const std::string& name) {
+  return catalog.locks().Take(name, catalog::Duty::kStatement, Duration(0));
+}
+
+bool MayReadElsewhere(lake::Lake& lake, const Options& options) {
+  return IsRemote(lake.files().root) || !lake.files().external.empty() ||
+         !options.catalogs.empty() ||
+         !std::ranges::all_of(lake.catalog().Tables(), &catalog::TableEntry::managed);
+}
+
+}  // namespace
+
+Engine::Engine(lake::Lake& lake, const Options& options, bool sandboxed) : gateway_(duckdb_) {
+  std::string spill_name = "tarn-sql-" + RandomHex(16);
+  fs::path spill = fs::temp_directory_path();
+  // A project with no lake yet is left as it is.
+  if (fs::exists(options.spill_folder.parent_path())) {
+    spill = options.spill_folder;
+    if (fs::create_directory(spill)) fs::permissions(spill, fs::perms::owner_all);
+    RemoveDeadSpills(lake.catalog(), spill);
+    spill_lock_ = LockSpill(lake.catalog(), spill_name);
+  }
+  const Limits& limits = options.limits;
+  int64_t machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  Run(std::format(
+      "SET temp_directory = {}; SET memory_limit = '{}B'; SET enable_progress_bar = false; "
+      "SET TimeZone = 'UTC'; ATTACH ':memory:' AS lake; USE lake; DETACH memory",
+      QuoteLiteral((spill / spill_name).string()),
+      limits.memory_bytes > 0 ? limits.memory_bytes : machine_bytes / 4));
+  if (limits.threads > 0) Run(std::format("SET threads = {}", limits.threads));
+  if (sandboxed) gateway_.Confine(lake.files().root, MayReadElsewhere(lake, options));
+}
+
+std::shared_ptr<arrow::RecordBatchReader> Engine::Query(const std::string& sql) {
+  ThrowIfStopped(stop_);
+  return duckdb_.Query(sql);
+}
+
+void Engine::Run(const std::string& sql) {
+  ThrowIfStopped(stop_);
+  duckdb_.Run(sql);
+}
+
+std::vector<std::vector<std::string>> Engine::Rows(const std::string& sql) {
+  std::vector<std::vector<std::string>> rows;
+  for (const BatchPtr& batch : Unwrap(Query(sql)->ToRecordBatches(), "run the query")) {
+    for (int64_t at = 0; at < batch->num_rows(); ++at) {
+      std::vector<std::string>& row = rows.emplace_back();
+      for (const ArrayPtr& column : batch->columns())
+        row.push_back(column->IsNull(at) ? "" : ValueText(*column, at));
+    }
+  }
+  return rows;
+}
+
+Json Engine::Parse(const std::string& sql) {
+  Json tree = Serialize(sql);
+  if (tree.value("error", false) || tree.at("statements").size() != 1) {
+    throw Failure(
+        ErrorKind::kInvalidInput, "0A000", "only a query can stand here",
+        "Use SELECT, FROM, VALUES, DESCRIBE, SUMMARIZE or SHOW. A PIVOT needs an IN list.");
+  }
+  return std::move(tree["statements"][0]["node"]);
+}
+
+std::vector<Column> Engine::Describe(const std::string& query) {
+  std::vector<Column> columns;
+  for (const auto& row : Rows(std::format("DESCRIBE ({}\n)", query)))
+    columns.push_back({.name = row[0], .type = row[1]});
+  return columns;
+}
+
+Json Engine::Serialize(const std::string& sql) {
+  std::string text =
+      Value(std::format("SELECT json_serialize_sql({})::VARCHAR", QuoteLiteral(sql)));
+  Json tree = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!tree.is_object()) throw Error(ErrorKind::kInvalidInput, "cannot parse the query");
+  if (tree.value("error_type", "") == "parser")
+    throw Failure(ErrorKind::kInvalidInput, "42601", tree.value("error_message", ""));
+  return tree;
+}
+
+void RemoveDeadSpills(catalog::Catalog& catalog, const fs::path& spill_folder) {
+  std::error_code absent;
+  for (const fs::directory_entry& folder : fs::directory_iterator(spill_folder, absent)) {
+    if (LockSpill(catalog, folder.path().filename())) fs::remove_all(folder, absent);
+  }
+}
+
+}  // namespace tarn::sql

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "clients/duckdb.h"
+#include "lake/lake.h"
+#include "sql/file_gateway.h"
+#include "sql/options.h"
+#include "sql/result.h"
+
+namespace tarn::sql {
+
+// A session's own DuckDB. One that is sandboxed can open no file outside the lake, whatever it is
+// made to run. For one thread and one result at a time, apart from Interrupt.
+class Engine {
+ public:
+  Engine(lake::Lake& lake, const Options& options, bool sandboxed);
+
+  // Nothing is run once it has been requested.
+  void SetStop(std::stop_token stop) { stop_ = std::move(stop); }
+  void Interrupt() { duckdb_.Interrupt(); }
+
+  std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& sql);
+  void Run(const std::string& sql);
+  // For small results. NULL is empty text.
+  std::vector<std::vector<std::string>> Rows(const std::string& sql);
+  std::string Value(const std::string& sql) { return Rows(sql).at(0).at(0); }
+
+  // The syntax tree of a query. Throws unless `sql` is just one.
+  Json Parse(const std::string& sql);
+  // For any statement.
+  void CheckSyntax(const std::string& sql) { Serialize(sql); }
+  std::vector<Column> Describe(const std::string& query);
+
+  FileGateway& gateway() { return gateway_; }
+
+ private:
+  Json Serialize(const std::string& sql);
+
+  catalog::Hold spill_lock_;
+  DuckDb duckdb_;
+  FileGateway gateway_;
+  std::stop_token stop_;
+};
+
+// Removes what sessions had spilled when they were killed.
+void RemoveDeadSpills(catalog::Catalog& catalog, const std::filesystem::path& spill_folder);
+
+}  // namespace tarn::sql

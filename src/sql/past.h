@@ -1,0 +1,18 @@
+// Time travel, and the tables that describe a table.
+#pragma once
+
+#include <string>
+
+#include "lake/table.h"
+
+namespace tarn::sql {
+
+// These throw if there is no such snapshot. `version` is its id, or the name of a tag or a branch.
+const iceberg::Snapshot& SnapshotOfVersion(const lake::Table& table, const std::string& version);
+// The newest that is kept and was current by then.
+const iceberg::Snapshot& SnapshotAtTime(const lake::Table& table, int64_t millis);
+
+std::string SnapshotsQuery(const iceberg::TableMetadata& table);
+std::string FilesQuery(const lake::Table& table);
+
+}  // namespace tarn::sql

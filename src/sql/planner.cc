@@ -1,0 +1,285 @@
+#include "sql/planner.h"
+
+#include <algorithm>
+#include <format>
+
+#include "core/json_members.h"
+#include "core/text.h"
+#include "sql/failure.h"
+#include "sql/past.h"
+#include "sql/pg_catalog.h"
+#include "sql/pruning.h"
+#include "sql/table_view.h"
+#include "sql/view_metadata.h"
+
+namespace tarn::sql {
+namespace {
+
+constexpr int kDeepestView = 64;
+
+// A query's text, to be edited where its syntax tree points.
+class Text {
+ public:
+  explicit Text(const std::string& query) : query_(query), tokens_(Tokenize(query)) {}
+
+  // The tokens of the first `parts` of the name that `node` begins with.
+  std::span<const Token> NameOf(const Json& node, const Path& name, size_t parts) const {
+    size_t offset = std::min(node.at("query_location").get<size_t>(), query_.size());
+    auto first = std::ranges::lower_bound(tokens_, query_.data() + offset, {},
+                                          [](const Token& token) { return token.text.data(); });
+    std::span<const Token> rest(first, tokens_.end());
+    for (size_t i = 0; i < parts; ++i) {
+      if (2 * i >= rest.size() || AsciiLower(rest[2 * i].Value()) != AsciiLower(name[i]))
+        throw Unsupported("this way to write " + Join(name, "."));
+    }
+    return rest.first((2 * parts) - 1);
+  }
+
+  bool Follows(std::span<const Token> name, std::initializer_list<std::string_view> words) const {
+    return name.data() != tokens_.data() && std::ranges::any_of(words, [&](std::string_view word) {
+             return (name.data() - 1)->Is(word);
+           });
+  }
+
+  // Returns what is in the parentheses of the AT clause after a table's name.
+  Cursor CutAtClause(std::span<const Token> name) {
+    Cursor cursor({&name.back() + 1, tokens_.data() + tokens_.size()});
+    cursor.Until({"at ("});
+    const Token& first = cursor.tokens().front();
+    cursor.Next();
+    Cursor inside = cursor.Group();
+    edits_.push_back({.part = Between(first, *(&inside.tokens().back() + 1))});
+    return inside;
+  }
+
+  void Replace(std::span<const Token> tokens, std::string replacement) {
+    edits_.push_back({Between(tokens.front(), tokens.back()), std::move(replacement)});
+  }
+
+  std::string Edited() const { return ApplyEdits(query_, edits_); }
+
+ private:
+  const std::string& query_;
+  std::vector<Token> tokens_;
+  std::vector<Edit> edits_;
+};
+
+Path Lower(Path path) {
+  for (std::string& part : path) part = AsciiLower(part);
+  return path;
+}
+
+// The table gets an alias, so columns like shop.orders.id must lose their schema. Returns the
+// alias.
+std::string Unqualify(const References& references, const TableReference& table,
+                      const catalog::TableName& name, Text& text) {
+  auto [schema, own] = Folded(name);
+  bool has_namesake = std::ranges::any_of(references.tables, [&](const TableReference& other) {
+    return other.alias.empty() && AsciiLower(other.path.back()) == own &&
+           Lower(other.path) != Lower(table.path);
+  });
+  std::string alias = QuoteIdentifier(name.name);
+  for (const Json* column : references.qualified_columns) {
+    Path path = Lower(column->at("column_names"));
+    size_t at = path.size() > 3 && path[1] == schema && path[2] == own ? 1 : 0;
+    if ((path[at] != schema && path[at] != "lake") || path[at + 1] != own) continue;
+    if (has_namesake) alias = QuoteIdentifier(name.ToString());
+    text.Replace(text.NameOf(*column, path, at + 2), alias);
+  }
+  return alias;
+}
+
+bool LooksLikeFile(const Path& path) {
+  static const std::set<std::string> kEndings = {"csv", "json", "parquet"};
+  return path.size() == 1 ? path[0].contains('.') : kEndings.contains(AsciiLower(path.back()));
+}
+
+}  // namespace
+
+std::string Planner::PlanAsView(const std::string& query, std::vector<std::string> search_path,
+                                bool temporary) {
+  Demand(++depth_ <= kDeepestView, "views are nested over {} deep, or in a circle", kDeepestView);
+  Scope scope = scope_;
+  scope.search_path = std::move(search_path);
+  scope.with_temporaries = temporary;
+  // Another engine may have written it.
+  std::vector<std::string> statements = SplitStatements(query);
+  Demand(statements.size() == 1, "a view is one query");
+  std::string planned = Plan(statements[0], scope, /*sandboxed=*/true);
+  --depth_;
+  return planned;
+}
+
+void Planner::RequireSelfContained(const std::string& expression) {
+  Json tree = engine_.Parse(std::format("SELECT ({})", expression));
+  References references(tree);
+  RequireAllowed(references, /*sandboxed=*/true);
+  Demand(references.tables.empty() && references.table_functions.empty(), "{} cannot read a table",
+         expression);
+}
+
+std::string Planner::Scratch() { return std::format("temp.main._tarn_rows_{}", ++scratch_tables_); }
+
+void Planner::Clear() {
+  std::string drops;
+  for (const std::string& view : std::views::values(views_))
+    drops += std::format("DROP VIEW {};", view);
+  for (; scratch_tables_ > 0; --scratch_tables_)
+    drops += std::format("DROP TABLE IF EXISTS temp.main._tarn_rows_{};", scratch_tables_);
+  views_.clear();
+  if (!drops.empty()) engine_.Run(drops);
+}
+
+std::string Planner::Plan(const std::string& query, const Scope& scope, bool sandboxed) {
+  Json tree = engine_.Parse(query);
+  References references(tree);
+  RequireAllowed(references, sandboxed);
+  if (ListsCatalog(references) && !std::exchange(listed_, true))
+    stand_ins_.SyncAll(engine_, scope_);
+  if (references.tables.empty()) return query;
+
+  Text text(query);
+  for (const TableReference& table : references.tables) {
+    std::span<const Token> name = text.NameOf(*table.node, table.path, table.path.size());
+    bool described = text.Follows(name, {"describe", "desc", "show"});
+    Cursor at = table.node->at("at_clause").is_null() ? Cursor({}) : text.CutAtClause(name);
+    std::optional<std::string> source = Resolve(table, at, described, scope, sandboxed);
+    if (!source) continue;
+    bool is_target = table.path == Path{kTarget};
+    if (is_target && target_.entry && AsciiLower(table.alias) == AsciiLower(target_.name.name))
+      Unqualify(references, {.path = {target_.name.name}}, target_.entry->name, text);
+    if (table.alias.empty() && !described && !text.Follows(name, {"table", "summarize"})) {
+      Named named = scope.Find(table.path);
+      *source +=
+          " AS " + Unqualify(references, table, named.entry ? named.entry->name : named.name, text);
+    }
+    text.Replace(name, *source);
+  }
+  return text.Edited();
+}
+
+std::optional<std::string> Planner::Resolve(const TableReference& reference, Cursor at,
+                                            bool described, const Scope& scope, bool sandboxed) {
+  Path path = reference.path;
+  if (path == Path{kTarget} && target_.exists() && depth_ == 0) return ScanTarget(reference);
+  Named named = scope.Find(path);
+  std::string part;
+  if (size_t dollar = path.back().rfind('$');
+      dollar != std::string::npos && !named.entry && !named.temporary) {
+    std::string suffix = AsciiLower(path.back().substr(dollar + 1));
+    if (suffix == "snapshots" || suffix == "files") {
+      part = suffix;
+      path.back().resize(dollar);
+      named = scope.Find(path);
+    }
+  }
+  if (!named.exists()) {
+    if (!LooksLikeFile(path)) scope.ThrowMissing(path, "table");
+    if (sandboxed) throw Refused("a file cannot be read on the SQL port or in a view");
+    return std::nullopt;
+  }
+  bool plain = at.done() && part.empty();
+  bool is_lake_table = named.entry && !named.is_view();
+  if (named.attached || (is_lake_table && !(plain && described)))
+    return ScanTable(named,
+                     {reference.node, path, reference.alias, reference.filter,
+                      reference.may_be_null, reference.shares_columns},
+                     at, part, scope, sandboxed);
+  Demand(plain, "{} has no snapshots", Join(path, "."));
+  if (is_lake_table) return stand_ins_.Sync(engine_, scope_, *named.entry);
+  if (named.is_view()) return ExpandView(named);
+  return named.temporary ? named.temporary->InDuckDb() : ResolveSystem(named, sandboxed);
+}
+
+std::optional<std::string> Planner::ResolveSystem(const Named& named, bool sandboxed) {
+  auto [schema, name] = Folded(named.name);
+  if (!std::exchange(listed_, true)) stand_ins_.SyncAll(engine_, scope_);
+  if (schema != "information_schema") {
+    if (std::optional<std::string> query = PgCatalogQuery(name)) return std::format("({})", *query);
+  }
+  if (sandboxed && (name == "pg_settings" || name == "duckdb_logs"))
+    throw Refused(name + " cannot be read on the SQL port or in a view");
+  return std::nullopt;
+}
+
+std::string Planner::ExpandView(const Named& named) {
+  const std::optional<Temporary>& temporary = named.temporary;
+  std::string key = temporary ? temporary->InDuckDb() : named.entry->id;
+  if (expanded_.contains(key)) return expanded_[key];
+  if (temporary)
+    return expanded_[key] = Define(PlanAsView(temporary->query, temporary->search_path, true));
+  const catalog::TableName& name = named.entry->name;
+  ViewDefinition view = ReadView(workspace().View(*named.entry));
+  if (view.query.empty())
+    throw Unsupported(
+        std::format("the view {}, which has no SQL in the dialect duckdb,", name.ToString()));
+  return expanded_[key] = Define(PlanAsView(view.query, {view.name_space, name.name_space}, false));
+}
+
+std::string Planner::ScanTable(const Named& named, const TableReference& reference, Cursor at,
+                               const std::string& part, const Scope& scope, bool sandboxed) {
+  const OutsideTable* outside = named.attached ? &Fetch(named, reference.path) : nullptr;
+  const lake::Files& io = outside ? outside->files : workspace().lake().files();
+  lake::Table loaded;
+  if (outside) loaded = {.entry = outside->entry, .metadata = outside->metadata};
+  const lake::Table* table = outside ? &loaded : &workspace().Read(*named.entry);
+  if (part == "snapshots") return Define(SnapshotsQuery(table->metadata));
+
+  std::optional<int64_t> snapshot_id;
+  if (at.Take("version =>")) {
+    std::string query = std::format("SELECT ({})::VARCHAR", at.Text());
+    snapshot_id =
+        SnapshotOfVersion(*table, engine_.Value(Plan(query, scope, sandboxed))).snapshot_id;
+  } else if (!at.done()) {
+    at.Expect("timestamp =>");
+    std::string query = std::format("SELECT epoch_us(({})::TIMESTAMPTZ)", at.Text());
+    std::string micros = engine_.Value(Plan(query, scope, sandboxed));
+    Demand(!micros.empty(), "AT needs a time, and not NULL or infinity");
+    const iceberg::Snapshot& snapshot =
+        SnapshotAtTime(*table, FloorDiv(std::stoll(micros), kMicrosPerMilli));
+    snapshot_id = snapshot.snapshot_id;
+    std::string notice = std::format(
+        "{} is read as of snapshot {}, from {}", table->entry.name.ToString(), snapshot.snapshot_id,
+        FormatTimestamp(snapshot.timestamp_ms * kMicrosPerMilli, true));
+    if (!std::ranges::contains(notices, notice)) notices.push_back(notice);
+  }
+  if (snapshot_id) {
+    table = &(loaded = lake::LoadSnapshot(io, table->entry, table->metadata, *snapshot_id));
+  } else if (outside && loaded.metadata.current_snapshot_id) {
+    loaded = lake::LoadSnapshot(io, outside->entry, outside->metadata,
+                                *loaded.metadata.current_snapshot_id);
+    loaded.metadata.current_schema_id = outside->metadata.current_schema_id;
+  }
+  if (part == "files") return Define(FilesQuery(*table));
+  RequireScannable(table->metadata);
+  return Define(
+      ScanQuery(io.storage, *table, FilesToRead(engine_, *table, reference), engine_.gateway()));
+}
+
+std::string Planner::ScanTarget(const TableReference& reference) {
+  if (target_.temporary)
+    return Define("SELECT *, 0::BIGINT AS _tarn_file, rowid AS _tarn_row FROM " +
+                  target_.temporary->InDuckDb());
+  const lake::Table& table = workspace().Read(*target_.entry);
+  return Define(LocatedScanQuery(workspace().lake().files().storage, table,
+                                 FilesToRead(engine_, table, reference), engine_.gateway()));
+}
+
+const OutsideTable& Planner::Fetch(const Named& named, const Path& path) {
+  std::string name = Join(path, ".");
+  if (client_.principal.limited())
+    throw Refused(std::format("{} may not use the catalog {}", client_.principal.name, path[0]));
+  if (auto known = fetched_.find(AsciiLower(name)); known != fetched_.end()) return known->second;
+  std::optional<OutsideTable> table = (*named.attached)(named.name);
+  if (!table) throw Missing("table", name);
+  return fetched_.emplace(AsciiLower(name), std::move(*table)).first->second;
+}
+
+std::string Planner::Define(const std::string& query) {
+  if (auto known = views_.find(query); known != views_.end()) return known->second;
+  std::string name = std::format("temp.main._tarn_{}", views_.size());
+  engine_.Run(std::format("CREATE TEMP VIEW {} AS {}", name, query));
+  return views_[query] = name;
+}
+
+}  // namespace tarn::sql

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sql/engine.h"
+#include "sql/references.h"
+#include "sql/scope.h"
+#include "sql/stand_ins.h"
+
+namespace tarn::sql {
+
+// In a query for a change, the table that is changed. It has two more columns, `_tarn_file` and
+// `_tarn_row`, that tell where a row is.
+inline constexpr const char* kTarget = "_tarn_target";
+
+// Makes a client's queries into ones that DuckDB can run, for one statement. Each name of a lake
+// table or view gives way to a temporary view over the files that the query needs. No text of a
+// client reaches DuckDB without having been checked here.
+class Planner {
+ public:
+  Planner(Engine& engine, Scope scope, StandIns& stand_ins, const Client& client)
+      : engine_(engine), scope_(std::move(scope)), stand_ins_(stand_ins), client_(client) {}
+
+  Engine& engine() const { return engine_; }
+  const Scope& scope() const { return scope_; }
+  Workspace& workspace() const { return scope_.workspace; }
+  bool sandboxed() const { return client_.sandboxed; }
+
+  // These may throw Stale.
+  std::string Plan(const std::string& query) { return Plan(query, scope_, sandboxed()); }
+  // The same, by the rules for a view's query.
+  std::string PlanAsView(const std::string& query, std::vector<std::string> search_path,
+                         bool temporary);
+
+  // Throws unless it is an expression that needs no table, no file and no setting.
+  void RequireSelfContained(const std::string& expression);
+
+  void SetTarget(const Named& target) { target_ = target; }
+  // Names a temporary table for the statement's own use.
+  std::string Scratch();
+  // Drops all that it has made.
+  void Clear();
+
+  std::vector<std::string> notices;
+
+ private:
+  std::string Plan(const std::string& query, const Scope& scope, bool sandboxed);
+  // The text that is to stand for a table's name. Nothing leaves it to DuckDB.
+  std::optional<std::string> Resolve(const TableReference& reference, Cursor at, bool described,
+                                     const Scope& scope, bool sandboxed);
+  std::optional<std::string> ResolveSystem(const Named& named, bool sandboxed);
+  std::string ExpandView(const Named& named);
+  std::string ScanTable(const Named& named, const TableReference& reference, Cursor at,
+                        const std::string& part, const Scope& scope, bool sandboxed);
+  std::string ScanTarget(const TableReference& reference);
+  const OutsideTable& Fetch(const Named& named, const Path& path);
+  std::string Define(const std::string& query);
+
+  Engine& engine_;
+  Scope scope_;
+  StandIns& stand_ins_;
+  const Client& client_;
+  Named target_;
+  std::map<std::string, std::string> views_;  // By their queries.
+  std::map<std::string, std::string> expanded_;
+  std::map<std::string, OutsideTable> fetched_;
+  int scratch_tables_ = 0;
+  int depth_ = 0;
+  bool listed_ = false;
+};
+
+}  // namespace tarn::sql

@@ -1,0 +1,26 @@
+// Where the result of a change query goes.
+#pragma once
+
+#include <string>
+
+#include "lake/draft.h"
+#include "sql/planner.h"
+
+namespace tarn::sql {
+
+// What to do where several rows of the result update one row of the table.
+enum class Repeats : uint8_t { kTakeFirst, kRefuse };
+
+// These return how many rows were changed.
+
+int64_t ApplyToDraft(Planner& planner, const std::string& planned, lake::Draft& draft,
+                     Repeats repeats);
+
+// Puts the result in the scratch table `staged`, with each row of the table in it at most once.
+int64_t Stage(Engine& engine, const std::string& planned, const std::string& staged,
+              Repeats repeats);
+
+// Appends the rows of a query that has the table's columns in their order, cast to their types.
+int64_t Append(Planner& planner, const std::string& planned, lake::Draft& draft);
+
+}  // namespace tarn::sql

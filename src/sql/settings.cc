@@ -1,0 +1,180 @@
+#include "sql/settings.h"
+
+#include <algorithm>
+#include <format>
+
+#include "core/json_members.h"
+#include "core/quantity.h"
+#include "core/text.h"
+#include "sql/failure.h"
+
+namespace tarn::sql {
+namespace {
+
+// These can be set only to what they are, in one of these spellings.
+const std::map<std::string, std::set<std::string>>& Fixed() {
+  static const std::map<std::string, std::set<std::string>> kFixed = {
+      {"DateStyle", {"iso", "iso, mdy", "iso,mdy", "iso, ymd", "iso, dmy"}},
+      {"IntervalStyle", {"postgres"}},
+      {"bytea_output", {"hex"}},
+      {"client_encoding", {"utf8", "utf-8", "unicode", "sql_ascii"}},
+      {"integer_datetimes", {}},
+      {"is_superuser", {}},
+      {"max_identifier_length", {}},
+      {"max_index_keys", {}},
+      {"server_encoding", {}},
+      {"server_version", {}},
+      {"server_version_num", {}},
+      {"session_authorization", {}},
+      {"standard_conforming_strings", {"on", "true"}}};
+  return kFixed;
+}
+
+bool IsDuckDbs(const std::string& name) {
+  return name == "TimeZone" || name == "default_order" || name == "default_null_order" ||
+         name == "integer_division" || name == "preserve_insertion_order";
+}
+
+Duration ParseTimeout(const std::string& text) {
+  Units units = kMilliseconds;
+  units["min"] = units["m"];
+  std::optional<int64_t> millis = ParseQuantity(text, units);
+  if (!millis) millis = ParseQuantity(text + "ms", units);
+  Demand(millis.has_value(), "statement_timeout is a time like 500ms, 30s or 5min");
+  return Duration(*millis);
+}
+
+}  // namespace
+
+Settings::Settings(const Limits& limits, const Client& client)
+    : limits_(limits),
+      defaults_({{"DateStyle", "ISO, MDY"},
+                 {"IntervalStyle", "postgres"},
+                 {"TimeZone", "UTC"},
+                 {"application_name", ""},
+                 {"bytea_output", "hex"},
+                 {"client_encoding", "UTF8"},
+                 {"client_min_messages", "notice"},
+                 {"default_null_order", "nulls_last"},
+                 {"default_order", "asc"},
+                 {"extra_float_digits", "1"},
+                 {"integer_datetimes", "on"},
+                 {"integer_division", "false"},
+                 {"is_superuser", "off"},
+                 {"max_identifier_length", "255"},
+                 {"max_index_keys", "32"},
+                 {"preserve_insertion_order", "true"},
+                 {"search_path", "main"},
+                 {"server_encoding", "UTF8"},
+                 {"server_version", "14.0"},
+                 {"server_version_num", "140000"},
+                 {"session_authorization", client.principal.id},
+                 {"standard_conforming_strings", "on"},
+                 {"statement_timeout", "0"}}),
+      values_(defaults_) {}
+
+void Settings::Apply(const Set& set, Planner& planner, StandIns& stand_ins) {
+  Engine& engine = planner.engine();
+  if (set.variable) {
+    std::string name = QuoteIdentifier(set.name);
+    return engine.Run(set.values.empty() ? "RESET VARIABLE " + name
+                                         : std::format("SET VARIABLE {} = ({})", name,
+                                                       planner.Plan("SELECT " + set.values[0])));
+  }
+  if (set.name.empty()) {
+    for (const auto& [name, value] : defaults_) {
+      if (values_[name] != value) Apply({.name = name}, planner, stand_ins);
+    }
+    return;
+  }
+  std::string name = AsciiLower(set.name);
+  std::string value = Join(set.values, ", ");
+  if (name == "schema" || name == "search_path") return SetSearchPath(set, planner, stand_ins);
+  if (!planner.sandboxed() && (name == "memory_limit" || name == "threads"))
+    return engine.Run(set.values.empty() ? "RESET " + name
+                                         : std::format("SET {} = {}", name, QuoteLiteral(value)));
+  auto known =
+      std::ranges::find(defaults_, name, [](const auto& item) { return AsciiLower(item.first); });
+  if (known == defaults_.end())
+    throw Refused(set.name + " is not a setting that can be changed here");
+  name = known->first;
+  if (Fixed().contains(name)) {
+    if (set.values.empty() || Fixed().at(name).contains(AsciiLower(value))) return;
+    throw Unsupported(std::format("a {} other than {}", name, known->second));
+  }
+  if (set.values.empty()) value = known->second;
+  if (name == "statement_timeout") timeout_ = ParseTimeout(value);
+  if (IsDuckDbs(name)) engine.Run(std::format("SET {} = {}", name, QuoteLiteral(value)));
+  values_[name] = value;
+}
+
+Duration Settings::timeout() const {
+  if (timeout_.count() == 0 || limits_.timeout.count() == 0)
+    return std::max(timeout_, limits_.timeout);
+  return std::min(timeout_, limits_.timeout);
+}
+
+std::optional<std::string> Settings::Show(const std::string& name) const {
+  auto setting = Find(name);
+  if (!setting) return std::nullopt;
+  return std::format("SELECT {} AS {}", QuoteLiteral(setting->second),
+                     QuoteIdentifier(setting->first));
+}
+
+std::string Settings::Substitute(const std::string& query) const {
+  std::vector<Token> tokens = Tokenize(query);
+  std::vector<Edit> edits;
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    Cursor call{std::span<const Token>(tokens).subspan(at)};
+    call.Take("pg_catalog .");
+    if (!call.Take("current_setting (") || call.Peek().kind != Token::Kind::kString ||
+        !call.Peek(1).Is(")"))
+      continue;
+    if (auto setting = Find(call.Peek().Value()))
+      edits.push_back(
+          {Between(tokens[at], call.Peek(1)), std::format("({})", QuoteLiteral(setting->second))});
+  }
+  return ApplyEdits(query, std::move(edits));
+}
+
+std::optional<std::pair<std::string, std::string>> Settings::Find(const std::string& name) const {
+  std::string wanted = AsciiLower(name);
+  if (wanted == "time zone") wanted = "timezone";
+  if (wanted == "transaction isolation level" || wanted == "transaction_isolation")
+    return std::pair("transaction_isolation", repeatable ? "repeatable read" : "read committed");
+  if (wanted == "transaction_read_only") return std::pair(wanted, read_only ? "on" : "off");
+  for (const auto& setting : values_) {
+    if (AsciiLower(setting.first) == wanted) return setting;
+  }
+  return std::nullopt;
+}
+
+void Settings::SetSearchPath(const Set& set, Planner& planner, StandIns& stand_ins) {
+  bool must_exist = AsciiLower(set.name) == "schema";
+  std::vector<std::string> path;
+  for (const std::string& value : set.values) {
+    for (const std::string& item : must_exist ? std::vector{value} : Split(value, ',')) {
+      std::string schema(Trim(item));
+      if (schema.starts_with("lake.")) schema.erase(0, schema.find('.') + 1);
+      if (schema.size() > 1 && schema.starts_with('"') && schema.ends_with('"'))
+        schema = Token{.kind = Token::Kind::kQuotedName, .text = schema}.Value();
+      if (!schema.empty()) path.push_back(schema);
+    }
+  }
+  Workspace& workspace = planner.workspace();
+  std::vector<std::string> present;
+  for (const std::string& schema : path) {
+    if (must_exist) workspace.RequireReach(schema);
+    std::optional<std::string> found =
+        workspace.Reaches(schema) ? workspace.FindNamespace(schema) : std::nullopt;
+    if (must_exist && !found) throw Missing("schema", schema);
+    if (found) present.push_back(stand_ins.EnsureSchema(planner.engine(), *found));
+  }
+  present.emplace_back("lake.main");
+  planner.engine().Run("SET search_path = " + QuoteLiteral(Join(present, ",")));
+  values_["search_path"] = path.empty() ? "main" : Join(path, ", ");
+  search_path_ = std::move(path);
+  search_path_.emplace_back("main");
+}
+
+}  // namespace tarn::sql

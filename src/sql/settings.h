@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sql/planner.h"
+#include "sql/statement.h"
+
+namespace tarn::sql {
+
+// What SET changes and SHOW shows. A rollback leaves them as they are.
+class Settings {
+ public:
+  Settings(const Limits& limits, const Client& client);
+
+  void Apply(const Set& set, Planner& planner, StandIns& stand_ins);
+
+  const std::map<std::string, std::string>& values() const { return values_; }
+  const std::vector<std::string>& search_path() const { return search_path_; }
+  Duration timeout() const;
+
+  // The query for SHOW of a setting, if `name` is one.
+  std::optional<std::string> Show(const std::string& name) const;
+  // With the values in the place of calls like current_setting('TimeZone').
+  std::string Substitute(const std::string& query) const;
+
+  bool repeatable = false;
+  bool read_only = false;
+
+ private:
+  std::optional<std::pair<std::string, std::string>> Find(const std::string& name) const;
+  void SetSearchPath(const Set& set, Planner& planner, StandIns& stand_ins);
+
+  Limits limits_;
+  std::map<std::string, std::string> defaults_;
+  std::map<std::string, std::string> values_;
+  std::vector<std::string> search_path_ = {"main"};
+  Duration timeout_{0};
+};
+
+}  // namespace tarn::sql

@@ -1,0 +1,28 @@
+// Gives a lake table the columns and the arrangement that a statement asks for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lake/draft.h"
+#include "sql/planner.h"
+#include "sql/statement.h"
+
+namespace tarn::sql {
+
+// With its type as DuckDB spells it. Throws if its type or its default will not do.
+ColumnDefinition Checked(Planner& planner, ColumnDefinition column);
+
+// Throws unless it is a table whose columns SQL may change.
+lake::Draft& EditDefinition(Workspace& workspace, const catalog::TableEntry& entry, Intent intent);
+
+// For a table with no rows. A column that it had, by name and type, keeps its id.
+void Define(Workspace& workspace, const Create& create,
+            const std::vector<ColumnDefinition>& columns, lake::Draft& draft);
+
+// Any step but a new name for the table. Its column has been Checked.
+void Redefine(Planner& planner, const Alter& alter, const catalog::TableEntry& entry);
+
+void SetFields(Workspace& workspace, const std::vector<iceberg::Field>& fields, lake::Draft& draft);
+
+}  // namespace tarn::sql

@@ -1,0 +1,148 @@
+#include "sql/types.h"
+
+#include <arrow/util/string.h>
+
+#include <format>
+#include <map>
+
+#include "core/text.h"
+#include "sql/cursor.h"
+#include "sql/failure.h"
+
+namespace tarn::sql {
+namespace {
+
+using iceberg::Type;
+using enum iceberg::TypeId;
+
+constexpr int kUuidBytes = 16;
+
+const std::map<std::string, Type>& Primitives() {
+  static const std::map<std::string, Type> kTypes = {{"BOOLEAN", {kBoolean}},
+                                                     {"TINYINT", {kInt}},
+                                                     {"SMALLINT", {kInt}},
+                                                     {"INTEGER", {kInt}},
+                                                     {"UTINYINT", {kInt}},
+                                                     {"USMALLINT", {kInt}},
+                                                     {"\"NULL\"", {kInt}},
+                                                     {"BIGINT", {kLong}},
+                                                     {"UINTEGER", {kLong}},
+                                                     {"UBIGINT", {kDecimal, 20}},
+                                                     {"HUGEINT", {kDecimal, 38}},
+                                                     {"UHUGEINT", {kDecimal, 38}},
+                                                     {"FLOAT", {kFloat}},
+                                                     {"DOUBLE", {kDouble}},
+                                                     {"DATE", {kDate}},
+                                                     {"TIME", {kTime}},
+                                                     {"TIMESTAMP", {kTimestamp}},
+                                                     {"TIMESTAMP_S", {kTimestamp}},
+                                                     {"TIMESTAMP_MS", {kTimestamp}},
+                                                     {"TIMESTAMP WITH TIME ZONE", {kTimestampTz}},
+                                                     {"UUID", {kUuid}},
+                                                     {"BLOB", {kBinary}},
+                                                     {"VARCHAR", {kString}},
+                                                     {"JSON", {kString}},
+                                                     {"ENUM", {kString}},
+                                                     {"INTERVAL", {kString}},
+                                                     {"BIT", {kString}},
+                                                     {"TIME WITH TIME ZONE", {kString}},
+                                                     {"BIGNUM", {kString}}};
+  return kTypes;
+}
+
+Type ParseType(Cursor cursor, int& last_id) {
+  auto field = [&](const std::string& name, Type type) {
+    return iceberg::Field{
+        .id = ++last_id, .name = name, .type = std::move(type), .required = false};
+  };
+  std::string name = cursor.Until({"(", "[", "collate"}).Text();
+  std::vector<Cursor> parts = cursor.At("(") ? cursor.Group().Items() : std::vector<Cursor>();
+  Type type;
+  if (name == "DECIMAL") {
+    type = {kDecimal, std::stoi(parts.at(0).Text()), std::stoi(parts.at(1).Text())};
+  } else if (name == "MAP") {
+    type.id = kMap;
+    type.children.push_back(field("key", ParseType(parts.at(0), last_id)));
+    type.children.push_back(field("value", ParseType(parts.at(1), last_id)));
+    type.children[0].required = true;
+  } else if (name == "STRUCT") {
+    type.id = kStruct;
+    for (Cursor& part : parts) {
+      std::string member = part.Name();
+      if (!part.Peek().is_name() || part.At("with"))
+        throw Unsupported("storing a struct whose fields have no names", "Write it like {'a': 1}.");
+      type.children.push_back(field(member, ParseType(part, last_id)));
+    }
+  } else if (Primitives().contains(name)) {
+    type = Primitives().at(name);
+  } else {
+    throw Unsupported("storing the type " + name, "Cast it to another.");
+  }
+  for (const Token& token : cursor.tokens()) {
+    if (!token.Is("[")) continue;
+    iceberg::Field element = field("element", std::move(type));
+    type = Type{kList};
+    type.children.push_back(std::move(element));
+  }
+  return type;
+}
+
+ArrayPtr ParseUuids(const arrow::StringArray& texts) {
+  arrow::FixedSizeBinaryBuilder builder(arrow::fixed_size_binary(kUuidBytes));
+  for (std::optional<std::string_view> text : texts) {
+    std::string digits(text.value_or(""));
+    std::erase(digits, '-');
+    std::array<uint8_t, kUuidBytes> bytes{};
+    if (digits.size() == 2 * bytes.size()) Check(arrow::ParseHexValues(digits, bytes.data()));
+    Check(text ? builder.Append(bytes.data()) : builder.AppendNull());
+  }
+  return Unwrap(builder.Finish());
+}
+
+}  // namespace
+
+std::string DuckDbType(const Type& type) {
+  auto child = [&](size_t index) { return DuckDbType(type.children[index].type); };
+  switch (type.id) {
+    case kList:
+      return child(0) + "[]";
+    case kMap:
+      return std::format("map({}, {})", child(0), child(1));
+    case kStruct: {
+      std::vector<std::string> members;
+      members.reserve(type.children.size());
+      for (const iceberg::Field& field : type.children)
+        members.push_back(QuoteIdentifier(field.name) + " " + child(members.size()));
+      return std::format("struct({})", Join(members, ", "));
+    }
+    case kBinary:
+    case kFixed:
+      return "blob";
+    case kTimestampTzNs:
+      return "timestamptz";
+    case kUnknown:
+      return "int";
+    default:
+      return iceberg::TypeName(type);  // DuckDB knows Iceberg's other names.
+  }
+}
+
+Type StoredType(const std::string& duckdb_type, int& last_id) {
+  std::vector<Token> tokens = Tokenize(duckdb_type);
+  return ParseType(Cursor(tokens), last_id);
+}
+
+ArrayPtr Conform(const ArrayPtr& values, const TypePtr& type) {
+  if (type->id() == arrow::Type::FIXED_SIZE_BINARY)
+    return ParseUuids(As<arrow::StringArray>(*values));
+  Invariant(values->type_id() == type->id() && values->type()->num_fields() == type->num_fields(),
+            "DuckDB gives the type that it was asked for");
+  std::shared_ptr<arrow::ArrayData> data = values->data()->Copy();
+  data->type = type;
+  for (int i = 0; i < type->num_fields(); ++i)
+    data->child_data[i] =
+        Conform(arrow::MakeArray(data->child_data[i]), type->field(i)->type())->data();
+  return arrow::MakeArray(data);
+}
+
+}  // namespace tarn::sql

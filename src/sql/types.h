@@ -1,0 +1,20 @@
+// Between DuckDB's types and Iceberg's.
+#pragma once
+
+#include <string>
+
+#include "core/arrow.h"
+#include "iceberg/schema.h"
+
+namespace tarn::sql {
+
+std::string DuckDbType(const iceberg::Type& type);
+
+// What a column of a type, as DESCRIBE spells it, is stored as. Nested fields take the ids after
+// `last_id`. Throws for a type that would lose values.
+iceberg::Type StoredType(const std::string& duckdb_type, int& last_id);
+
+// DuckDB's values of DuckDbType(T), as those of ToArrow(T), which is `type`.
+ArrayPtr Conform(const ArrayPtr& values, const TypePtr& type);
+
+}  // namespace tarn::sql

@@ -1,0 +1,24 @@
+// Iceberg views in DuckDB's dialect, as their metadata's JSON.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "iceberg/schema.h"
+
+namespace tarn::sql {
+
+struct ViewDefinition {
+  std::string query;       // Empty if it has none in this dialect.
+  std::string name_space;  // For the names in it that have none.
+  std::vector<iceberg::Field> fields;
+  std::string comment;
+};
+
+ViewDefinition ReadView(const Json& view);
+
+// The next version of `base`, which is null for a new view. Other dialects stay only if the query
+// does.
+Json WriteView(const Json& base, const ViewDefinition& definition);
+
+}  // namespace tarn::sql

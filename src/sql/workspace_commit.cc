@@ -1,0 +1,191 @@
+// Workspace::Commit and its steps, and what is left to do without one.
+#include <algorithm>
+
+#include "catalog/holds.h"
+#include "catalog/leftovers.h"
+#include "catalog/namespaces.h"
+#include "core/log.h"
+#include "core/threads.h"
+#include "lake/expiry.h"
+#include "lake/transaction.h"
+#include "sql/failure.h"
+#include "sql/workspace.h"
+
+namespace tarn::sql {
+namespace {
+
+using catalog::Duty;
+using catalog::TableEntry;
+
+constexpr Duration kTurnPatience{10'000};
+
+}  // namespace
+
+Workspace::~Workspace() {
+  try {
+    CleanUp();
+  } catch (...) {
+    LogWarning(CurrentError().Within("unused files stay for now").Describe());
+  }
+}
+
+void Workspace::Commit() {
+  if (changes_.empty() && namespaces_.empty()) return;
+  catalog::Catalog& catalog = lake_.catalog();
+  // In the order of their ids, so that two commits never wait for each other.
+  for (const auto& [id, changed] : changes_) {
+    if (changed.draft && !changed.is_new()) TakeTurn(id);
+  }
+  lake::Transaction transaction(lake_);
+  std::vector<catalog::Hold> turns;
+  std::vector<catalog::TableSwap> views;
+  for (Changed& changed : std::views::values(changes_)) {
+    if (changed.dropped) continue;
+    if (!changed.view.is_null()) views.push_back(WriteView(changed));
+    if (!changed.draft || !changed.draft->changed()) continue;
+    try {
+      Prepare(changed, turns);
+      transaction.Add(*changed.draft);
+    } catch (const lake::Overtaken&) {
+      throw Conflict(changed.name.ToString());
+    }
+  }
+  ThrowIfStopped(stop_);
+
+  // After an unknown outcome they may be in use.
+  std::vector<std::string> files = std::exchange(uncommitted_files_, {});
+  try {
+    catalog.database().Transact([&] {
+      VacateNames();
+      transaction.Commit();
+      catalog.Commit(views);
+      SettleNames();
+      for (const std::string& id : held_) EndHold(catalog, id, holder_);
+      for (const auto& [action, target] : notes_) {
+        access::Record(catalog, {.who = client_.principal.name,
+                                 .address = client_.address,
+                                 .action = action,
+                                 .target = target});
+      }
+    });
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUnknownOutcome) uncommitted_files_ = std::move(files);
+    throw;
+  }
+  turns.clear();
+  turns_.clear();
+  held_.clear();
+  for (const Error& failure : transaction.FollowUp()) LogWarning(failure.Describe());
+}
+
+void Workspace::Prepare(Changed& changed, std::vector<catalog::Hold>& turns) {
+  lake::Draft& draft = *changed.draft;
+  for (const lake::TableFile& file : draft.files() | std::views::drop(draft.committed_files()))
+    uncommitted_files_.push_back(file.data.file_path);
+  if (changed.is_new()) return draft.Rename(changed.name);
+
+  const TableEntry& base = changed.base;
+  catalog::TableLocks& locks = lake_.catalog().locks();
+  if ((!base.owner.empty() && !locks.Take(base.id, Duty::kInsisting, kTurnPatience, stop_)) ||
+      !turns.emplace_back(locks.Take(base.id, Duty::kCommit, kTurnPatience, stop_)))
+    throw lake::Overtaken(base);
+  std::optional<TableEntry> latest = lake_.catalog().FindTable(base.id);
+  if (!latest || latest->location != base.location ||
+      (changed.intent == Intent::kExact &&
+       latest->metadata_location != draft.table().entry.metadata_location))
+    throw lake::Overtaken(base);
+  if (changed.intent == Intent::kAppend) CatchUp(changed, *latest);
+  if (!base.owner.empty()) changed.draft->MarkEdited();
+}
+
+catalog::TableSwap Workspace::WriteView(Changed& changed) {
+  catalog::TableSwap swap{.table = changed.base,
+                          .expected_location = changed.base.metadata_location};
+  swap.table.name = changed.name;
+  swap.table.metadata_location =
+      lake::NextMetadataLocation(changed.base.location + "/metadata", swap.expected_location);
+  lake_.files().storage.Write(swap.table.metadata_location, changed.view.dump());
+  uncommitted_files_.push_back(swap.table.metadata_location);
+  return swap;
+}
+
+// Afterwards every name that the transaction takes is free, though tables may be trading them.
+void Workspace::VacateNames() {
+  catalog::Catalog& catalog = lake_.catalog();
+  for (const auto& [id, changed] : changes_) {
+    const TableEntry& base = changed.base;
+    if (changed.is_new()) continue;
+    std::optional<TableEntry> now = catalog.FindTable(id);
+    if (!now || now->name != base.name || now->location != base.location)
+      throw Conflict(base.name.ToString());
+    if (!changed.dropped) {
+      if (changed.name != base.name) catalog.Rename(id, {"", id});
+      continue;
+    }
+    catalog.RemoveTable(id);
+    EndHolds(catalog, id);
+    if (!base.managed || !IsInside(base.location, lake_.files().root)) continue;
+    AddLeftover(catalog, {.location = base.location,
+                          .table_id = id,
+                          .name_space = base.name.name_space,
+                          .dropped_millis = NowMillis(),
+                          .purge = true,
+                          .patient = true});
+  }
+  catalog::Namespaces namespaces(catalog);
+  for (const auto& [name, exists] : namespaces_) {
+    if (!exists) continue;
+    std::string namesake = namespaces.Namesake(name);
+    if (!namesake.empty() && !namespaces_.contains(namesake)) throw Conflict(catalog::Dotted(name));
+    namespaces.Ensure(name);
+  }
+  for (const Changed& changed : std::views::values(changes_)) {
+    if (changed.dropped || (!changed.is_new() && changed.name == changed.base.name)) continue;
+    const std::string& name_space = changed.name.name_space;
+    if (catalog.FindIgnoringCase(changed.name) ||
+        (name_space != "main" && !namespaces.Properties(name_space)))
+      throw Conflict(changed.name.ToString());
+  }
+}
+
+void Workspace::SettleNames() {
+  catalog::Catalog& catalog = lake_.catalog();
+  for (const auto& [id, changed] : changes_) {
+    if (changed.dropped) continue;
+    catalog.Rename(id, changed.name);
+    if (changed.is_new()) RemoveLeftover(catalog, changed.base.location);
+  }
+  catalog::Namespaces namespaces(catalog);
+  // Nested ones come first.
+  for (const auto& [name, exists] : std::views::reverse(namespaces_)) {
+    if (exists) continue;
+    auto has = [&](bool views) { return !catalog.Page({name, ""}, views, 1).empty(); };
+    if (has(false) || has(true) || !namespaces.Children(name).empty())
+      throw Conflict(catalog::Dotted(name));
+    namespaces.Remove(name);
+  }
+}
+
+void Workspace::CleanUp() {
+  catalog::Catalog& catalog = lake_.catalog();
+  for (const std::string& id : held_) EndHold(catalog, id, holder_);
+  std::vector<catalog::Leftover> unborn;
+  bool drops = false;
+  for (const auto& [id, changed] : changes_) {
+    drops |= changed.dropped;
+    if (changed.is_new()) unborn.push_back({.location = changed.base.location, .table_id = id});
+    if (!changed.draft) continue;
+    const lake::Draft& draft = *changed.draft;
+    for (const lake::TableFile& file : draft.files() | std::views::drop(draft.committed_files()))
+      uncommitted_files_.push_back(file.data.file_path);
+  }
+  changes_.clear();
+  pins_.clear();
+  turns_.clear();
+  if (!uncommitted_files_.empty()) lake_.files().storage.RemoveAll(uncommitted_files_);
+  // One that was committed is no longer on the list, and so stays.
+  for (const catalog::Leftover& leftover : unborn) lake::SweepLeftover(lake_, leftover);
+  if (drops) lake::SweepLeftovers(lake_);
+}
+
+}  // namespace tarn::sql
