@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "service/dbt_profile.h"
 
 namespace tarn::service {
 namespace {
@@ -14,6 +15,7 @@ struct Setup {
   std::string catalog;  // Its URI. It has no character that any engine's quoting would mind.
   std::string tokens;
   std::optional<Cloud> cloud;
+  bool url_is_given = false;
 
   void WarnIfLocal(std::string_view engine) const {
     if (!cloud)
@@ -229,10 +231,41 @@ std::string Athena(const Setup& setup) {
          "DATABASES;\n";
 }
 
-const std::map<std::string, std::string (*)(const Setup&)> kEngines = {
-    {"athena", Athena}, {"bigquery", BigQuery},   {"databricks", Databricks},
-    {"duckdb", DuckDb}, {"pyiceberg", PyIceberg}, {"snowflake", Snowflake},
-    {"spark", Spark},   {"trino", Trino}};
+std::string HostOf(std::string url) {
+  url.erase(0, url.find("://") + 3);
+  return url.starts_with('[') ? url.substr(1, url.find(']') - 1)
+                              : url.substr(0, url.find_first_of(":/"));
+}
+
+std::string Dbt(const Setup& setup) {
+  const project::ServeOptions& serve = setup.project.serve;
+  if (serve.sql_host.empty())
+    throw Error(ErrorKind::kUsage, "dbt needs the SQL port, which is off",
+                "Set `serve.sql`, or use `tarn dbt build`.");
+  bool everywhere = serve.sql_host == "0.0.0.0" || serve.sql_host == "::";
+  DbtTarget target;
+  target.host = setup.url_is_given || everywhere ? HostOf(setup.catalog) : serve.sql_host;
+  target.port = serve.sql_port;
+  target.user = "{{ env_var('TARN_CLIENT_ID') }}";
+  return std::format(
+      R"text(# Save as profiles.yml. Later releases of dbt-duckdb have no `remote` mode, so:
+#   {}
+# Set TARN_CLIENT_ID and {} to what `tarn credentials create` printed.
+# The server reads no client's files, so seeds must be sent to it. In dbt_project.yml:
+#   profile: {}
+#   seeds:
+#     +fast: false
+{})text",
+      kDbtInstall, kDbtPasswordVariable, kDbtProfileName, DbtProfile(target));
+}
+
+const auto& Texts() {
+  static const std::map<std::string, std::string (*)(const Setup&)> kTexts = {
+      {"athena", Athena}, {"bigquery", BigQuery},   {"databricks", Databricks}, {"dbt", Dbt},
+      {"duckdb", DuckDb}, {"pyiceberg", PyIceberg}, {"snowflake", Snowflake},   {"spark", Spark},
+      {"trino", Trino}};
+  return kTexts;
+}
 
 std::string OwnUrl(const project::ServeOptions& serve) {
   if (!serve.url.empty()) return serve.url;
@@ -245,7 +278,7 @@ std::string OwnUrl(const project::ServeOptions& serve) {
 }  // namespace
 
 std::vector<std::string> Engines() {
-  return std::views::keys(kEngines) | std::ranges::to<std::vector>();
+  return std::views::keys(Texts()) | std::ranges::to<std::vector>();
 }
 
 std::string ConnectText(const project::Project& project, const std::string& engine,
@@ -260,13 +293,14 @@ std::string ConnectText(const project::Project& project, const std::string& engi
     throw Error(ErrorKind::kUsage, "the server's URL is not a plain one",
                 "Write it like https://lake.example.com:8181.");
   std::string catalog = base.ends_with("/api/catalog") ? base : base + "/api/catalog";
-  return kEngines.at(engine)(
+  return Texts().at(engine)(
       {.project = project,
        .catalog = catalog,
        .tokens = catalog + "/v1/oauth/tokens",
        .cloud = ParseAddress(project.lake.storage).transform([](const ObjectAddress& address) {
          return address.cloud;
-       })});
+       }),
+       .url_is_given = !url.empty()});
 }
 
 }  // namespace tarn::service

@@ -5,6 +5,7 @@
 
 #include "core/crypto.h"
 #include "pipelines/connection.h"
+#include "service/debug_checks.h"
 #include "service/inspection.h"
 
 namespace tarn::service {
@@ -12,33 +13,6 @@ namespace {
 
 using pipelines::ConnectionOptions;
 using Result = postgres::Finding::Result;
-
-class Checks {
- public:
-  void Add(const std::string& subject, const postgres::Finding& finding) {
-    listing_.rows.push_back({subject, finding.check, finding.result, finding.detail});
-    listing_.failed |= finding.result == Result::kFailed;
-  }
-
-  // Adds a row only if `run` fails, and returns the failure.
-  std::optional<Error> Try(const std::string& subject, const std::string& check,
-                           const std::function<void()>& run) {
-    try {
-      run();
-      return std::nullopt;
-    } catch (const Error& error) {
-      Add(subject, {.check = check,
-                    .result = Result::kFailed,
-                    .detail = std::format("{}. {}", error.what(), error.mend())});
-      return error;
-    }
-  }
-
-  const Listing& listing() const { return listing_; }
-
- private:
-  Listing listing_{.columns = {"subject", "check", "result", "detail"}};
-};
 
 // What does not exist yet is made in the nearest folder that does.
 std::filesystem::path RequireWritable(std::filesystem::path path) {
@@ -92,7 +66,8 @@ void ProbeStorage(const Storage& storage, const std::string& root, Checks& check
   });
 }
 
-void CheckStorage(lake::Lake& lake, Checks& checks) {
+// Returns where it has probed.
+std::string CheckStorage(lake::Lake& lake, Checks& checks) {
   std::string root = lake.files().root;
   std::optional<Error> failure = checks.Try("lake", "storage", [&] {
     lake.CheckStorage();
@@ -101,6 +76,7 @@ void CheckStorage(lake::Lake& lake, Checks& checks) {
   });
   if (!failure || (IsRemote(root) && failure->kind() == ErrorKind::kDenied))
     ProbeStorage(lake.files().storage, root, checks);
+  return root;
 }
 
 void CheckConnection(lake::Lake& lake, const ConnectionOptions& given_options, Checks& checks) {
@@ -123,7 +99,12 @@ Listing Debug(const project::Project& project, std::span<const std::string> name
   lake::Lake lake(project.lake, catalog::Access::kRead);
   Checks checks;
   CheckState(project.lake, checks);
-  CheckStorage(lake, checks);
+  std::string root = CheckStorage(lake, checks);
+  if (!checks.listing().failed) CheckSql(project, root, checks);
+  if (names.empty()) {
+    CheckCatalogs(project, checks);
+    CheckSnowflake(project, checks);
+  }
   for (const ConnectionOptions& options : connections)
     checks.Try(options.name, "connection", [&] { CheckConnection(lake, options, checks); });
   return checks.listing();

@@ -55,12 +55,13 @@ Publisher::Failures Publisher::Run(const std::stop_token& stop) {
   std::set<TableName> wanted;
   for (const Placement& table : outlet_->Place(lake_.catalog().Tables())) {
     bool first = wanted.insert(table.name).second;
-    if (first && published[table.name] == table.entry.metadata_location) continue;
+    std::string version = outlet_->Version(table.entry);
+    if (first && published[table.name] == version) continue;
     auto put = [&] {
       if (!first) throw Error(ErrorKind::kInvalidInput, "another table has its name there");
       // So that it is withdrawn even if this process dies meanwhile.
       outlet_->Put(table, [&] { published_.Set(table.name, ""); });
-      published_.Set(table.name, table.entry.metadata_location);
+      published_.Set(table.name, version);
     };
     Attempt(table.entry.name, put, failures);
   }

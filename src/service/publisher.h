@@ -29,6 +29,10 @@ class Outlet {
 
   // The tables that belong there. Of two that have one name, the first gets it.
   virtual std::vector<Placement> Place(std::vector<catalog::TableEntry> entries) = 0;
+  // A table is put again whenever this has changed. Never empty.
+  virtual std::string Version(const catalog::TableEntry& entry) const {
+    return entry.metadata_location;
+  }
   // Calls `before_creating` before it makes a table that was not there.
   virtual void Put(const Placement& table, const std::function<void()>& before_creating) = 0;
   virtual void Withdraw(const catalog::TableName& name) = 0;

@@ -46,9 +46,10 @@ class Snowflake final : public Outlet {
         mark_(std::format("Kept by Tarn, lake {}", lake.id())) {}
 
   std::string title() const override { return "Snowflake"; }
-  std::string key() const override {
-    return std::format("snowflake {} {} {}", options_.url, options_.catalog_integration,
-                       options_.external_volume);
+  std::string key() const override { return "snowflake " + options_.url; }
+
+  std::string Version(const catalog::TableEntry& entry) const override {
+    return entry.metadata_location + " " + Source(entry.name);
   }
 
   bool StopsAll(const Error& error) const override {

@@ -1,0 +1,26 @@
+#include "cli/dbt_command.h"
+
+#include <iostream>
+#include <optional>
+
+#include "cli/stop_signals.h"
+#include "server/sql_port.h"
+#include "service/dbt_build.h"
+
+namespace tarn::cli {
+
+bool DbtBuild(const Arguments& arguments) {
+  StopSignals signals;
+  project::Project project = project::LoadProject(arguments.project);
+  service::DbtRequest request = arguments.dbt;
+  if (request.project_folder.empty()) request.project_folder = arguments.project;
+  std::optional<server::SqlPort> port;
+  auto open_port = [&](const std::string& user, const Secret& password) {
+    return port.emplace(project, server::SqlPort::Login{user, password}).port();
+  };
+  service::Listing listing = service::DbtBuild(project, request, open_port, signals.token());
+  Print(listing, arguments.format, std::cout);
+  return !listing.failed;
+}
+
+}  // namespace tarn::cli

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/commands.h"
+
+namespace tarn::cli {
+
+bool DbtBuild(const Arguments& arguments);
+
+}  // namespace tarn::cli

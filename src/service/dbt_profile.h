@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+namespace tarn::service {
+
+// dbt-duckdb 1.12 has no `remote` mode.
+inline constexpr const char* kDbtInstall = "pip install \"dbt-duckdb<1.12\"";
+inline constexpr const char* kDbtProfileName = "tarn";
+// dbt keeps a variable whose name starts so out of its logs.
+inline constexpr const char* kDbtPasswordVariable = "DBT_ENV_SECRET_TARN";
+
+// `schema` and `user` may have Jinja in them.
+struct DbtTarget {
+  std::string name = "lake";
+  std::string schema = "main";
+  std::string host;
+  int port = 0;
+  std::string user;
+};
+
+// A profiles.yml whose one target is a SQL port of Tarn's.
+std::string DbtProfile(const DbtTarget& target);
+
+}  // namespace tarn::service
