@@ -114,7 +114,10 @@ lint: $(ENV)
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/cmake --preset lint --log-level=WARNING
-	$(BIN)/python $(BIN)/run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/lint
+	$(BIN)/clang++-22 --target=$(TARN_CXX:-g++=) -std=c++23 -isystem $(TARN_ENV)/include \
+	  -fpch-instantiate-templates -x c++-header build/lint/headers.h -o build/lint/headers.pch
+	$(BIN)/python $(BIN)/run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/lint \
+	  -extra-arg=-include-pch -extra-arg=$(CURDIR)/build/lint/headers.pch
 
 format: $(ENV)
 	$(BIN)/clang-format -i $(CXX_FILES)

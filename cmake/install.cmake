@@ -15,17 +15,15 @@ install(CODE [[
   if(POLICY CMP0207)
     cmake_policy(SET CMP0207 NEW)
   endif()
-  # DuckDB is loaded on first use, so the program's own dependencies do not name it.
-  set(duckdb "${library_folder}/libduckdb.so")
   file(GET_RUNTIME_DEPENDENCIES
     EXECUTABLES "$<TARGET_FILE:tarn>"
-    MODULES "${duckdb}" "${httpfs}"
+    MODULES "${httpfs}"
     RESOLVED_DEPENDENCIES_VAR libraries
     CONFLICTING_DEPENDENCIES_PREFIX conflicts
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so")
   foreach(name IN LISTS conflicts_FILENAMES)
     list(APPEND libraries "${library_folder}/${name}")
   endforeach()
-  file(INSTALL ${libraries} "${duckdb}" "${httpfs}"
+  file(INSTALL ${libraries} "${httpfs}"
     DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/tarn" FOLLOW_SYMLINK_CHAIN MESSAGE_NEVER)
 ]])

@@ -2,8 +2,12 @@
 file(GENERATE OUTPUT headers.cc CONTENT "")
 add_library(tarn_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/headers.cc)
 target_link_libraries(tarn_headers PRIVATE Arrow::arrow_shared nlohmann_json::nlohmann_json)
-target_precompile_headers(tarn_headers PRIVATE <arrow/api.h> <nlohmann/json.hpp> <algorithm>
-  <chrono> <filesystem> <format> <functional> <future> <map> <ranges> <set> <thread>)
+set(headers <arrow/api.h> <nlohmann/json.hpp> <algorithm> <chrono> <filesystem> <format>
+  <functional> <future> <map> <ranges> <set> <thread>)
+target_precompile_headers(tarn_headers PRIVATE ${headers})
+# `make lint` precompiles them for clang-tidy.
+list(JOIN headers "\n#include " includes)
+file(WRITE ${PROJECT_BINARY_DIR}/headers.h "#include ${includes}\n")
 
 function(tarn_reuse_headers target)
   if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
@@ -52,4 +56,7 @@ tarn_layer(cli USES service server LIBRARIES CLI11::CLI11 indicators::indicators
 
 add_executable(tarn cli/main.cc)
 target_link_libraries(tarn PRIVATE tarn_cli)
+# ADBC finds it by name. Loaded only then, each of its 28,000 symbols would first be looked for in
+# 150 other libraries, which is a third of the time of a trivial query.
+target_link_options(tarn PRIVATE LINKER:--push-state,--no-as-needed,${duckdb_path},--pop-state)
 target_compile_definitions(tarn PRIVATE TARN_VERSION="${PROJECT_VERSION}")

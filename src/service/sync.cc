@@ -135,7 +135,8 @@ Listing Sync(const project::Project& project, std::span<const std::string> names
     LogNotice(
         "there is nothing to sync: the project has no connections\n  Run `tarn init URL`, or add "
         "one to tarn.yaml.");
-    return listing;
+    // SQL may have made tables.
+    if (!std::filesystem::exists(project.lake.state)) return listing;
   }
   lake::Lake lake(project.lake, catalog::Access::kWrite);
   std::jthread maintenance = MaintainInBackground(project, kMaintenanceDelay);

@@ -227,7 +227,7 @@ std::string Planner::ScanTable(const Named& named, const TableReference& referen
 
   std::optional<int64_t> snapshot_id;
   if (at.Take("version =>")) {
-    std::string query = std::format("SELECT ({})::VARCHAR", at.Text());
+    std::string query = std::format("SELECT coalesce(({})::VARCHAR, 'NULL')", at.Text());
     snapshot_id =
         SnapshotOfVersion(*table, engine_.Value(Plan(query, scope, sandboxed))).snapshot_id;
   } else if (!at.done()) {

@@ -37,7 +37,7 @@ bool IsReal(const Field& field) {
   return field.type.id == TypeId::kFloat || field.type.id == TypeId::kDouble;
 }
 
-bool IsConstant(const Json& node, const Field& field) {
+bool IsConstant(const Json& node) {
   static const std::set<std::string> kSteady = {
       "+",          "-",         "*",          "current_date", "current_timestamp",
       "date_trunc", "make_date", "now",        "to_days",      "to_hours",
@@ -45,16 +45,15 @@ bool IsConstant(const Json& node, const Field& field) {
       "today",      "trunc",     "getvariable"};
   const Json& kind = node.at("class");
   // The text of a double would be read back as a decimal.
-  if (kind == "CONSTANT") return IsReal(field) || node.at("value").at("type").at("id") != "DOUBLE";
-  if (kind == "CAST") return IsConstant(node.at("child"), field);
+  if (kind == "CONSTANT") return node.at("value").at("type").at("id") != "DOUBLE";
+  if (kind == "CAST") return IsConstant(node.at("child"));
   if (kind == "COLUMN_REF") {
     std::string name = AsciiLower(node.at("column_names").back().get<std::string>());
     return node["column_names"].size() == 1 && name.starts_with("current_") &&
            kSteady.contains(name);
   }
   return kind == "FUNCTION" && kSteady.contains(node.at("function_name")) &&
-         std::ranges::all_of(node.at("children"),
-                             [&](const Json& child) { return IsConstant(child, field); });
+         std::ranges::all_of(node.at("children"), IsConstant);
 }
 
 // Makes a Test of what it understands of a filter.
@@ -77,7 +76,7 @@ struct Translator {
 
   Test Compare(const Json& column, Op op, const Json& other) {
     const Field* field = FieldOf(column);
-    if (!field || constants.size() == kMostConstants || !IsConstant(other, *field)) return {};
+    if (!field || constants.size() == kMostConstants || !IsConstant(other)) return {};
     constants.push_back({.expression = &other, .field = field});
     return {.op = op, .field = field, .constant = constants.size() - 1};
   }
@@ -183,7 +182,7 @@ bool BoundsAllow(const iceberg::DataFile& file, const Field& field, Op op,
   // Bounds leave out NaN, which DuckDB puts above every number.
   const int64_t* nans = Lookup(file.nan_value_counts, field.id);
   return iceberg::IsNan(field.type, value) ||
-         MayHold(field.type, OrEqual(op), lower, nans && *nans == 0 ? upper : nullptr, value);
+         MayHold(field.type, op, lower, nans && *nans == 0 ? upper : nullptr, value);
 }
 
 bool PartitionAllows(const Transform& transform, const std::optional<std::string>& own,

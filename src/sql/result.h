@@ -20,7 +20,7 @@ struct Result {
   // Null if it gives none. Valid until the session's next call, and never beyond the session. A
   // uuid or JSON comes as a string.
   std::shared_ptr<arrow::RecordBatchReader> rows;
-  std::vector<Column> columns;  // Of `rows`, if they were asked for.
+  std::vector<Column> columns;  // Of `rows`.
   std::vector<std::string> notices;
 };
 

@@ -10,6 +10,7 @@
 #include "sql/pg_catalog.h"
 #include "sql/settings.h"
 #include "sql/table_view.h"
+#include "sql/types.h"
 
 namespace tarn::sql {
 namespace {
@@ -38,6 +39,20 @@ class Rows final : public arrow::RecordBatchReader {
   SchemaPtr schema_;
   std::function<void()> abandon_;
 };
+
+std::string Exported(const std::string& planned, const std::vector<Column>& columns) {
+  std::vector<std::string> items;
+  bool casts = false;
+  for (const Column& column : columns) {
+    std::string value = std::format("#{}", items.size() + 1);
+    if (std::string type = ExportedType(column.type); type != column.type) {
+      value = std::format("CAST({} AS {})", value, type);
+      casts = true;
+    }
+    items.push_back(value + " AS " + QuoteIdentifier(column.name));
+  }
+  return casts ? std::format("SELECT {} FROM ({})", Join(items, ", "), planned) : planned;
+}
 
 // What is part of DuckDB's transaction, and is put back when that is rolled back.
 struct Local {
@@ -186,10 +201,11 @@ class Session::State {
       Conclude(commit);
       return result;
     }
-    if (how.with_columns) result.columns = ColumnsOf(statement, outcome.query);
+    result.columns = ColumnsOf(statement, outcome.query);
     const auto* query = std::get_if<Query>(&statement);
-    stream_ = engine_->Query((query && !query->explain.empty() ? query->explain + " " : "") +
-                             outcome.query);
+    stream_ =
+        engine_->Query(query && !query->explain.empty() ? query->explain + " " + outcome.query
+                                                        : Exported(outcome.query, result.columns));
     auto next = [this, commit] {
       return Guard([&] {
         BatchPtr batch = Unwrap(stream_->Next(), "run the query");

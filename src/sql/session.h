@@ -18,7 +18,6 @@ struct Execution {
   // More statements follow that are to commit with this one, unless they BEGIN a transaction. The
   // last of them, or Session::EndGroup, commits.
   bool more_follow = false;
-  bool with_columns = false;
 };
 
 // Runs one client's statements on the lake: see docs/sql.md. Transactions behave as PostgreSQL's

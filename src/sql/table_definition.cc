@@ -20,7 +20,12 @@ using iceberg::TableMetadata;
 
 Field NewField(const ColumnDefinition& column, int& last_id) {
   Field field{.id = ++last_id, .name = column.name, .required = column.required};
-  field.type = StoredType(column.type, last_id);
+  try {
+    field.type = StoredType(column.type, last_id);
+  } catch (const Failure& failure) {
+    throw Failure(failure.kind(), failure.sql_state(),
+                  std::format("column {}: {}", column.name, failure.what()), failure.mend());
+  }
   return field;
 }
 

@@ -72,14 +72,26 @@ std::string UnionAll(std::span<const std::string> queries) {
                      UnionAll(queries.subspan(half)));
 }
 
+bool MayHaveNan(const iceberg::DataFile& file, const std::vector<Field>& fields) {
+  return std::ranges::any_of(fields, [&](const Field& field) {
+    if (field.type.id != TypeId::kFloat && field.type.id != TypeId::kDouble)
+      return MayHaveNan(file, field.type.children);
+    auto nans = file.nan_value_counts.find(field.id);
+    return nans == file.nan_value_counts.end() || nans->second > 0;
+  });
+}
+
 // Files that one call of read_parquet reads.
 struct Batch {
   std::vector<std::string> paths;
   std::vector<std::string> indexes;  // Among the table's files.
   int64_t rows = 0;
+  bool nans = false;  // Then DuckDB must not trust the footers' bounds, which leave them out.
   std::string filter;
 
-  void Add(std::string path, size_t index, const lake::TableFile& file) {
+  void Add(std::string path, size_t index, const lake::TableFile& file,
+           const std::vector<Field>& fields) {
+    nans |= MayHaveNan(file.data, fields);
     paths.push_back(std::move(path));
     indexes.push_back(std::to_string(index));
     rows += file.data.record_count;
@@ -102,8 +114,8 @@ std::string ScanById(const std::vector<Field>& fields, const Batch& files, bool 
   // Given a schema, DuckDB opens no file before it orders the joins.
   return std::format(
       "SELECT {} FROM read_parquet([{}], schema = MAP {{{}}}, hive_partitioning = false, "
-      "explicit_cardinality = {}{}){}",
-      Join(columns, ", "), Join(files.paths, ", "), Join(schema, ", "), files.rows,
+      "explicit_cardinality = {}, can_have_nan = {}{}){}",
+      Join(columns, ", "), Join(files.paths, ", "), Join(schema, ", "), files.rows, files.nans,
       located || !files.filter.empty() ? ", file_row_number = true" : "", files.filter);
 }
 
@@ -127,8 +139,9 @@ std::optional<std::string> ScanByName(const Storage& storage, const iceberg::Tab
                                       : AbsentValue(table, file.data, field),
                                   DuckDbType(field.type), QuoteIdentifier(field.name)));
   }
-  return std::format("SELECT {} FROM read_parquet({}, hive_partitioning = false){}",
-                     Join(columns, ", "), path, DeletedFilter(file));
+  return std::format(
+      "SELECT {} FROM read_parquet({}, hive_partitioning = false, can_have_nan = true){}",
+      Join(columns, ", "), path, DeletedFilter(file));
 }
 
 // DuckDB matches the fields of a struct by name, which is right only if names and ids have always
@@ -166,10 +179,10 @@ std::string Scan(const Storage& storage, const lake::Table& table, std::span<con
     if (auto by_name = mapped ? ScanByName(storage, table.metadata, file, path) : std::nullopt) {
       scans.push_back(*by_name);
     } else if (file.deleted.isEmpty()) {
-      whole_files.Add(path, index, file);
+      whole_files.Add(path, index, file, fields);
     } else {
       Batch alone{.filter = DeletedFilter(file)};
-      alone.Add(path, index, file);
+      alone.Add(path, index, file, fields);
       scans.push_back(ScanById(fields, alone, located));
     }
   }

@@ -90,7 +90,7 @@ Type ParseType(Cursor cursor, int& last_id) {
 ArrayPtr ParseUuids(const arrow::StringArray& texts) {
   arrow::FixedSizeBinaryBuilder builder(arrow::fixed_size_binary(kUuidBytes));
   for (std::optional<std::string_view> text : texts) {
-    std::string digits(text.value_or(""));
+    std::string digits = arrow::internal::AsciiToUpper(text.value_or(""));
     std::erase(digits, '-');
     std::array<uint8_t, kUuidBytes> bytes{};
     if (digits.size() == 2 * bytes.size()) Check(arrow::ParseHexValues(digits, bytes.data()));
@@ -130,6 +130,21 @@ std::string DuckDbType(const Type& type) {
 Type StoredType(const std::string& duckdb_type, int& last_id) {
   std::vector<Token> tokens = Tokenize(duckdb_type);
   return ParseType(Cursor(tokens), last_id);
+}
+
+std::string ExportedType(const std::string& duckdb_type) {
+  std::vector<Token> tokens = Tokenize(duckdb_type);
+  std::vector<Edit> edits;
+  for (Cursor cursor(tokens); !cursor.done();) {
+    Token first = cursor.Peek();
+    Token last = cursor.At("time with") ? cursor.Peek(3) : first;
+    bool garbled = cursor.Take("time with time zone") || cursor.Take("bit") ||
+                   cursor.Take("bignum") || cursor.Take("uhugeint") || cursor.Take("variant");
+    if (!garbled) cursor.Next();
+    // Before a type, it is the name of a field.
+    if (garbled && !cursor.Peek().is_name()) edits.push_back({Between(first, last), "VARCHAR"});
+  }
+  return ApplyEdits(duckdb_type, std::move(edits));
 }
 
 ArrayPtr Conform(const ArrayPtr& values, const TypePtr& type) {

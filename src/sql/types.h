@@ -14,6 +14,9 @@ std::string DuckDbType(const iceberg::Type& type);
 // `last_id`. Throws for a type that would lose values.
 iceberg::Type StoredType(const std::string& duckdb_type, int& last_id);
 
+// The type with text in the place of any that DuckDB cannot hand over as it is, such as BIT.
+std::string ExportedType(const std::string& duckdb_type);
+
 // DuckDB's values of DuckDbType(T), as those of ToArrow(T), which is `type`.
 ArrayPtr Conform(const ArrayPtr& values, const TypePtr& type);
 

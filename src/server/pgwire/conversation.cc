@@ -188,7 +188,7 @@ sql::Result Conversation::RunStatement(const std::string& text, bool more_follow
   if (own.is_for_session()) {
     own.kind == kEndOfTransaction ? portals_.ClosePortals() : portals_.DetachResults();
     in_group_ = more_follow;
-    sql::Result result = session.Execute(text, {.more_follow = more_follow, .with_columns = true});
+    sql::Result result = session.Execute(text, {.more_follow = more_follow});
     for (const std::string& notice : result.notices) PutNotice(channel_.out(), notice);
     return result;
   }
