@@ -20,6 +20,14 @@ catalog::Hold LockSpill(catalog::Catalog& catalog, const std::string& name) {
   return catalog.locks().Take(name, catalog::Duty::kStatement, Duration(0));
 }
 
+// What sessions had spilled when they were killed.
+void RemoveDeadSpills(catalog::Catalog& catalog, const fs::path& spill_folder) {
+  std::error_code absent;
+  for (const fs::directory_entry& folder : fs::directory_iterator(spill_folder, absent)) {
+    if (LockSpill(catalog, folder.path().filename())) fs::remove_all(folder, absent);
+  }
+}
+
 bool MayReadElsewhere(lake::Lake& lake, const Options& options) {
   return IsRemote(lake.files().root) || !lake.files().external.empty() ||
          !options.catalogs.empty() ||
@@ -51,7 +59,7 @@ Engine::Engine(lake::Lake& lake, const Options& options, bool sandboxed) : gatew
 
 std::shared_ptr<arrow::RecordBatchReader> Engine::Query(const std::string& sql) {
   ThrowIfStopped(stop_);
-  return duckdb_.Query(sql);
+  return duckdb_.Query(last_query_ = sql);
 }
 
 void Engine::Run(const std::string& sql) {
@@ -96,13 +104,6 @@ Json Engine::Serialize(const std::string& sql) {
   if (tree.value("error_type", "") == "parser")
     throw Failure(ErrorKind::kInvalidInput, "42601", tree.value("error_message", ""));
   return tree;
-}
-
-void RemoveDeadSpills(catalog::Catalog& catalog, const fs::path& spill_folder) {
-  std::error_code absent;
-  for (const fs::directory_entry& folder : fs::directory_iterator(spill_folder, absent)) {
-    if (LockSpill(catalog, folder.path().filename())) fs::remove_all(folder, absent);
-  }
 }
 
 }  // namespace tarn::sql

@@ -24,6 +24,7 @@ class Engine {
   void Interrupt() { duckdb_.Interrupt(); }
 
   std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& sql);
+  const std::string& last_query() const { return last_query_; }
   void Run(const std::string& sql);
   // For small results. NULL is empty text.
   std::vector<std::vector<std::string>> Rows(const std::string& sql);
@@ -44,9 +45,7 @@ class Engine {
   DuckDb duckdb_;
   FileGateway gateway_;
   std::stop_token stop_;
+  std::string last_query_;
 };
-
-// Removes what sessions had spilled when they were killed.
-void RemoveDeadSpills(catalog::Catalog& catalog, const std::filesystem::path& spill_folder);
 
 }  // namespace tarn::sql

@@ -32,6 +32,20 @@ const char* SqlState(const Error& error) {
   return kKinds.at(error.kind());
 }
 
+Failure CurrentFailure() {
+  try {
+    throw;
+  } catch (const Failure& failure) {
+    return failure;
+  } catch (...) {
+    Error error = CurrentError();
+    std::string message = error.what();
+    // DuckDB quotes the query as it was planned, which is not what was written.
+    if (message.contains("_tarn_")) message = message.substr(0, message.rfind("\n\nLINE "));
+    return {error.kind(), SqlState(error), message, error.mend()};
+  }
+}
+
 Failure Unsupported(const std::string& what, std::string mend) {
   return {ErrorKind::kInvalidInput, "0A000", what + " is not supported", std::move(mend)};
 }

@@ -21,6 +21,9 @@ class Failure : public Error {
 // For any error, DuckDB's included.
 const char* SqlState(const Error& error);
 
+// The exception in flight. Call it only inside a catch block.
+Failure CurrentFailure();
+
 Failure Unsupported(const std::string& what, std::string mend = "");
 Failure Refused(const std::string& message, std::string mend = "");
 // `kind` is "table", "view", "schema" or "column".

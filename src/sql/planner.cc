@@ -130,6 +130,26 @@ void Planner::Clear() {
   if (!drops.empty()) engine_.Run(drops);
 }
 
+Failure Planner::FindLostError() {
+  std::string query = engine_.last_query();
+  std::vector<std::pair<std::string, std::string>> views(views_.begin(), views_.end());
+  std::ranges::sort(views, {},
+                    [](const auto& view) { return std::pair(view.second.size(), view.second); });
+  try {
+    engine_.Run("ROLLBACK");
+    engine_.Run("BEGIN");
+    for (const auto& [definition, name] : views)
+      engine_.Run(std::format("CREATE TEMP VIEW {} AS {}", name, definition));
+    engine_.Run("EXPLAIN ANALYZE " + query);
+  } catch (const Error& error) {
+    // The rollback may have taken a temporary table that it needs.
+    if (!std::string_view(error.what()).starts_with("Catalog Error")) return CurrentFailure();
+  }
+  return {ErrorKind::kInvalidInput, "22000",
+          "the query failed at a row, and DuckDB has lost the reason",
+          "CREATE TEMP TABLE ... AS the query gives it."};
+}
+
 std::string Planner::Plan(const std::string& query, const Scope& scope, bool sandboxed) {
   Json tree = engine_.Parse(query);
   References references(tree);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sql/engine.h"
+#include "sql/failure.h"
 #include "sql/references.h"
 #include "sql/scope.h"
 #include "sql/stand_ins.h"
@@ -43,6 +44,10 @@ class Planner {
   std::string Scratch();
   // Drops all that it has made.
   void Clear();
+
+  // DuckDB reports only an interrupt if one of its threads fails while a result waits to be read.
+  // This ends its transaction, and runs the last query again with no result, to learn the reason.
+  Failure FindLostError();
 
   std::vector<std::string> notices;
 

@@ -161,25 +161,18 @@ class Session::State {
     try {
       return work();
     } catch (...) {
-      Error error = CurrentError();
-      const char* state = SqlState(error);
-      std::string message = error.what();
-      try {
-        throw;
-      } catch (const Failure& failure) {
-        state = failure.sql_state();
-      } catch (const std::exception&) {
-        // DuckDB quotes the query as it was planned, which is not what was written.
-        if (size_t quote = message.rfind("\n\nLINE "); message.contains("_tarn_"))
-          message = message.substr(0, quote);
+      Failure failure = CurrentFailure();
+      if (std::string_view(failure.what()).contains("INTERRUPT Error") && planner_ && !Stopped()) {
+        stream_.reset();
+        failure = planner_->FindLostError();
       }
-      Failure failure(error.kind(), state, message, error.mend());
-      if (alarm_ && alarm_->token().stop_requested() && error.kind() != ErrorKind::kUnknownOutcome)
-        failure = alarm_->Reason();
+      if (Stopped() && failure.kind() != ErrorKind::kUnknownOutcome) failure = alarm_->Reason();
       Fail();
       throw Failure(failure);
     }
   }
+
+  bool Stopped() const { return alarm_ && alarm_->token().stop_requested(); }
 
   void RequireNotFailed() const {
     if (status_ == TransactionStatus::kFailed)

@@ -114,9 +114,9 @@ std::string ScanById(const std::vector<Field>& fields, const Batch& files, bool 
   // Given a schema, DuckDB opens no file before it orders the joins.
   return std::format(
       "SELECT {} FROM read_parquet([{}], schema = MAP {{{}}}, hive_partitioning = false, "
-      "explicit_cardinality = {}, can_have_nan = {}{}){}",
+      "explicit_cardinality = {}, can_have_nan = {}){}",
       Join(columns, ", "), Join(files.paths, ", "), Join(schema, ", "), files.rows, files.nans,
-      located || !files.filter.empty() ? ", file_row_number = true" : "", files.filter);
+      files.filter);
 }
 
 // For a table with imported files, which may have no ids. Nothing for a file that has them.

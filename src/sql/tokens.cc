@@ -98,6 +98,16 @@ std::pair<Kind, size_t> Scan(std::string_view text) {
   return {Kind::kSymbol, pair == "::" || pair == ":=" || pair == "=>" ? 2 : 1};
 }
 
+// DuckDB replaces wide spaces in a pass that would take E'\'' for a quote that is still open.
+std::string WithoutEscapedQuotes(const Token& token) {
+  std::string text(token.text);
+  if (token.kind != Kind::kString || !IsLetter(text[0])) return text;
+  for (size_t at = text.find('\\'); at != kNone; at = text.find('\\', at + 2)) {
+    if (text[at + 1] == '\'') text[at] = '\'';
+  }
+  return text;
+}
+
 }  // namespace
 
 bool Token::Is(std::string_view word) const {
@@ -154,7 +164,7 @@ std::vector<std::string> SplitStatements(std::string_view script) {
     } else {
       statement.append(std::ranges::count(gap, '\n'), '\n') += ' ';
     }
-    statement += token.text;
+    statement += WithoutEscapedQuotes(token);
     last_end = token.text.end();
   }
   if (statements.back().empty()) statements.pop_back();
