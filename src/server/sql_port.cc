@@ -61,8 +61,8 @@ class SqlPort::Impl {
 void SqlPort::Impl::Serve(Connections& connections, Socket& socket) {
   Channel channel(socket);
   try {
-    channel.Limit(pgwire::kLoginMessageBytes, SteadyClock::now() + pgwire::kLoginTime,
-                  Fatal("57014", "the log-in took too long"));
+    channel.SetDeadline(SteadyClock::now() + pgwire::kLoginTime,
+                        Fatal("57014", "the log-in took too long"));
     pgwire::Opening opening = pgwire::ReadOpening(channel, tls_.get());
     if (opening.cancel_key) return connections.Cancel(*opening.cancel_key);
     Converse(connections, channel, opening);

@@ -269,6 +269,7 @@ constexpr auto kPlainMacros = std::to_array<std::string_view>({
     "_pg_expandarray(items) AS unnest(list_transform(items, lambda x, n: {'x': x, 'n': n}))",
     "_pg_array_lower(items, dimension) AS if(len(items) > 0, 1, NULL)",
     "_pg_array_upper(items, dimension) AS nullif(len(items), 0)",
+    "pg_available_extensions() AS TABLE FROM (VALUES ('', '', '')) LIMIT 0",
     "pg_database_size(x) AS NULL::BIGINT",
     "pg_encoding_to_char(x) AS 'UTF8'",
     "pg_get_constraintdef(x, pretty := NULL) AS NULL::VARCHAR",

@@ -119,6 +119,11 @@ class Translation {
       std::string name = tokens_[at - 1].Value();
       texts_[at - 1] = QuoteLiteral(name.substr(name.find('.') + 1));
     }
+    if (Is(type + 1, "[") && IsString(at - 1)) {
+      std::string items = tokens_[at - 1].Value();
+      if (items.starts_with('{') && items.ends_with('}'))
+        texts_[at - 1] = QuoteLiteral(std::format("[{}]", items.substr(1, items.size() - 2)));
+    }
     for (const NamedNumber& named : kNamedNumbers) {
       if (!Is(type, named.type)) continue;
       size_t start = StartOfOperand(at - 1);

@@ -1,8 +1,8 @@
 #include "server/pgwire/channel.h"
 
 #include <format>
+#include <utility>
 
-#include "core/text.h"
 #include "server/pgwire/limits.h"
 
 namespace tarn::pgwire {
@@ -14,19 +14,22 @@ Fatal Closed() { return {"08006", "the connection was closed"}; }
 
 }  // namespace
 
-void Channel::Limit(int64_t bytes, Socket::Deadline deadline, Fatal late) {
-  message_bytes_ = bytes;
+void Channel::SetDeadline(Socket::Deadline deadline, Fatal late) {
   deadline_ = deadline;
   late_ = std::move(late);
 }
 
-std::string Channel::ReadPacket() { return TakeBody(); }
+std::string Channel::ReadPacket() { return Take(TakeSize()); }
 
 Message Channel::Read() {
   if (peeked_) return *std::exchange(peeked_, std::nullopt);
-  char type = Take(1).front();
-  std::string body = TakeBody();
-  return {.type = type, .body = std::move(body)};
+  Message message{.type = Take(1).front()};
+  size_t size = TakeSize();
+  message.too_long = std::cmp_greater(size, kMessageBytes);
+  // A client heeds no answer before it has sent all of its message.
+  while (message.too_long && size > 0) size -= Take(std::min(size, kBufferBytes)).size();
+  message.body = Take(size);
+  return message;
 }
 
 const Message& Channel::Peek() {
@@ -72,16 +75,15 @@ std::string Channel::Take(size_t count) {
   return bytes;
 }
 
-std::string Channel::TakeBody() {
-  int64_t size = int64_t{Fields(Take(sizeof(int32_t))).Take<int32_t>()} - int64_t{sizeof(int32_t)};
-  if (size < 0) throw Fatal(kProtocolViolation, "a message has an impossible length");
-  if (size > message_bytes_) {
-    throw Fatal(kProtocolViolation,
-                std::format("a message has over {}", FormatBytes(message_bytes_)),
-                message_bytes_ == kMessageBytes ? "Send the statement in parts."
-                                                : "This port speaks PostgreSQL's protocol.");
-  }
-  return Take(size);
+size_t Channel::TakeSize() {
+  auto length = Fields(Take(sizeof(int32_t))).Take<int32_t>();
+  if (std::cmp_less(length, sizeof length))
+    throw Fatal(kProtocolViolation, "a message has an impossible length");
+  size_t size = length - sizeof length;
+  if (!logged_in_ && std::cmp_greater(size, kLoginMessageBytes))
+    throw Fatal(kProtocolViolation, std::format("a message has over {} bytes", kLoginMessageBytes),
+                "This port speaks PostgreSQL's protocol.");
+  return size;
 }
 
 void Channel::Check(Socket::Outcome outcome) const {

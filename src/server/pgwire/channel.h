@@ -11,6 +11,7 @@ namespace tarn::pgwire {
 struct Message {
   char type = 0;
   std::string body;
+  bool too_long = false;  // Its body was dropped.
 };
 
 // Whole messages to and from one client. A connection that ends, is late or cannot be parsed
@@ -19,9 +20,10 @@ class Channel {
  public:
   explicit Channel(Socket& socket) : socket_(socket) {}
 
-  // From now on a message may have `bytes`, and must be there by `deadline`, or else `late` is
-  // thrown.
-  void Limit(int64_t bytes, Socket::Deadline deadline, Fatal late);
+  // From now on, waiting for a message past `deadline` throws `late`.
+  void SetDeadline(Socket::Deadline deadline, Fatal late);
+  // Until then, any but a short message ends the connection.
+  void NoteLogin() { logged_in_ = true; }
 
   // The body of a packet from before the start, which has no type.
   std::string ReadPacket();
@@ -47,11 +49,11 @@ class Channel {
   static constexpr size_t kBufferBytes = 64 << 10;
 
   std::string Take(size_t count);
-  std::string TakeBody();
+  size_t TakeSize();
   void Check(Socket::Outcome outcome) const;
 
   Socket& socket_;
-  int64_t message_bytes_ = 0;
+  bool logged_in_ = false;
   Socket::Deadline deadline_;
   Fatal late_{"", ""};
   std::string in_;

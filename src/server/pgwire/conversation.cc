@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "core/text.h"
 #include "server/pgwire/limits.h"
 #include "server/pgwire/own_statement.h"
 #include "sql/tokens.h"
@@ -27,6 +28,7 @@ std::pair<bool, std::string> TakeSubject(Fields& fields) {
 }  // namespace
 
 void Conversation::Run() {
+  channel_.NoteLogin();
   BecomeReady();
   for (;;) {
     LimitWait();
@@ -50,6 +52,9 @@ void Conversation::Run() {
 }
 
 void Conversation::Dispatch(const Message& message) {
+  if (message.too_long)
+    throw Refusal(kLimitExceeded, "a message has over " + FormatBytes(kMessageBytes),
+                  "Send the statement in parts.");
   Fields fields(message.body);
   switch (message.type) {
     case 'Q':
@@ -254,10 +259,9 @@ void Conversation::BecomeReady() {
 void Conversation::LimitWait() {
   bool idle = !in_group_ && !portals_.has_portals() &&
               backend_.session().status() == TransactionStatus::kIdle;
-  channel_.Limit(kMessageBytes,
-                 idle ? Socket::Deadline::max() : SteadyClock::now() + kIdleInTransaction,
-                 Fatal("25P03", "the connection was idle in a transaction for an hour",
-                       "Commit or roll back sooner."));
+  channel_.SetDeadline(idle ? Socket::Deadline::max() : SteadyClock::now() + kIdleInTransaction,
+                       Fatal("25P03", "the connection was idle in a transaction for an hour",
+                             "Commit or roll back sooner."));
 }
 
 }  // namespace tarn::pgwire

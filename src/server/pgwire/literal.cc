@@ -72,7 +72,9 @@ std::string TextLiteral(const PgScalar& scalar, std::string_view text) {
   ExpectUtf8(text);
   if (scalar.oid == PgOid::kNumeric) return NumericLiteral(text);
   if (scalar.oid == PgOid::kBytea) return ByteaLiteral(text);
-  return Cast(QuoteLiteral(scalar.category == 'D' ? MoveEra(text) : text), scalar.duckdb);
+  std::string value = scalar.category == 'D' ? MoveEra(text) : std::string(text);
+  if (scalar.oid == PgOid::kInterval) std::erase(value, '+');
+  return Cast(QuoteLiteral(value), scalar.duckdb);
 }
 
 template <typename T>
