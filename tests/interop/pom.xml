@@ -1,4 +1,5 @@
-<!-- What Spark needs for Iceberg and Delta. Its own libraries come with PySpark. -->
+<!-- What Spark needs for Iceberg and Delta. Its own libraries come with PySpark.
+     And PostgreSQL's JDBC driver. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>tarn</groupId>
@@ -20,6 +21,11 @@
       <groupId>io.delta</groupId>
       <artifactId>delta-storage</artifactId>
       <version>4.4.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.postgresql</groupId>
+      <artifactId>postgresql</artifactId>
+      <version>42.7.8</version>
     </dependency>
   </dependencies>
   <build>
