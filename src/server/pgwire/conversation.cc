@@ -86,9 +86,9 @@ void Conversation::Query(Fields& fields) {
   portals_.CloseStatement("");
   portals_.ClosePortal("");
   if (statements.empty()) channel_.Send('I');
-  for (std::string& text : statements) {
-    Portal portal{.text = std::move(text)};
-    sql::Result result = RunStatement(portal.text, &text != &statements.back());
+  for (const std::string& text : statements) {
+    Portal portal;
+    sql::Result result = RunStatement(text, &text != &statements.back());
     if (result.rows) SendDescription(channel_, result.columns, portal.formats);
     portal.cursor.emplace(std::move(result), portal.formats, std::nullopt);
     SendRows(portal, 0);
