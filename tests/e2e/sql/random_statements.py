@@ -74,7 +74,7 @@ class Statements:
         columns = [f"{quoted(name)}~{kind}" for name, kind in table.columns.items()]
         columns[0] += "~NOT NULL"
         columns[1] += f"~DEFAULT~{self._pick(*STRINGS)}"
-        return self._spaced(f"CREATE~TABLE~{self._name(table)}~({',~'.join(columns)})")
+        return self._spaced(f"CREATE~TABLE~{quoted(table.name)}~({',~'.join(columns)})")
 
     def filling(self, table):
         return self._spelled(self._fill(table))

@@ -23,7 +23,7 @@ CHANGES = [
     "INSERT INTO t VALUES ('7', 8, 8.5), (8, DEFAULT, '9')",
     "INSERT INTO t BY NAME SELECT 9 AS N, 5 AS id",
     "INSERT INTO t BY POSITION (id) (SELECT 5)",
-    "INSERT INTO t (SELECT * FROM s) UNION ALL (SELECT * FROM t)",
+    "INSERT INTO t (SELECT * FROM s) UNION ALL (FROM s)",
     "INSERT INTO t FROM t",
     "INSERT INTO t AS x TABLE s",
     "INSERT INTO s DEFAULT VALUES",
@@ -35,7 +35,6 @@ CHANGES = [
     "UPDATE t SET name = DEFAULT, n = DEFAULT WHERE id > 1",
     "UPDATE t SET n = (SELECT max(n) FROM t AS i WHERE i.id <= t.id) + 1",
     "UPDATE t SET name = s.name FROM s WHERE t.id = s.id",
-    "UPDATE t SET n = 0 FROM s, s AS again WHERE t.id < s.id",
     "UPDATE t SET n = 0 WHERE name IS DISTINCT FROM 'one'",
     "UPDATE t SET n = 0 WHERE NULL",
     "DELETE FROM t",
@@ -88,7 +87,7 @@ def test_returning_gives_the_rows_that_changed(sql, duck, statement):
     sql.assert_equals(duck)
 
 
-def test_wrong_change_says_why_and_commits_nothing(sql):
+def test_wrong_change_says_why_and_commits_nothing(sql, subtests):
     sql.run(SETUP)
     before = sql.table().metadata_location
     twice = "MERGE INTO t USING (VALUES (1, 7), (1, 8)) v(id, n) ON t.id = v.id"
@@ -116,15 +115,24 @@ def test_wrong_change_says_why_and_commits_nothing(sql):
         "DELETE FROM t WHER id = 1": "syntax",
         "DELETE FROM t WHERE id = 1 LIMIT 1": "syntax",
         "DELETE FROM t WHERE id = 1) OR (true": "syntax",
-        "DELETE FROM t WHERE name = 'unterminated": "unterminated",
-        "DELETE FROM t /* WHERE id = 1": "unterminated",
+        "DELETE FROM t WHERE name = 'unterminated": "not closed",
+        "DELETE FROM t /* WHERE id = 1": "not closed",
         "DELETE FROM t RETURNING nmae": "nmae",
         f"{twice} WHEN MATCHED THEN UPDATE SET n = v.n": "twice|more than",
         f"{MERGE} WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN ERROR 'stray'": "stray",
         "EXPLAIN ANALYZE DELETE FROM t": "quer",
     }.items():
-        sql.fails(statement, saying)
-        assert sql.table().metadata_location == before, statement
+        with subtests.test(statement):
+            sql.fails(statement, saying)
+            assert sql.table().metadata_location == before
+
+
+def test_statement_neither_reads_its_own_rows_nor_changes_one_twice(sql):
+    """As in PostgreSQL. DuckDB 1.5.1 counts 10 and 8."""
+    sql.run(SETUP)
+    assert sql.count("UPDATE t SET n = 0 FROM s, s AS again WHERE t.id < s.id") == 4
+    assert sql.count("INSERT INTO t FROM s UNION ALL FROM t") == 6
+    assert [row[0] for row in sql.rows()] == [1, 1, 2, 2, 2, 3, 3, 3, 3, 4]
 
 
 def test_truncate_empties_the_table_and_keeps_its_history(sql):

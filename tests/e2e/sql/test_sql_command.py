@@ -61,7 +61,7 @@ def test_script_prints_the_result_of_its_last_statement(own_lake):
         "count",
         "1",
     ]
-    assert own_lake.run("sql", "-- Nothing.").stdout == ""
+    assert "no statement" in own_lake.run("sql", "-- Nothing.", status=2).stderr
 
 
 def test_script_stops_at_its_first_error_and_keeps_what_was_committed(own_lake):
@@ -78,7 +78,7 @@ def test_script_stops_at_its_first_error_and_keeps_what_was_committed(own_lake):
 
 def test_transaction_that_a_script_leaves_open_is_rolled_back_aloud(own_lake):
     script = "CREATE TABLE t (id INT); BEGIN; INSERT INTO t VALUES (1)"
-    assert "rolled back" in own_lake.run("sql", script, status=None).stderr
+    assert "rolled back" in own_lake.run("sql", script, status=1).stderr
     assert rows(own_lake) == []
 
 
@@ -118,7 +118,7 @@ def test_interrupt_ends_a_script_and_commits_nothing_more(own_lake):
 class Terminal:
     """`tarn sql` at its prompt."""
 
-    PROMPT = r"lake\S*> $"
+    PROMPT = "lake> $"
 
     def __init__(self, project):
         self._project = project
@@ -150,7 +150,11 @@ class Terminal:
             shown = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\r", "", self._shown.decode(errors="replace"))
             return re.search(pattern, shown, re.DOTALL) and shown
 
-        shown = wait_until(text, pattern)
+        try:
+            shown = wait_until(text, pattern)
+        except OSError as error:  # Which a TimeoutError is, as is the terminal's end.
+            error.add_note(f"The screen has {self._shown!r}")
+            raise
         self._shown = b""
         return shown
 
@@ -168,7 +172,7 @@ class Terminal:
 def test_prompt_runs_statements_outlives_errors_and_remembers(own_lake):
     terminal = Terminal(own_lake)
     terminal.type("CREATE TABLE t AS SELECT 'a;\r")
-    terminal.expect("\n.*> $")
+    terminal.expect(r"\n +\.\.\. $")
     terminal.ask("b' AS name;")
     terminal.ask("SELEC 1;", "error")
     shown = terminal.ask("VALUES (6 * 7, 'x'), (1000 * 1000, 'y');", "1000000")

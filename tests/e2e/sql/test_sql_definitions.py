@@ -140,7 +140,7 @@ def test_not_null_can_be_set_once_it_holds(sql):
     assert sql.rows() == [(1, "10")]
 
 
-def test_wrong_definition_says_why_and_changes_nothing(sql):
+def test_wrong_definition_says_why_and_changes_nothing(sql, subtests):
     sql.run(TABLE, "CREATE VIEW v AS FROM t", "CREATE TABLE p (a INT) PARTITIONED BY (a)")
     before = [sql.table(name).metadata_location for name in "tp"]
     for statement, saying in {
@@ -177,12 +177,13 @@ def test_wrong_definition_says_why_and_changes_nothing(sql):
         "ALTER TABLE t ALTER name TYPE DATE": "10",
         "ALTER TABLE p DROP COLUMN a": r"\ba\b|column",
         "DROP TABLE absent": "absent",
-        "DROP TABLE v": "view",
-        "DROP VIEW t": "table",
+        "DROP TABLE v": "not a table",
+        "DROP VIEW t": "not a view",
         f"DROP SCHEMA {sql.schema}": "CASCADE",
         "COMMENT ON COLUMN t.absent IS 'x'": "absent",
     }.items():
-        sql.fails(statement, saying)
+        with subtests.test(statement):
+            sql.fails(statement, saying)
     assert (sql.tables(), sql.views()) == (["p", "t"], ["v"])
     assert [sql.table(name).metadata_location for name in "tp"] == before
 

@@ -73,7 +73,8 @@ def test_snapshots_are_those_that_pyiceberg_sees(sql, snapshots):
         for each in snapshots
     ]
     assert [each.summary.operation.value for each in snapshots] == ["append", "delete", "append"]
-    assert "added-records" in sql.value('SELECT max(summary::VARCHAR) FROM "t$snapshots"')
+    added = """SELECT summary['added-records'] FROM "t$snapshots" ORDER BY sequence_number"""
+    assert sql.column(added) == ["2", None, "1"]
 
 
 def test_files_are_those_that_pyiceberg_sees(sql, snapshots):

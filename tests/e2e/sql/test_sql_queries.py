@@ -23,7 +23,7 @@ QUERIES = [
     "SELECT * EXCLUDE (price) FROM t QUALIFY rank() OVER (PARTITION BY name ORDER BY id) = 2",
     "FROM t, LATERAL (SELECT count(*) FROM t AS u WHERE u.id < t.id) ORDER BY id",
     "SELECT count(*) FROM t TABLESAMPLE 2 ROWS",
-    "PIVOT t ON name IN ('one', 'two') USING sum(price)",
+    "PIVOT t ON name IN ('one', 'two') USING sum(price) ORDER BY id",
     "FROM (UNPIVOT (SELECT id, id * 2 AS twice FROM t) ON id, twice) ORDER BY ALL",
     "SELECT 9007199254740993, 0.1::DOUBLE + 0.2, 1e308, 123456789012345678901234567890.12, E'\\t'",
     "VALUES (1, 'a'), (2, 'b')",

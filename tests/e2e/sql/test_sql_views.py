@@ -57,21 +57,22 @@ def test_view_is_replaced_renamed_and_dropped(served, sql):
     assert sql.views() == []
 
 
-def test_wrong_use_of_a_view_says_why(sql):
+def test_wrong_use_of_a_view_says_why(sql, subtests):
     sql.run(TABLE, "CREATE VIEW v AS FROM t", "CREATE TEMP TABLE mine (id INT)")
     for statement, saying in {
         "CREATE VIEW v AS SELECT 1": "exists",
-        "CREATE OR REPLACE VIEW t AS SELECT 1": "table",
-        "CREATE OR REPLACE TABLE v AS SELECT 1": "view",
+        "CREATE OR REPLACE VIEW t AS SELECT 1": "not a view",
+        "CREATE OR REPLACE TABLE v AS SELECT 1": "not a table",
         "CREATE VIEW w AS FROM absent": "absent",
         "CREATE VIEW w AS SELECT nmae FROM t": "nmae",
         "CREATE VIEW w AS FROM mine": "mine",
-        "INSERT INTO v VALUES (1)": "view",
-        "DELETE FROM v": "view",
-        "FROM v AT (VERSION => 1)": "view",
+        "INSERT INTO v VALUES (1)": "not a table",
+        "DELETE FROM v": "not a table",
+        "FROM v AT (VERSION => 1)": "no snapshots",
         "CREATE OR REPLACE VIEW v AS FROM v; FROM v": "itself|recurs|64",
     }.items():
-        sql.fails(statement, saying)
+        with subtests.test(statement):
+            sql.fails(statement, saying)
     assert (sql.tables(), sql.views(), len(sql.run("FROM v"))) == (["t"], ["v"], 3)
 
 
