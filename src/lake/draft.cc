@@ -126,8 +126,9 @@ void Draft::Rebase(Table latest) {
 
   // A row that both have deleted may have been written again by this draft, and so come back. One
   // that retention took is merely taken again, and a long draft could never get past it otherwise.
-  bool overlap_is_harmless =
-      RetentionOf(base_).has_value() && LastEdit(base_) == LastEdit(expected);
+  bool overlap_is_harmless = RetentionOf(base_).has_value() &&
+                             LastEdit(base_) == LastEdit(expected) &&
+                             LastEdit(base_) == LastEdit(table_.metadata);
   std::set<std::string> known;
   std::function<void(const std::string&, const RowSet&)> follow = [&](const std::string& path,
                                                                       const RowSet& rows) {
@@ -141,10 +142,10 @@ void Draft::Rebase(Table latest) {
     if (!moves || !(overlap_is_harmless || rows.isSubset(moves->rows))) throw lost();
     for (const auto& [output, places] : moves->Follow(rows)) follow(output, places);
   };
-  if (ChangesRows() || forget_history_) {
+  if (ChangesRows() || forget_history_ || table_.metadata.schemas != base_.schemas) {
     for (size_t i = 0; i < committed_files_; ++i)
       follow(files()[i].data.file_path, newly_deleted_[i]);
-    // Rows from elsewhere might have the keys of this draft's.
+    // Rows from elsewhere might have the keys of this draft's, or not fit its columns.
     if (!std::ranges::includes(known, std::views::keys(index))) throw lost();
   }
   for (size_t i = committed_files_; i < files().size(); ++i) {

@@ -168,11 +168,14 @@ std::string ReturningQuery(const Change& change, const Columns& columns,
   Texts items;
   for (const Cursor& item : Cursor(tokens).Items())
     items.push_back(item.At("*") ? QuoteIdentifier(change.alias) + "." + item.Text() : item.Text());
+  std::string query =
+      std::format("{} SELECT {} FROM (SELECT {} FROM {}) AS {}", change.with, Join(items, ", "),
+                  Join(names, ", "), changes, QuoteIdentifier(change.alias));
+  if (change.command != "MERGE" || FindColumn(columns, "merge_action")) return query;
   return std::format(
-      "{} SELECT {} FROM (SELECT {} FROM {}) AS {} POSITIONAL JOIN (SELECT ['INSERT', 'UPDATE', "
-      "'DELETE'][_tarn_deed + 1] AS merge_action FROM {})",
-      change.with, Join(items, ", "), Join(names, ", "), changes, QuoteIdentifier(change.alias),
-      changes);
+      "{} POSITIONAL JOIN (SELECT ['INSERT', 'UPDATE', 'DELETE'][_tarn_deed + 1] AS merge_action "
+      "FROM {})",
+      query, changes);
 }
 
 }  // namespace tarn::sql

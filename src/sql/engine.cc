@@ -16,6 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kPlannedName = R"("temp".main._tarn_)";
+
 catalog::Hold LockSpill(catalog::Catalog& catalog, const std::string& name) {
   return catalog.locks().Take(name, catalog::Duty::kStatement, Duration(0));
 }
@@ -91,8 +93,17 @@ Json Engine::Parse(const std::string& sql) {
 
 std::vector<Column> Engine::Describe(const std::string& query) {
   std::vector<Column> columns;
-  for (const auto& row : Rows(std::format("DESCRIBE ({}\n)", query)))
-    columns.push_back({.name = row[0], .type = row[1]});
+  for (auto& row : Rows(std::format("DESCRIBE ({}\n)", query))) {
+    // A subquery's column is named by its text, which has the planner's views in it.
+    std::string& name = row[0];
+    for (size_t at = name.find(kPlannedName); at != std::string::npos;
+         at = name.find(kPlannedName)) {
+      size_t end =
+          std::min(name.find_first_not_of("0123456789", at + kPlannedName.size()), name.size());
+      name.erase(at, end - at + (name.compare(end, 4, " AS ") == 0 ? 4 : 0));
+    }
+    columns.push_back({.name = name, .type = row[1]});
+  }
   return columns;
 }
 

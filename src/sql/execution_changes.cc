@@ -57,9 +57,10 @@ int64_t DeleteAll(lake::Draft& draft) {
 }
 
 void ApplyToTemporary(Engine& engine, const std::string& staged, const Temporary& table,
-                      bool writes) {
-  engine.Run(std::format("DELETE FROM {} WHERE rowid IN (SELECT _tarn_row FROM {})",
-                         table.InDuckDb(), staged));
+                      bool removes, bool writes) {
+  if (removes)
+    engine.Run(std::format("DELETE FROM {} WHERE rowid IN (SELECT _tarn_row FROM {})",
+                           table.InDuckDb(), staged));
   if (writes)
     engine.Run(
         std::format("INSERT INTO {} SELECT * EXCLUDE (_tarn_file, _tarn_row, _tarn_deed) FROM {} "
@@ -94,7 +95,9 @@ Outcome Apply(Planner& planner, const Change& change,
     if (!change.returning.empty())
       outcome.query = PlanReturning(planner, change, columns, "FROM " + staged);
     outcome.count = Stage(planner.engine(), planned, staged, repeats);
-    if (!draft) ApplyToTemporary(planner.engine(), staged, *target.temporary, !deletes);
+    if (!draft)
+      ApplyToTemporary(planner.engine(), staged, *target.temporary, change.command != "INSERT",
+                       !deletes);
     planned = "FROM " + staged;
   }
   if (draft) outcome.count = ApplyToDraft(planner, planned, *draft, repeats);

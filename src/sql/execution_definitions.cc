@@ -39,7 +39,7 @@ Columns ResultColumns(Engine& engine, const std::string& planned) {
 }
 
 void DropTemporary(Planner& planner, const Temporary& temporary) {
-  if (temporary.query.empty()) planner.engine().Run("DROP TABLE " + temporary.InDuckDb());
+  planner.engine().Run(std::format("DROP {} {}", temporary.kind(), temporary.InDuckDb()));
   planner.scope().temporaries.erase(AsciiLower(temporary.name));
 }
 
@@ -60,14 +60,20 @@ void CreateView(Planner& planner, const Create& create, const catalog::TableName
   const Scope& scope = planner.scope();
   std::string query = Renamed(create.query, create.columns);
   if (name.name_space.empty()) {
-    planner.engine().Describe(planner.PlanAsView(query, scope.search_path, /*temporary=*/true));
-    scope.temporaries[AsciiLower(name.name)] = {
-        .name = name.name, .query = query, .search_path = scope.search_path};
+    std::vector<std::string> nulls;
+    for (const ColumnDefinition& column : ResultColumns(
+             planner.engine(), planner.PlanAsView(query, scope.search_path, /*temporary=*/true)))
+      nulls.push_back(std::format("NULL::{} AS {}", column.type, QuoteIdentifier(column.name)));
+    Temporary& view = scope.temporaries[AsciiLower(name.name)];
+    view = {name.name, query, scope.search_path};
+    // Only so that it is listed.
+    planner.engine().Run(std::format("CREATE OR REPLACE TEMP VIEW {} AS SELECT {}", view.InDuckDb(),
+                                     Join(nulls, ", ")));
     return;
   }
   ViewDefinition view{.query = query, .name_space = scope.search_path.at(0)};
   std::string planned =
-      planner.PlanAsView(query, {view.name_space, name.name_space}, /*temporary=*/false);
+      planner.PlanAsView(query, SearchPath(view, name.name_space), /*temporary=*/false);
   int last_id = 0;
   for (const ColumnDefinition& column : ResultColumns(planner.engine(), planned)) {
     iceberg::Field& field =
@@ -80,6 +86,7 @@ void CreateView(Planner& planner, const Create& create, const catalog::TableName
   }
   Workspace& workspace = planner.workspace();
   if (!former.entry) return workspace.CreateView(name, WriteView(nullptr, view));
+  Demand(!planner.HasExpanded(*former.entry), "the view {} would read itself", name.ToString());
   workspace.ReplaceView(*former.entry, WriteView(workspace.View(*former.entry), view));
 }
 
@@ -91,7 +98,8 @@ std::optional<int64_t> CreateTemporaryTable(Planner& planner, const Create& crea
   Temporary table{.name = name};
   std::vector<std::string> texts;
   std::ranges::transform(columns, std::back_inserter(texts), ColumnText);
-  std::string body = planned.empty() ? std::format("({})", Join(texts, ", ")) : "AS " + planned;
+  std::string body =
+      planned.empty() ? std::format("({})", Join(texts, ", ")) : "AS " + Renamed(planned, columns);
   planner.engine().Run(std::format("CREATE OR REPLACE TEMP TABLE {} {}", table.InDuckDb(), body));
   planner.scope().temporaries[AsciiLower(name)] = table;
   if (planned.empty()) return std::nullopt;
@@ -101,8 +109,7 @@ std::optional<int64_t> CreateTemporaryTable(Planner& planner, const Create& crea
 std::optional<int64_t> CreateTable(Planner& planner, const Create& create,
                                    const catalog::TableName& name, const Named& former) {
   Workspace& workspace = planner.workspace();
-  lake::Draft* draft =
-      former.entry ? &EditDefinition(workspace, *former.entry, Intent::kEdit) : nullptr;
+  lake::Draft* draft = former.entry ? &EditDefinition(workspace, *former.entry) : nullptr;
   Columns columns;
   std::string planned;
   if (create.query.empty()) {
@@ -180,9 +187,8 @@ void RenameTemporary(Planner& planner, Temporary temporary, const std::string& n
   std::string name = planner.scope().Place({new_name}, /*temporary=*/true).name;
   temporaries.erase(AsciiLower(temporary.name));
   if (temporaries.contains(AsciiLower(name))) throw Duplicate("table", name);
-  if (temporary.query.empty())
-    planner.engine().Run(
-        std::format("ALTER TABLE {} RENAME TO {}", temporary.InDuckDb(), QuoteIdentifier(name)));
+  planner.engine().Run(std::format("ALTER {} {} RENAME TO {}", temporary.kind(),
+                                   temporary.InDuckDb(), QuoteIdentifier(name)));
   temporary.name = name;
   temporaries[AsciiLower(name)] = std::move(temporary);
 }
@@ -277,7 +283,7 @@ Outcome Execute(Planner& planner, const Comment& comment) {
     if (!on_column) view.comment = comment.text;
     workspace.ReplaceView(entry, WriteView(base, view));
   } else if (on_column) {
-    lake::Draft& draft = EditDefinition(workspace, entry, Intent::kEdit);
+    lake::Draft& draft = EditDefinition(workspace, entry);
     std::vector<iceberg::Field> fields = draft.definition().schema().fields;
     SetDoc(fields, comment.name.back(), comment.text);
     SetFields(workspace, fields, draft);

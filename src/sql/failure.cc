@@ -40,6 +40,9 @@ Failure CurrentFailure() {
   } catch (...) {
     Error error = CurrentError();
     std::string message = error.what();
+    if (message.contains("INTERNAL Error"))
+      return {ErrorKind::kInternal, "XX000", message.substr(0, message.find('\n')),
+              "DuckDB starts afresh, so the session's settings and temporary tables are gone."};
     // DuckDB quotes the query as it was planned, which is not what was written.
     if (message.contains("_tarn_")) message = message.substr(0, message.rfind("\n\nLINE "));
     return {error.kind(), SqlState(error), message, error.mend()};

@@ -154,6 +154,7 @@ std::string Planner::Plan(const std::string& query, const Scope& scope, bool san
   Json tree = engine_.Parse(query);
   References references(tree);
   RequireAllowed(references, sandboxed);
+  Demand(!references.cte_names.contains(kTarget), "the name {} is reserved", kTarget);
   if (ListsCatalog(references) && !std::exchange(listed_, true))
     stand_ins_.SyncAll(engine_, scope_);
   if (references.tables.empty()) return query;
@@ -201,10 +202,7 @@ std::optional<std::string> Planner::Resolve(const TableReference& reference, Cur
   bool plain = at.done() && part.empty();
   bool is_lake_table = named.entry && !named.is_view();
   if (named.attached || (is_lake_table && !(plain && described)))
-    return ScanTable(named,
-                     {reference.node, path, reference.alias, reference.filter,
-                      reference.may_be_null, reference.shares_columns},
-                     at, part, scope, sandboxed);
+    return ScanTable(named, reference, at, part, scope, sandboxed);
   Demand(plain, "{} has no snapshots", Join(path, "."));
   if (is_lake_table) return stand_ins_.Sync(engine_, scope_, *named.entry);
   if (named.is_view()) return ExpandView(named);
@@ -233,12 +231,12 @@ std::string Planner::ExpandView(const Named& named) {
   if (view.query.empty())
     throw Unsupported(
         std::format("the view {}, which has no SQL in the dialect duckdb,", name.ToString()));
-  return expanded_[key] = Define(PlanAsView(view.query, {view.name_space, name.name_space}, false));
+  return expanded_[key] = Define(PlanAsView(view.query, SearchPath(view, name.name_space), false));
 }
 
 std::string Planner::ScanTable(const Named& named, const TableReference& reference, Cursor at,
                                const std::string& part, const Scope& scope, bool sandboxed) {
-  const OutsideTable* outside = named.attached ? &Fetch(named, reference.path) : nullptr;
+  const OutsideTable* outside = named.attached ? &Fetch(named, reference.path[0]) : nullptr;
   const lake::Files& io = outside ? outside->files : workspace().lake().files();
   lake::Table loaded;
   if (outside) loaded = {.entry = outside->entry, .metadata = outside->metadata};
@@ -277,18 +275,28 @@ std::string Planner::ScanTable(const Named& named, const TableReference& referen
 }
 
 std::string Planner::ScanTarget(const TableReference& reference) {
-  if (target_.temporary)
-    return Define("SELECT *, 0::BIGINT AS _tarn_file, rowid AS _tarn_row FROM " +
-                  target_.temporary->InDuckDb());
+  std::set<std::string> columns;
+  if (target_.temporary) {
+    std::string name = target_.temporary->InDuckDb();
+    for (const Column& column : engine_.Describe("FROM " + name))
+      columns.insert(AsciiLower(column.name));
+    if (columns.contains("rowid"))
+      throw Unsupported("changing rows of a temporary table that has a column rowid");
+    RequireRowWise(reference, columns);
+    return Define("SELECT *, 0::BIGINT AS _tarn_file, rowid AS _tarn_row FROM " + name);
+  }
   const lake::Table& table = workspace().Read(*target_.entry);
+  for (const iceberg::Field& field : table.metadata.schema().fields)
+    columns.insert(AsciiLower(field.name));
+  RequireRowWise(reference, columns);
   return Define(LocatedScanQuery(workspace().lake().files().storage, table,
                                  FilesToRead(engine_, table, reference), engine_.gateway()));
 }
 
-const OutsideTable& Planner::Fetch(const Named& named, const Path& path) {
-  std::string name = Join(path, ".");
+const OutsideTable& Planner::Fetch(const Named& named, const std::string& catalog) {
+  std::string name = catalog + "." + named.name.ToString();
   if (client_.principal.limited())
-    throw Refused(std::format("{} may not use the catalog {}", client_.principal.name, path[0]));
+    throw Refused(std::format("{} may not use the catalog {}", client_.principal.name, catalog));
   if (auto known = fetched_.find(AsciiLower(name)); known != fetched_.end()) return known->second;
   std::optional<OutsideTable> table = (*named.attached)(named.name);
   if (!table) throw Missing("table", name);

@@ -39,6 +39,8 @@ class Planner {
   // Throws unless it is an expression that needs no table, no file and no setting.
   void RequireSelfContained(const std::string& expression);
 
+  bool HasExpanded(const catalog::TableEntry& view) const { return expanded_.contains(view.id); }
+
   void SetTarget(const Named& target) { target_ = target; }
   // Names a temporary table for the statement's own use.
   std::string Scratch();
@@ -61,7 +63,7 @@ class Planner {
   std::string ScanTable(const Named& named, const TableReference& reference, Cursor at,
                         const std::string& part, const Scope& scope, bool sandboxed);
   std::string ScanTarget(const TableReference& reference);
-  const OutsideTable& Fetch(const Named& named, const Path& path);
+  const OutsideTable& Fetch(const Named& named, const std::string& catalog);
   std::string Define(const std::string& query);
 
   Engine& engine_;

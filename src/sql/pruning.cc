@@ -206,6 +206,10 @@ bool MayMatch(const Test& test, const std::vector<Constant>& constants,
   for (const auto& [partition, value] :
        std::views::zip(table.spec(file.partition.spec_id).fields, file.partition.values)) {
     std::optional<Transform> transform = Transform::Parse(partition.transform);
+    // Bounds say more of a range, and the hour of an infinite time overflows.
+    if (test.op > Op::kEqual && file.lower_bounds.contains(test.field->id) && transform &&
+        transform->IsTime())
+      continue;
     if (transform && partition.source_id == test.field->id &&
         !PartitionAllows(*transform, value, *test.field, test.op, constant))
       return false;
@@ -219,7 +223,12 @@ std::vector<size_t> FilesToRead(Engine& engine, const lake::Table& table,
                                 const TableReference& reference) {
   Translator translator{.schema = table.metadata.schema(), .reference = reference};
   Test test;
-  if (reference.filter && table.files.size() > 1) test = translator.Translate(*reference.filter);
+  bool hides_keyword = std::ranges::any_of(translator.schema.fields, [](const Field& field) {
+    return AsciiLower(field.name) == "current_date" ||
+           AsciiLower(field.name) == "current_timestamp";
+  });
+  if (reference.filter && table.files.size() > 1 && !hides_keyword)
+    test = translator.Translate(*reference.filter);
   try {
     if (!translator.constants.empty()) Evaluate(engine, translator.constants);
   } catch (const Error& error) {

@@ -52,6 +52,8 @@ class Walker {
     }
     if (!node.is_object()) return;
     size_t outer_ctes = ctes_.size();
+    const Json* outer_select = select_;
+    if (node.contains("from_table")) select_ = &node;
     // Each is visible from the next one on.
     if (node.contains("cte_map")) {
       for (const Json& cte : node["cte_map"].at("map")) {
@@ -62,6 +64,7 @@ class Walker {
     auto type = node.find("type");
     Visit(node, type != node.end() && type->is_string() ? type->get<std::string>() : "");
     ctes_.resize(outer_ctes);
+    select_ = outer_select;
   }
 
  private:
@@ -108,6 +111,7 @@ class Walker {
   void AddTable(const Json& node) {
     TableReference table = filters_[&node];
     table.node = &node;
+    table.select = select_;
     table.alias = node.at("alias");
     for (const char* key : {"catalog_name", "schema_name"}) {
       if (node.at(key) != "") table.path.push_back(node[key]);
@@ -120,13 +124,36 @@ class Walker {
   }
 
   References& found_;
+  const Json* select_ = nullptr;
   std::vector<std::string> ctes_;
   std::map<const Json*, TableReference> filters_;
 };
 
+void RequireScalar(const Json& node, const std::string& row_name, bool in_subquery) {
+  if (!node.is_structured()) return;
+  if (node.is_object() && node.contains("class")) {
+    const Json& kind = node["class"];
+    if (!in_subquery &&
+        (kind == "STAR" || kind == "WINDOW" || node.value("function_name", "") == "unnest"))
+      throw Unsupported("a star, a window function or unnest in a change's values or conditions");
+    if (kind == "COLUMN_REF" && node.at("column_names").size() == 1 &&
+        AsciiLower(node["column_names"][0].get<std::string>()) == row_name)
+      throw Unsupported(std::format("the whole row {} as a value", row_name),
+                        "Name its columns or, if another table's column is meant, that table.");
+  }
+  for (const auto& [key, child] : node.items())
+    RequireScalar(child, row_name, in_subquery || key == "subquery");
+}
+
 }  // namespace
 
 References::References(const Json& tree) { Walker(*this).Walk(tree); }
+
+void RequireRowWise(const TableReference& table, const Names& columns) {
+  std::string alias = AsciiLower(table.alias);
+  for (const char* clause : {"select_list", "where_clause"})
+    RequireScalar(table.select->at(clause), columns.contains(alias) ? "" : alias, false);
+}
 
 bool ListsCatalog(const References& references) {
   return references.shows_catalog ||

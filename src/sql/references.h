@@ -13,6 +13,7 @@ namespace tarn::sql {
 // A table in a FROM clause that is not a CTE. It points into the tree.
 struct TableReference {
   const Json* node = nullptr;
+  const Json* select = nullptr;  // Whose FROM clause it is in.
   Path path;
   std::string alias;
   // A condition that each row made from it must meet, if leaving out its rows that fail can change
@@ -33,6 +34,10 @@ struct References {
   std::set<std::string> cte_names;
   bool shows_catalog = false;
 };
+
+// Throws unless the values and conditions of the SELECT that `table` is in are one for each row,
+// and leave its hidden columns alone. `columns` are the others, in lower case.
+void RequireRowWise(const TableReference& table, const std::set<std::string>& columns);
 
 // Whether it reads DuckDB's catalog, other than through a table's name.
 bool ListsCatalog(const References& references);

@@ -36,6 +36,10 @@ class Sink {
 
   void Take(const arrow::RecordBatch& changes) {
     const arrow::ArrayVector& columns = changes.columns();
+    Invariant(columns.size() >= kFirstValueColumn && columns[0]->type_id() == arrow::Type::INT64 &&
+                  columns[1]->type_id() == arrow::Type::INT64 &&
+                  columns[2]->type_id() == arrow::Type::INT8,
+              "a change query says where its rows are");
     const auto& files = As<arrow::Int64Array>(*columns[0]);
     const auto& positions = As<arrow::Int64Array>(*columns[1]);
     const auto& deeds = As<arrow::Int8Array>(*columns[2]);
@@ -47,6 +51,8 @@ class Sink {
       if (deed != Deed::kDelete) written.push_back(row);
     }
     if (written.empty()) return;
+    Invariant(columns.size() == kFirstValueColumn + fields_.size(),
+              "a change query has a value for each column");
     arrow::ArrayVector values;
     for (auto [index, field] : std::views::enumerate(fields_)) {
       ArrayPtr column = columns.at(kFirstValueColumn + index);
@@ -65,6 +71,8 @@ class Sink {
  private:
   // The scan gives no row that was deleted before, so this statement has met one that is.
   bool Delete(int64_t file, int64_t position, Deed deed) {
+    Invariant(position >= 0 && position < draft_.files().at(file).data.record_count,
+              "a changed row is in its file");
     auto row = static_cast<uint32_t>(position);
     bool again = draft_.files().at(file).deleted.contains(row);
     if (repeats_ == Repeats::kRefuse) {

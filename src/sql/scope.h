@@ -16,6 +16,7 @@ struct Temporary {
   std::string query;  // Empty for a table.
   std::vector<std::string> search_path;
 
+  const char* kind() const { return query.empty() ? "TABLE" : "VIEW"; }
   std::string InDuckDb() const;
 };
 using Temporaries = std::map<std::string, Temporary>;  // By name, in lower case.

@@ -42,16 +42,17 @@ class Rows final : public arrow::RecordBatchReader {
 
 std::string Exported(const std::string& planned, const std::vector<Column>& columns) {
   std::vector<std::string> items;
-  bool casts = false;
+  bool differs = false;
   for (const Column& column : columns) {
     std::string value = std::format("#{}", items.size() + 1);
     if (std::string type = ExportedType(column.type); type != column.type) {
       value = std::format("CAST({} AS {})", value, type);
-      casts = true;
+      differs = true;
     }
+    differs |= column.name.contains("(SELECT ");
     items.push_back(value + " AS " + QuoteIdentifier(column.name));
   }
-  return casts ? std::format("SELECT {} FROM ({})", Join(items, ", "), planned) : planned;
+  return differs ? std::format("SELECT {} FROM ({})", Join(items, ", "), planned) : planned;
 }
 
 // What is part of DuckDB's transaction, and is put back when that is rolled back.
@@ -315,8 +316,12 @@ class Session::State {
     local_ = before_;
     try {
       engine_->Run("ROLLBACK");
-    } catch (const Error&) {
-      return;  // A COMMIT that has failed leaves DuckDB with no transaction.
+    } catch (const Error& error) {
+      // Otherwise it is a COMMIT that has failed, and left DuckDB with no transaction.
+      if (!std::string_view(error.what()).contains("FATAL Error")) return;
+      engine_.reset();
+      local_ = {};
+      settings_ = Settings(options_.limits, client_);
     }
   }
 

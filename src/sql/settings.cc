@@ -170,7 +170,7 @@ void Settings::SetSearchPath(const Set& set, Planner& planner, StandIns& stand_i
     if (must_exist && !found) throw Missing("schema", schema);
     if (found) present.push_back(stand_ins.EnsureSchema(planner.engine(), *found));
   }
-  present.emplace_back("lake.main");
+  if (present.empty()) present.emplace_back("lake.main");
   planner.engine().Run("SET search_path = " + QuoteLiteral(Join(present, ",")));
   values_["search_path"] = path.empty() ? "main" : Join(path, ", ");
   search_path_ = std::move(path);

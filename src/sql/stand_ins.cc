@@ -70,9 +70,10 @@ void StandIns::SyncAll(Engine& engine, const Scope& scope) {
   };
   for (const catalog::TableEntry& entry : entries) attempt([&] { Sync(engine, scope, entry); });
   // Only now can the views' own queries be bound.
-  for (auto& [name, view] : by_name_) {
+  if (!std::exchange(views_outdated_, false)) return;
+  for (const auto& [name, view] : by_name_) {
     attempt([&] {
-      std::string query = std::exchange(view.query, "");
+      const std::string& query = view.query;
       if (!query.empty() && IsPlain(engine, scope, query))
         engine.Run(
             std::format("CREATE OR REPLACE VIEW {} AS {}\n; {}", name, query, view.comments));
@@ -104,7 +105,8 @@ std::string StandIns::Sync(Engine& engine, const Scope& scope, const catalog::Ta
   }
   // Clients come back with its oid, so a commit of rows must not change that.
   if (present == by_name_.end() || present->second.definition != next.definition ||
-      present->second.comments != next.comments) {
+      present->second.comments != next.comments || present->second.query != next.query) {
+    views_outdated_ = true;
     // DuckDB would take one whose name differs in case for it.
     for (const std::string& other : std::views::keys(by_name_)) {
       if (other.size() != name.size() || AsciiLower(other) != AsciiLower(name)) continue;

@@ -25,7 +25,7 @@ class StandIns {
     bool is_view = false;
     std::string definition;
     std::string comments;
-    std::string query;  // A view's, until it has been put in the place of the definition.
+    std::string query;  // A view's, which takes the place of the definition if it can be bound.
   };
 
   void Drop(Engine& engine, const std::string& name);
@@ -33,6 +33,7 @@ class StandIns {
   std::map<std::string, StandIn> by_name_;
   std::set<std::string> schemas_;
   bool has_macros_ = false;
+  bool views_outdated_ = false;  // Any change can change the columns of any view.
 };
 
 }  // namespace tarn::sql

@@ -38,7 +38,9 @@ ColumnDefinition ParseColumn(Cursor cursor) {
     RefuseConstraint(cursor);
     if (cursor.Take("not null")) {
       column.required = true;
-    } else if (!cursor.Take("null") && !cursor.Take("default null")) {
+    } else if (cursor.Take("default null")) {
+      until_option();  // Any cast of it.
+    } else if (!cursor.Take("null")) {
       if (!cursor.Take("default")) throw Unsupported("a column with " + cursor.Name());
       column.default_value = until_option().Text();
     }

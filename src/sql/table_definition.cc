@@ -91,14 +91,17 @@ void ReadOptions(const std::map<std::string, std::string>& options,
   arrangement.deletes = lake::Deletes::kVectors;
 }
 
-bool IsFlat(const iceberg::Type& type) {
-  return type.id <= iceberg::TypeId::kList &&
-         std::ranges::all_of(type.children, IsFlat, &Field::type);
+bool FitsDelta(const iceberg::Type& type) {
+  using enum iceberg::TypeId;
+  return type.id <= kList && type.id != kUuid && type.id != kTime &&
+         std::ranges::all_of(type.children, FitsDelta, &Field::type);
 }
 
 void RequireFitsDelta(const TableMetadata& table) {
-  if (lake::HasDeltaLog(table) && !std::ranges::all_of(table.schema().fields, IsFlat, &Field::type))
-    throw Unsupported("a struct or a map in a table with a Delta log");
+  if (lake::HasDeltaLog(table) &&
+      !std::ranges::all_of(table.schema().fields, FitsDelta, &Field::type))
+    throw Unsupported("a UUID, TIME, struct or map in a table with a Delta log",
+                      "Cast it to VARCHAR.");
 }
 
 void RequireNotArranged(const TableMetadata& table, const Field& field) {
@@ -203,14 +206,14 @@ ColumnDefinition Checked(Planner& planner, ColumnDefinition column) {
   return column;
 }
 
-lake::Draft& EditDefinition(Workspace& workspace, const catalog::TableEntry& entry, Intent intent) {
+lake::Draft& EditDefinition(Workspace& workspace, const catalog::TableEntry& entry) {
   workspace.RequireMayWrite(entry.name.name_space);
   if (!entry.owner.empty())
     throw Error(ErrorKind::kInvalidInput,
                 std::format("{} is synced by {}, so only its rows can be changed here",
                             entry.name.ToString(), entry.owner),
                 "Change tarn.yaml, or the source.");
-  return workspace.Edit(entry, intent);
+  return workspace.Edit(entry, Intent::kEdit);
 }
 
 void Define(Workspace& workspace, const Create& create,
@@ -241,11 +244,7 @@ void Define(Workspace& workspace, const Create& create,
 }
 
 void Redefine(Planner& planner, const Alter& alter, const catalog::TableEntry& entry) {
-  // What holds of the rows that it has seen may not hold of those that others add.
-  bool binds_rows = alter.column.required || !alter.column.default_value.empty() ||
-                    alter.step == Alter::Step::kRetype;
-  lake::Draft& draft =
-      EditDefinition(planner.workspace(), entry, binds_rows ? Intent::kExact : Intent::kEdit);
+  lake::Draft& draft = EditDefinition(planner.workspace(), entry);
   TableMetadata& table = draft.definition();
   lake::Arrangement arrangement = lake::ArrangementOf(table);
   if (alter.step == Alter::Step::kPartition) {

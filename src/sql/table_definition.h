@@ -14,7 +14,7 @@ namespace tarn::sql {
 ColumnDefinition Checked(Planner& planner, ColumnDefinition column);
 
 // Throws unless it is a table whose columns SQL may change.
-lake::Draft& EditDefinition(Workspace& workspace, const catalog::TableEntry& entry, Intent intent);
+lake::Draft& EditDefinition(Workspace& workspace, const catalog::TableEntry& entry);
 
 // For a table with no rows. A column that it had, by name and type, keeps its id.
 void Define(Workspace& workspace, const Create& create,

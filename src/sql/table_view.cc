@@ -98,14 +98,29 @@ struct Batch {
   }
 };
 
+// DuckDB pushes a filter down to each file's own type. That rounds the constant for a file with
+// floats, and fails for a file that lacks a struct.
+bool MustShield(const iceberg::TableMetadata& table, const Field& field) {
+  return std::ranges::any_of(table.schemas, [&](const iceberg::Schema& schema) {
+    const Field* old = schema.Find(field.id);
+    return field.type.id == TypeId::kStruct
+               ? !old || old->type != field.type
+               : old && old->type.id == TypeId::kFloat && field.type.id == TypeId::kDouble;
+  });
+}
+
 // Inside, columns are named by id, so that none can clash with file_row_number.
-std::string ScanById(const std::vector<Field>& fields, const Batch& files, bool located) {
+std::string ScanById(const iceberg::TableMetadata& table, const Batch& files, bool located) {
+  const std::vector<Field>& fields = table.schema().fields;
   std::vector<std::string> schema;
   std::vector<std::string> columns;
   for (const Field& field : fields) {
     schema.push_back(std::format("{0}: {{name: 'c{0}', type: {1}, default_value: {2}}}", field.id,
                                  QuoteLiteral(DuckDbType(field.type)), DefaultLiteral(field)));
-    columns.push_back(std::format("c{} AS {}", field.id, QuoteIdentifier(field.name)));
+    std::string value = std::format("c{}", field.id);
+    if (MustShield(table, field))
+      value = std::format("CASE WHEN {0} IS NULL THEN NULL ELSE {0} END", value);
+    columns.push_back(value + " AS " + QuoteIdentifier(field.name));
   }
   if (located)
     columns.push_back(std::format(
@@ -117,6 +132,40 @@ std::string ScanById(const std::vector<Field>& fields, const Batch& files, bool 
       "explicit_cardinality = {}, can_have_nan = {}){}",
       Join(columns, ", "), Join(files.paths, ", "), Join(schema, ", "), files.rows, files.nans,
       files.filter);
+}
+
+// Whether no column has ever changed its name or type, or taken another's name.
+bool HasSteadyColumns(const iceberg::TableMetadata& table) {
+  auto agrees = [&](const Field& old) {
+    return std::ranges::all_of(table.schema().fields, [&](const Field& field) {
+      return field.id == old.id ? field.name == old.name && field.type == old.type
+                                : AsciiLower(field.name) != AsciiLower(old.name);
+    });
+  };
+  return std::ranges::all_of(table.schemas, [&](const iceberg::Schema& schema) {
+    return std::ranges::all_of(schema.fields, agrees);
+  });
+}
+
+// Tarn names a file by a uuid alone. Another engine may spell the names of columns its own way.
+bool IsOwnWithAllColumns(const lake::Table& table, const iceberg::DataFile& file) {
+  constexpr size_t kOwnNameBytes =
+      std::string_view("/data/00000000-0000-0000-0000-000000000000.parquet").size();
+  return (table.entry.by_sql || !table.entry.owner.empty()) &&
+         file.file_path.size() == table.entry.location.size() + kOwnNameBytes &&
+         std::ranges::all_of(table.metadata.schema().fields, [&](const Field& field) {
+           return file.value_counts.contains(field.id);
+         });
+}
+
+// Only without a schema does DuckDB plan by the statistics in the footers.
+std::string ScanAsWritten(const std::vector<Field>& fields, const Batch& files) {
+  std::vector<std::string> columns;
+  columns.reserve(fields.size());
+  for (const Field& field : fields) columns.push_back(QuoteIdentifier(field.name));
+  return std::format(
+      "SELECT {} FROM read_parquet([{}], hive_partitioning = false, can_have_nan = {})",
+      Join(columns, ", "), Join(files.paths, ", "), files.nans);
 }
 
 // For a table with imported files, which may have no ids. Nothing for a file that has them.
@@ -173,6 +222,7 @@ std::string Scan(const Storage& storage, const lake::Table& table, std::span<con
   bool mapped = table.metadata.properties.contains(iceberg::kNameMapping);
   std::vector<std::string> scans;
   Batch whole_files;
+  bool as_written = !located && HasSteadyColumns(table.metadata);
   for (size_t index : chosen) {
     const lake::TableFile& file = table.files[index];
     std::string path = PathLiteral(gateway.PathOf(storage, file.data));
@@ -180,13 +230,16 @@ std::string Scan(const Storage& storage, const lake::Table& table, std::span<con
       scans.push_back(*by_name);
     } else if (file.deleted.isEmpty()) {
       whole_files.Add(path, index, file, fields);
+      as_written &= IsOwnWithAllColumns(table, file.data);
     } else {
       Batch alone{.filter = DeletedFilter(file)};
       alone.Add(path, index, file, fields);
-      scans.push_back(ScanById(fields, alone, located));
+      scans.push_back(ScanById(table.metadata, alone, located));
     }
   }
-  if (!whole_files.paths.empty()) scans.push_back(ScanById(fields, whole_files, located));
+  if (!whole_files.paths.empty())
+    scans.push_back(as_written ? ScanAsWritten(fields, whole_files)
+                               : ScanById(table.metadata, whole_files, located));
   if (!scans.empty()) return UnionAll(scans);
   return std::format("SELECT *{} FROM ({})",
                      located ? ", 0::BIGINT AS _tarn_file, 0::BIGINT AS _tarn_row" : "",

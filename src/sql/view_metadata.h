@@ -17,6 +17,12 @@ struct ViewDefinition {
 
 ViewDefinition ReadView(const Json& view);
 
+// Where names with no schema are looked for, in DuckDB's order, by a view that is in `name_space`.
+inline std::vector<std::string> SearchPath(const ViewDefinition& view,
+                                           const std::string& name_space) {
+  return {name_space, view.name_space, "main"};
+}
+
 // The next version of `base`, which is null for a new view. Other dialects stay only if the query
 // does.
 Json WriteView(const Json& base, const ViewDefinition& definition);

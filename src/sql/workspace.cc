@@ -126,7 +126,7 @@ const lake::Table& Workspace::Read(const TableEntry& entry) {
   auto latest = Committed().find(Folded(own.base.name));
   if (latest != Committed().end() && latest->second.id == entry.id) {
     if (!own.draft) return *Load(latest->second);
-    if (own.intent == Intent::kAppend) CatchUp(own, latest->second);
+    CatchUp(own, latest->second);
   }
   if (!own.draft) throw Conflict(entry.name.ToString());
   return own.draft->table();
@@ -174,7 +174,7 @@ lake::Draft& Workspace::CreateTable(const TableName& name) {
   Changed& changed = Create(name, /*is_view=*/false);
   lake::Table table = lake::NewTable(changed.base.id, changed.name, changed.base.location);
   table.entry = changed.base;
-  changed.intent = Intent::kExact;
+  changed.intent = Intent::kEdit;
   return changed.draft.emplace(lake_.files(), std::move(table));
 }
 
@@ -202,8 +202,8 @@ void Workspace::Drop(const TableEntry& entry) { Touch(entry).dropped = true; }
 
 void Workspace::CreateNamespace(const std::string& schema) {
   RequireMayWrite(schema);
-  Demand(Folded(schema) != "information_schema" && Folded(schema) != "pg_catalog",
-         "the name {} is reserved", schema);
+  static const std::set<std::string> kReserved = {"information_schema", "pg_catalog", "pg_temp"};
+  Demand(!kReserved.contains(Folded(schema)), "the name {} is reserved", schema);
   std::vector<std::string> levels = Split(schema, '.');
   Demand(levels.size() <= kLevels && !schema.ends_with('.'), "a namespace has 1 to {} levels",
          kLevels);
@@ -320,6 +320,16 @@ void Workspace::CatchUp(Changed& changed, const TableEntry& latest) {
   if (latest.metadata_location == own.entry.metadata_location &&
       latest.erasure_epoch == own.entry.erasure_epoch)
     return;
+  if (changed.intent == Intent::kEdit && changed.draft->changed()) {
+    try {
+      if (latest.erasure_epoch != own.entry.erasure_epoch) throw lake::Overtaken(latest);
+      // Or it would be taken for the sync's own, which may write a deleted row again.
+      if (!latest.owner.empty()) changed.draft->MarkEdited();
+      return changed.draft->Rebase(lake::LoadTable(lake_.files(), latest, &own));
+    } catch (const lake::Overtaken&) {
+      throw Conflict(changed.name.ToString());
+    }
+  }
   lake::Draft next(lake_.files(), lake::LoadTable(lake_.files(), latest, &own));
   next.SetPin(own.pin);
   for (const lake::TableFile& file : own.files | std::views::drop(changed.draft->committed_files()))

@@ -22,7 +22,6 @@ struct Stale : std::exception {};
 enum class Intent : uint8_t {
   kAppend,  // Any that keeps the columns.
   kEdit,    // As Draft::Rebase has it.
-  kExact,   // None.
 };
 
 // The last version that a session has read of some tables, by id.

@@ -90,11 +90,8 @@ void Workspace::Prepare(Changed& changed, std::vector<catalog::Hold>& turns) {
       !turns.emplace_back(locks.Take(base.id, Duty::kCommit, kTurnPatience, stop_)))
     throw lake::Overtaken(base);
   std::optional<TableEntry> latest = lake_.catalog().FindTable(base.id);
-  if (!latest || latest->location != base.location ||
-      (changed.intent == Intent::kExact &&
-       latest->metadata_location != draft.table().entry.metadata_location))
-    throw lake::Overtaken(base);
-  if (changed.intent == Intent::kAppend) CatchUp(changed, *latest);
+  if (!latest || latest->location != base.location) throw lake::Overtaken(base);
+  CatchUp(changed, *latest);
   if (!base.owner.empty()) changed.draft->MarkEdited();
 }
 
@@ -142,8 +139,11 @@ void Workspace::VacateNames() {
   for (const Changed& changed : std::views::values(changes_)) {
     if (changed.dropped || (!changed.is_new() && changed.name == changed.base.name)) continue;
     const std::string& name_space = changed.name.name_space;
-    if (catalog.FindIgnoringCase(changed.name) ||
-        (name_space != "main" && !namespaces.Properties(name_space)))
+    std::optional<TableEntry> other = catalog.FindIgnoringCase(changed.name);
+    // The catalog folds more than the letters that SQL does.
+    if (other && Folded(other->name) != Folded(changed.name))
+      throw Duplicate("table", other->name.ToString());
+    if (other || (name_space != "main" && !namespaces.Properties(name_space)))
       throw Conflict(changed.name.ToString());
   }
 }
