@@ -76,8 +76,8 @@ def _decoded(content):
     if content.startswith(b"PAR1") and content.endswith(b"PAR1") and len(content) > 8:
         yield repr(pq.ParquetFile(io.BytesIO(content)).read().to_pydict()).encode()
     elif content.startswith(b"Obj\x01"):
-        # A killed writer leaves a file that ends early.
-        with suppress(EOFError, ValueError, StopIteration):
+        # A killed writer leaves a file that ends early, and the cache adds a checksum to one.
+        with suppress(EOFError, IndexError, ValueError, StopIteration):
             yield from (repr(record).encode() for record in fastavro.reader(io.BytesIO(content)))
     elif content.startswith(b"ARROW1") and content.endswith(b"ARROW1"):
         yield repr(pa.ipc.open_file(content).read_all().to_pydict()).encode()

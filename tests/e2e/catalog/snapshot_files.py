@@ -84,7 +84,7 @@ def equality_delete_file(metadata, ids):
     return data_file(metadata, ids, content=DataFileContent.EQUALITY_DELETES, equality_ids=[1])
 
 
-def new_snapshot(metadata, *files, manifest_path=None, list_path=None, **members):
+def new_snapshot(metadata, *files, removed=(), manifest_path=None, list_path=None, **members):
     """Writes the child of the current snapshot that adds `files`, which are all of one kind."""
     table = TableMetadataUtil.parse_obj(metadata)
     parent, snapshot_id = table.current_snapshot(), secrets.randbits(62) | 1 << 62 | 1
@@ -99,6 +99,11 @@ def new_snapshot(metadata, *files, manifest_path=None, list_path=None, **members
             for file in files:
                 added = ManifestEntryStatus.ADDED
                 writer.add(ManifestEntry.from_args(status=added, data_file=file))
+            for file in removed:
+                entry = ManifestEntry.from_args(
+                    sequence_number=0, file_sequence_number=0, data_file=file
+                )
+                writer.delete(entry)
         manifests.append(writer.to_manifest_file())
 
     list_path = list_path or new_path(metadata, "metadata", ".avro")

@@ -98,6 +98,16 @@ def start_copy(project, relay, *command):
     return process
 
 
+def wait_until_committed(source):
+    """Tarn confirms to the source only what it has committed."""
+    now = source.value("SELECT pg_current_wal_insert_lsn()")
+    confirmed = (
+        "SELECT bool_and(confirmed_flush_lsn >= %s) FROM pg_replication_slots"
+        " WHERE database = current_database() AND NOT temporary"
+    )
+    wait_until(lambda: source.value(confirmed, [now]), "a commit")
+
+
 def test_table_can_be_erased_only_after_its_first_copy(source, project, relay):
     add_crowd(source, project)
     copying = start_copy(project, relay, "sync")
@@ -122,6 +132,41 @@ def test_beside_a_resync(source, project, relay):
     project.finish(copying)
     project.sync()
     assert_erased(project)
+
+
+def test_history_that_a_resync_has_logged_is_kept(source, project, people, relay):
+    project.configure(mode="history")
+    add_crowd(source, project)
+    project.sync()
+    copying = start_copy(project, relay, "resync", "shop")
+    change_notes(source, "second")
+    change_notes(source, "third")
+    wait_until_committed(source)
+    assert erase(project)["complete"]
+    assert traces(project) == []
+    relay.release()
+    project.finish(copying)
+    project.sync()
+    assert_erased(project)
+    notes = sorted(row["note"] for row in people.all_rows() if row["id"] == 1)
+    assert notes == ["first", "first  third", "first second"]
+
+
+def test_row_that_gets_a_new_key_during_a_resync_stays_out(source, project, relay):
+    add_crowd(source, project)
+    project.sync()
+    erase(project)
+    # The copy sees the first of its new keys before the stream has told of it.
+    source.run(f"UPDATE people SET id = 6 WHERE id = {KEY}")
+    relay.hold("COPY.*people", after=3)
+    copying = project.start("resync", "shop")
+    relay.wait_until_holding(copying)
+    source.run("UPDATE people SET id = 7 WHERE id = 6")
+    relay.release()
+    project.finish(copying)
+    project.sync()
+    assert_erased(project)
+    assert project.json("verify") == []
 
 
 def test_after_a_resync_was_killed(source, project, relay):
@@ -165,6 +210,17 @@ def test_uncommitted_files_of_an_engine_go_and_its_commit_fails(project, people,
 def test_hold_of_an_engine_does_not_stop_it(project, start_engine):
     start_engine("--holds-commits").load("people")
     assert erase(project)["complete"]
+    assert_erased(project)
+
+
+def test_maintenance_that_waits_for_a_hold_does_not_stop_it(source, project, start_engine):
+    engine = start_engine("--holds-commits")
+    change_notes(source, "second")
+    project.sync()
+    engine.load("people")
+    maintaining = project.start("maintain", TABLE)
+    assert erase(project)["complete"]
+    project.finish(maintaining)
     assert_erased(project)
 
 

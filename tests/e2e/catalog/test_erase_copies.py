@@ -185,6 +185,34 @@ def test_row_that_only_an_old_snapshot_has_leaves_the_files(source, project, peo
     assert erase_and_compare(project, people)["snapshots_expired"] > 0
 
 
+def test_bounds_of_a_file_that_has_expired_go(source, project, people, start_engine):
+    project.configure(mode="live", deletes="rewrite")
+    create_people(source)
+    engine = start_engine()
+    entry = engine.entry("people")
+    first, [file] = entry.metadata()["current-snapshot-id"], people.data_paths()
+    engine.load("people").delete(f"id = {KEY}")
+    # As an engine's expiry does.
+    entry.commit(update("remove-snapshots", snapshot_ids=[first]))
+    file.unlink()
+    assert ".avro" in {Path(path).suffix for path in traces(project)}
+    report = erase(project)
+    assert (report["rows_erased"], report["complete"]) == (0, True)
+    assert_erased(project)
+
+
+def test_row_from_before_its_column_was_retyped_goes(source, project):
+    project.configure(mode="live")
+    create_people(source)
+    source.run("ALTER TABLE people ADD code int", f"UPDATE people SET code = 7 WHERE id = {KEY}")
+    project.sync()
+    source.run(f"DELETE FROM people WHERE id = {KEY}", "ALTER TABLE people ALTER code TYPE text")
+    project.sync()
+    assert traces(project)
+    assert erase(project, "code = '7'")["snapshots_expired"] > 0
+    assert_erased(project)
+
+
 def test_row_whose_present_values_do_not_match_stays(source, project, people):
     project.configure(mode="live")
     create_people(source)

@@ -1,11 +1,17 @@
 """`tarn erase` on tables that an engine made."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
 import pyarrow as pa
 import pytest
 from erased_person import EMAIL, KEY, erase, traces
 from pyiceberg.exceptions import BadRequestError, CommitFailedException, ForbiddenError
 from pyiceberg.schema import Schema
 from pyiceberg.types import LongType, NestedField, StringType
+
+from waiting import wait_until
 
 REFUSAL = (BadRequestError, ForbiddenError, CommitFailedException)
 PERSON, OTHER = (KEY, EMAIL), (1, "kept")
@@ -62,6 +68,34 @@ def test_keys_follow_a_renamed_table(lake, catalog, namespace, make_table):
     renamed = catalog.rename_table((namespace, "t"), (namespace, "renamed"))
     with pytest.raises(REFUSAL, match="erased"):
         append(renamed, PERSON)
+
+
+def test_beside_an_engine_that_keeps_appending(lake, namespace, make_table):
+    table, added, done = make_table(key=[1]), [], threading.Event()
+
+    def keep_appending():
+        while not done.is_set():
+            row = (2 + len(added), "new")
+            # The erasure removes files that the engine is reading, or has yet to commit.
+            with suppress(CommitFailedException, FileNotFoundError):
+                rows = pa.Table.from_pylist([{"id": row[0], "email": row[1]}], columns)
+                with table.refresh().transaction() as transaction:
+                    transaction.set_properties(offset=str(row[0]))
+                    transaction.append(rows)
+                added.append(row)
+
+    columns = table.schema().as_arrow()
+    with ThreadPoolExecutor(1) as pool:
+        appending = pool.submit(keep_appending)
+        try:
+            wait_until(lambda: added or appending.done(), "an append")
+            report = erase(lake, table=f"{namespace}.t")
+        finally:
+            done.set()
+        appending.result()
+    assert (report["rows_erased"], report["complete"]) == (1, True)
+    assert traces(lake) == []
+    assert rows_of(table) == [OTHER, *added]
 
 
 def test_table_that_tarn_cannot_rewrite_is_an_error(lake, namespace, make_table):

@@ -115,6 +115,36 @@ def test_new_copy_leaves_it_out(cause, source, project, people):
     assert project.json("verify") == []
 
 
+@pytest.mark.parametrize("rotated", [False, True], ids=["renamed", "rotated"])
+def test_keys_follow_the_source_table_to_its_new_name(rotated, source, project, people):
+    sync_and_erase(project)
+    source.run("ALTER TABLE people RENAME TO archive")
+    if rotated:
+        source.run("CREATE TABLE people (LIKE archive INCLUDING ALL)")
+    project.sync()
+    source.run("UPDATE archive SET note = note || ' later'")
+    project.sync()
+    assert LakeTable(project, "archive").ids() == OTHERS
+    assert traces(project) == []
+    assert project.json("verify") == []
+
+
+def test_detached_partition_takes_the_keys_along(source, project):
+    source.run(
+        "CREATE TABLE people (id bigint PRIMARY KEY, email text) PARTITION BY LIST (id)",
+        # Its columns are in another order, so their field ids differ.
+        "CREATE TABLE part (email text, id bigint PRIMARY KEY)",
+        "ALTER TABLE people ATTACH PARTITION part DEFAULT",
+        f"INSERT INTO people VALUES (1, 'kept'), ({KEY}, '{EMAIL}')",
+    )
+    sync_and_erase(project)
+    source.run("ALTER TABLE people DETACH PARTITION part")
+    project.sync()
+    assert LakeTable(project, "part").ids() == [1]
+    assert traces(project) == []
+    assert project.json("verify") == []
+
+
 def test_promoted_key_is_still_recognised(source, project, people):
     source.run(f"UPDATE people SET id = 6 WHERE id = {KEY}", "ALTER TABLE people ALTER id TYPE int")
     sync_and_erase(project)

@@ -79,6 +79,24 @@ def test_table_dropped_between_syncs_comes_back_at_the_next(
     items.assert_equals_source()
 
 
+@pytest.mark.parametrize("policy", ["hash", long("block")])
+def test_folder_of_a_dropped_table_goes_when_a_column_becomes_private(
+    policy, project, items, start_engine
+):
+    project.sync()
+    project.run("pause", "shop")
+    engine, folder = start_engine(), items.folder()
+    drop(engine, purge=False)
+    engine.server.stop()
+    assert files_under(folder)
+
+    items.configure(**{policy: ["name"]})
+    project.run("resume", "shop")
+    project.sync()
+    assert files_under(folder) == set()
+    assert len(items.ids()) == 5
+
+
 def test_excluded_table_stays_dropped(source, project, start_engine):
     source.run("CREATE TABLE other (id int PRIMARY KEY)")
     project.sync()

@@ -139,6 +139,23 @@ def test_snapshot_with_a_used_id_or_sequence_number_is_refused(table):
     assert table.assert_refuses(409, *late)
 
 
+def test_snapshot_with_a_member_that_readers_refuse_is_refused(table):
+    snapshot = new_snapshot(table.metadata())
+    for damage in [
+        {"summary": {"operation": "shuffle"}},
+        {"summary": {"operation": "append", "added-records": 1}},
+        {"sequence-number": -1},
+        {"first-row-id": 0},
+        {"first-row-id": -1, "added-rows": 0},
+        {"added-rows": "many"},
+        {"key-id": 7},
+    ]:
+        assert table.try_commit(update("add-snapshot", snapshot=snapshot | damage)).status == 400, (
+            damage
+        )
+    table.commit(update("add-snapshot", snapshot=snapshot))
+
+
 def test_tags_and_branches_keep_their_retention(table):
     snapshot_id = add_empty_snapshot(table)
     retention = {"max_ref_age_ms": 1, "max_snapshot_age_ms": 2, "min_snapshots_to_keep": 3}

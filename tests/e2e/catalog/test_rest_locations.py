@@ -111,6 +111,15 @@ def test_data_file_outside_the_folder_is_forbidden(lake, table, neighbour, tmp_p
             assert table.assert_refuses(403, *adding(metadata, *files)), path
 
 
+def test_file_outside_the_folder_cannot_be_named_as_deleted(table, neighbour):
+    """An engine's expiry would remove it."""
+    metadata = table.metadata()
+    theirs = data_file(metadata, path=neighbour / "data/theirs.parquet")
+    updates = adding(metadata, data_file(metadata), removed=[theirs])
+    assert theirs.file_path in table.assert_refuses(403, *updates)
+    table.commit(*adding(metadata, data_file(metadata), removed=[data_file(metadata)]))
+
+
 @pytest.mark.parametrize("which", ["manifest_path", "list_path"])
 def test_manifest_outside_the_folder_is_forbidden(which, table, neighbour):
     metadata, elsewhere = table.metadata(), {which: f"{neighbour}/metadata/theirs.avro"}
@@ -250,3 +259,18 @@ def test_limited_credential_stays_in_its_namespaces_folder(
     new_table(writer, other, "given")
     writer.post(RENAME_TABLE, renaming((other, "given"), (namespace, "given"))).expect(204)
     limited.post(table_path(namespace, "given"), changes(set_properties(a="b"))).expect()
+
+
+def test_folder_of_a_table_that_left_the_namespace_stays_closed_after_its_drop(
+    lake, anonymous, writer, namespace, table
+):
+    credential = create_credential(lake, namespace, "writer", "--namespace", namespace)
+    limited, loaded, other = anonymous.log_in(credential), table.load(), f"{namespace}_other"
+    create_namespace(writer, other).expect()
+    writer.post(RENAME_TABLE, renaming((namespace, "t"), (other, "t"))).expect(204)
+    writer.delete(table_path(other, "t")).expect(204)
+
+    file, folder = loaded["metadata-location"], loaded["metadata"]["location"]
+    register_table(limited, namespace, "new", file).expect_error(403)
+    create_table(limited, namespace, "new", location=folder).expect_error(403)
+    register_table(writer, other, "t", file).expect()

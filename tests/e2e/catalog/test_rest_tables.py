@@ -172,6 +172,22 @@ def test_register_needs_a_metadata_file(writer, namespace, table):
     assert list_names(writer, namespace) == []
 
 
+def test_register_refuses_metadata_that_no_reader_could_use(writer, namespace, table):
+    add_empty_snapshot(table)
+    location, whole = Path(table.load()["metadata-location"]), table.metadata()
+    writer.delete(table.path).expect(204)
+    for damage in [
+        {"current-schema-id": 7},
+        {"schemas": []},
+        {"snapshots": []},
+        {"refs": whole["refs"] | {"audit": {"snapshot-id": 7, "type": "tag"}}},
+    ]:
+        location.write_text(json.dumps(whole | damage))
+        assert register_table(writer, namespace, "t", str(location)).status == 400, damage
+    location.write_text(json.dumps(whole))
+    register_table(writer, namespace, "t", str(location)).expect()
+
+
 def test_renamed_table_keeps_its_metadata_and_frees_its_name(writer, namespace, table):
     before, other = table.metadata(), [namespace, "other"]
     create_namespace(writer, other).expect()

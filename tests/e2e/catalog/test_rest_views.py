@@ -132,6 +132,15 @@ def test_dropped_view_can_be_registered(writer, namespace, view):
     writer.post(f"{namespace_path(namespace)}/register-view", body).expect_error(409)
 
 
+def test_view_with_no_current_version_cannot_be_registered(writer, namespace, view):
+    loaded = view.load()
+    writer.delete(view.path).expect(204)
+    damaged = loaded["metadata"] | {"current-version-id": 7}
+    Path(loaded["metadata-location"]).write_text(json.dumps(damaged))
+    body = dashed(name="back", metadata_location=loaded["metadata-location"])
+    writer.post(f"{namespace_path(namespace)}/register-view", body).expect_error(400)
+
+
 def test_tables_and_views_share_their_names(writer, namespace, view):
     new_table(writer, namespace)
     for reply in [
