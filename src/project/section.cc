@@ -60,7 +60,8 @@ void Section::Read(const std::string& key, std::vector<std::string>& value) cons
 }
 
 void Section::Read(const std::string& key, Duration& value) const {
-  if (Has(key)) value = Duration(ReadQuantity(key, kMilliseconds, "500ms, 10s, 5m, 2h or 7d"));
+  if (Has(key))
+    value = Duration(ReadQuantity(key, TimeUnitsInMillis(), "500ms, 10s, 5m, 2h or 7d"));
 }
 
 void Section::Read(const std::string& key, bool& value) const {

@@ -229,10 +229,11 @@ std::string Athena(const Setup& setup) {
          "DATABASES;\n";
 }
 
-const std::map<std::string, std::string (*)(const Setup&)> kEngines = {
-    {"athena", Athena}, {"bigquery", BigQuery},   {"databricks", Databricks},
-    {"duckdb", DuckDb}, {"pyiceberg", PyIceberg}, {"snowflake", Snowflake},
-    {"spark", Spark},   {"trino", Trino}};
+std::map<std::string, std::string (*)(const Setup&)> TextsByEngine() {
+  return {{"athena", Athena}, {"bigquery", BigQuery},   {"databricks", Databricks},
+          {"duckdb", DuckDb}, {"pyiceberg", PyIceberg}, {"snowflake", Snowflake},
+          {"spark", Spark},   {"trino", Trino}};
+}
 
 std::string OwnUrl(const project::ServeOptions& serve) {
   if (!serve.url.empty()) return serve.url;
@@ -245,7 +246,7 @@ std::string OwnUrl(const project::ServeOptions& serve) {
 }  // namespace
 
 std::vector<std::string> Engines() {
-  return std::views::keys(kEngines) | std::ranges::to<std::vector>();
+  return std::views::keys(TextsByEngine()) | std::ranges::to<std::vector>();
 }
 
 std::string ConnectText(const project::Project& project, const std::string& engine,
@@ -260,7 +261,7 @@ std::string ConnectText(const project::Project& project, const std::string& engi
     throw Error(ErrorKind::kUsage, "the server's URL is not a plain one",
                 "Write it like https://lake.example.com:8181.");
   std::string catalog = base.ends_with("/api/catalog") ? base : base + "/api/catalog";
-  return kEngines.at(engine)(
+  return TextsByEngine().at(engine)(
       {.project = project,
        .catalog = catalog,
        .tokens = catalog + "/v1/oauth/tokens",

@@ -22,7 +22,7 @@ constexpr const char* kTokenLife = "90d";
 Json Time(int64_t micros) { return micros == 0 ? Json() : Json(FormatRfc3339(micros)); }
 
 int64_t ExpiryAfter(const std::string& text) {
-  int64_t millis = ParseQuantity(text, kMilliseconds).value_or(0);
+  int64_t millis = ParseQuantity(text, TimeUnitsInMillis()).value_or(0);
   if (millis == 0)
     throw Error(ErrorKind::kUsage, std::format("--expires: cannot read `{}`", text),
                 "Write it like 12h or 90d.");

@@ -111,7 +111,7 @@ void Begin(lake::Lake& lake, const catalog::TableEntry& entry, const ErasureRequ
     throw Error(ErrorKind::kInvalidInput, "Tarn cannot rewrite it, because " + *obstacle,
                 "Erase the rows with the engine that writes it.");
   // Keys that can no longer be recognised would leave the new erasure unfinished too.
-  lake::KeyFilter(lake.Erased(entry.id), table.metadata.schema().fields);
+  lake::KeyFilter earlier(lake.Erased(entry.id), table.metadata.schema().fields);
   sql::Session session(lake);
   lake::ErasureTargets targets = lake::FindTargets(
       lake, table, KeyOf(lake, table),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <arrow/filesystem/type_fwd.h>
+#include <arrow/status.h>
 
 #include <functional>
 #include <memory>

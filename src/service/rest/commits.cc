@@ -46,7 +46,8 @@ class Turns {
                     entry.name.ToString() + " is catching up with its source. Try again soon");
     }
     for (const catalog::TableEntry& entry : entries) {
-      if (!(holds_[entry.id] = locks.Take(entry.id, catalog::Duty::kCommit, kTurnPatience)))
+      holds_[entry.id] = locks.Take(entry.id, catalog::Duty::kCommit, kTurnPatience);
+      if (!holds_[entry.id])
         throw Error(ErrorKind::kConflict,
                     entry.name.ToString() + " is in the middle of another commit");
     }

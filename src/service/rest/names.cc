@@ -18,7 +18,7 @@ std::string KindOf(bool view) { return view ? "View" : "Table"; }
 
 }  // namespace
 
-const std::string& ValidName(const std::string& name) {
+std::string ValidName(std::string name) {
   Demand(!name.empty() && name.size() <= kNameBytes, "a name has 1 to {} bytes", kNameBytes);
   Demand(IsUtf8(name) &&
              std::ranges::none_of(name, [](unsigned char c) { return c < ' ' || c == 0x7f; }),

@@ -9,7 +9,7 @@
 namespace tarn::rest {
 
 // These throw for a name that cannot be used.
-const std::string& ValidName(const std::string& name);
+std::string ValidName(std::string name);
 std::string JoinLevels(const std::vector<std::string>& levels);
 // Also unless it is within the caller's reach.
 catalog::TableName ParseIdentifier(const Call& call, const Json& identifier);

@@ -1,6 +1,7 @@
 #include "service/rest/synced_tables.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/crypto.h"
 #include "core/json_members.h"
