@@ -31,7 +31,7 @@ const std::string& ValidName(const std::string& name) {
   Demand(IsUtf8(name) &&
              std::ranges::none_of(name, [](unsigned char c) { return c < ' ' || c == 0x7f; }),
          "a name is UTF-8 with no control characters");
-  return name;
+  return name;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 Checkpoint Difference(const Checkpoint& from, const Checkpoint& to) {

@@ -36,7 +36,7 @@ bool IsDuckDbs(const std::string& name) {
 }
 
 Duration ParseTimeout(const std::string& text) {
-  Units units = kMilliseconds;
+  Units units = TimeUnitsInMillis();
   units["min"] = units["m"];
   std::optional<int64_t> millis = ParseQuantity(text, units);
   if (!millis) millis = ParseQuantity(text + "ms", units);

@@ -270,7 +270,8 @@ void SetFields(Workspace& workspace, const std::vector<Field>& fields, lake::Dra
   if (entry.erasure_epoch > 0) {
     Demand(catalog::Erasures(workspace.lake().catalog(), entry.id).Read().job.empty(),
            "{} keeps its columns until its erasure is finished", entry.name.ToString());
-    lake::KeyFilter(workspace.lake().Erased(entry.id), fields);
+    // Throws if its erased rows could no longer be recognised.
+    lake::KeyFilter erased(workspace.lake().Erased(entry.id), fields);
   }
   TableMetadata& table = draft.definition();
   std::vector<int> identifiers =
