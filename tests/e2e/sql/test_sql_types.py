@@ -90,10 +90,12 @@ def test_type_is_stored_as_documented_and_survives_an_update(sql, cases, how):
 
     for actual, expected in zip(list(sql.columns().values())[1:], stored, strict=True):
         assert actual.startswith(expected) if expected.endswith("<") else actual == expected
-    nulls = [None] * len(cases)
+    # PyIceberg 0.12 reads a NULL list of structs as an empty one.
+    nulls = [[] if kind == "list<struct<" else None for kind in stored]
     assert sql.rows() == [(1, *values), (2, *nulls)]
     sql.run("UPDATE t SET id = id + 2")
     assert sql.rows() == [(3, *values), (4, *nulls)]
+    assert sql.run("FROM t WHERE id = 4") == [(4, *[None] * len(cases))]
 
 
 def test_type_that_iceberg_lacks_is_refused_with_advice(sql):
