@@ -161,8 +161,8 @@ void Define(const Menu& menu) {
   listing("maintain", Maintain, "Compact and clean up now")
       .add_option("TABLE", arguments.table, "A lake table, as namespace.table (default: all)");
   CLI::App& sql = listing("sql", Sql, "Query and change the lake with DuckDB's SQL");
-  CLI::Option* statement =
-      sql.add_option("STATEMENT", arguments.statement, "One or more (default: standard input, or a prompt)");
+  CLI::Option* statement = sql.add_option("STATEMENT", arguments.statement,
+                                          "One or more (default: standard input, or a prompt)");
   sql.add_option("-f,--file", arguments.file, "Read the statements from a file")
       ->check(CLI::ExistingFile)
       ->excludes(statement);
