@@ -120,3 +120,18 @@ def test_wrong_query_names_what_is_wrong(sql):
     }.items():
         sql.fails(query, saying)
     assert sql.value(f"SELECT {'abs(' * 300}1{')' * 300}") == 1
+
+
+def test_join_over_files_with_and_without_deletes_is_always_right(sql):
+    """DuckDB 1.5.1 has a race where it pushes a join's filter into the branches of a UNION."""
+    sql.run(
+        "CREATE TABLE t AS SELECT i::INT AS id FROM range(27) r(i)",
+        "INSERT INTO t VALUES (40)",
+        "INSERT INTO t VALUES (22), (41), (50)",
+        "DELETE FROM t WHERE id = 2",
+    )
+    query = (
+        "SELECT count(*) FROM t, (SELECT DISTINCT id AS k FROM t WHERE k % 3 = 0)"
+        " WHERE k = id AND id BETWEEN 13 AND 28"
+    )
+    assert {sql.value(query) for _ in range(30)} == {4}
