@@ -115,9 +115,9 @@ lint: $(ENV)
 	$(BIN)/mypy
 	$(BIN)/cmake --preset lint --log-level=WARNING
 	$(BIN)/clang++-22 --target=$(TARN_CXX:-g++=) -std=c++23 -isystem $(TARN_ENV)/include \
-	  -fpch-instantiate-templates -x c++-header build/lint/headers.h -o build/lint/headers.pch
+	  -fPIE -fpch-instantiate-templates -x c++-header build/lint/headers.h -o build/lint/headers.pch
 	$(BIN)/python $(BIN)/run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/lint \
-	  -extra-arg=-include-pch -extra-arg=$(CURDIR)/build/lint/headers.pch
+	  -extra-arg=-fPIE -extra-arg=-include-pch -extra-arg=$(CURDIR)/build/lint/headers.pch
 
 format: $(ENV)
 	$(BIN)/clang-format -i $(CXX_FILES)

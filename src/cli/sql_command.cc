@@ -88,7 +88,7 @@ std::optional<std::string> ReadStatements(const sql::Session& session) {
                                                 free);
     if (!line) std::cerr << '\n';
     if (!line && !interrupted) return std::nullopt;
-    text = line ? text + line.get() + "\n" : "";
+    text = line ? std::format("{}{}\n", text, line.get()) : "";
     if (Trim(text).empty()) text.clear();
   }
   return std::string(Trim(text));

@@ -107,6 +107,17 @@ std::vector<Column> Engine::Describe(const std::string& query) {
   return columns;
 }
 
+void Engine::Disable(const std::string& optimizer) {
+  if (disabled_.contains("," + optimizer)) return;
+  disabled_ += "," + optimizer;
+  Run("SET disabled_optimizers = " + QuoteLiteral(disabled_.substr(1)));
+}
+
+void Engine::EnableOptimizers() {
+  if (!disabled_.empty()) duckdb_.Run("RESET disabled_optimizers");
+  disabled_.clear();
+}
+
 Json Engine::Serialize(const std::string& sql) {
   std::string text =
       Value(std::format("SELECT json_serialize_sql({})::VARCHAR", QuoteLiteral(sql)));

@@ -36,6 +36,10 @@ class Engine {
   void CheckSyntax(const std::string& sql) { Serialize(sql); }
   std::vector<Column> Describe(const std::string& query);
 
+  // Turns one of DuckDB's optimizers off, until they are all turned on again.
+  void Disable(const std::string& optimizer);
+  void EnableOptimizers();
+
   FileGateway& gateway() { return gateway_; }
 
  private:
@@ -46,6 +50,7 @@ class Engine {
   FileGateway gateway_;
   std::stop_token stop_;
   std::string last_query_;
+  std::string disabled_;
 };
 
 }  // namespace tarn::sql

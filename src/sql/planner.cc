@@ -17,6 +17,11 @@ namespace {
 
 constexpr int kDeepestView = 64;
 
+// In DuckDB 1.5.1 the first, by a race, loses rows of a UNION below a join. The second reads a
+// Parquet file's rows out of order for IS DISTINCT FROM a list.
+constexpr const char* kJoinFilters = "join_filter_pushdown";
+constexpr const char* kFilters = "filter_pushdown";
+
 // A query's text, to be edited where its syntax tree points.
 class Text {
  public:
@@ -157,6 +162,8 @@ std::string Planner::Plan(const std::string& query, const Scope& scope, bool san
   Demand(!references.cte_names.contains(kTarget), "the name {} is reserved", kTarget);
   if (ListsCatalog(references) && !std::exchange(listed_, true))
     stand_ins_.SyncAll(engine_, scope_);
+  if (references.has_union) engine_.Disable(kJoinFilters);
+  if (references.is_distinct_from_nested) engine_.Disable(kFilters);
   if (references.tables.empty()) return query;
 
   Text text(query);
@@ -305,6 +312,7 @@ const OutsideTable& Planner::Fetch(const Named& named, const std::string& catalo
 
 std::string Planner::Define(const std::string& query) {
   if (auto known = views_.find(query); known != views_.end()) return known->second;
+  if (query.contains(") UNION ALL (")) engine_.Disable(kJoinFilters);
   std::string name = std::format("temp.main._tarn_{}", views_.size());
   engine_.Run(std::format("CREATE TEMP VIEW {} AS {}", name, query));
   return views_[query] = name;

@@ -17,7 +17,18 @@ using iceberg::TypeId;
 
 constexpr size_t kMostConstants = 256;
 
-enum class Op : uint8_t { kAll, kAny, kNull, kNotNull, kEqual, kLess, kAtMost, kGreater, kAtLeast };
+enum class Op : uint8_t {
+  kAll,
+  kAny,
+  kBetween,
+  kNull,
+  kNotNull,
+  kEqual,
+  kLess,
+  kAtMost,
+  kGreater,
+  kAtLeast
+};
 
 // By default, one that every row meets.
 struct Test {
@@ -94,6 +105,7 @@ struct Translator {
       test.parts.push_back(Compare(node.at("left"), ops->second.first, node.at("right")));
       test.parts.push_back(Compare(node.at("right"), ops->second.second, node.at("left")));
     } else if (type == "COMPARE_BETWEEN") {
+      test.op = Op::kBetween;
       test.parts.push_back(Compare(node.at("input"), Op::kAtLeast, node.at("lower")));
       test.parts.push_back(Compare(node.at("input"), Op::kAtMost, node.at("upper")));
     } else if (type == "COMPARE_IN") {
@@ -201,6 +213,10 @@ bool MayMatch(const Test& test, const std::vector<Constant>& constants,
               const iceberg::TableMetadata& table, const iceberg::DataFile& file) {
   auto part = [&](const Test& item) { return MayMatch(item, constants, table, file); };
   if (test.op == Op::kAll) return std::ranges::all_of(test.parts, part);
+  // All three are cast to one type, so neither end can be used without the other.
+  auto is_known = [&](const Test& end) { return end.field && constants[end.constant].value; };
+  if (test.op == Op::kBetween)
+    return !std::ranges::all_of(test.parts, is_known) || std::ranges::all_of(test.parts, part);
   if (test.op == Op::kAny) return std::ranges::any_of(test.parts, part);
   ArrayPtr constant = test.op >= Op::kEqual ? constants[test.constant].value : nullptr;
   for (const auto& [partition, value] :

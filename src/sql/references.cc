@@ -42,6 +42,12 @@ bool IsHarmless(const std::string& table_function) {
          table_function.starts_with("pg_") || table_function.starts_with("_pg_");
 }
 
+bool IsNestedValue(const Json& node) {
+  static const Names kMakers = {"list_value", "map", "row", "struct_pack"};
+  return node.at("class") == "CAST" ? IsNestedValue(node.at("child"))
+                                    : kMakers.contains(node.value("function_name", ""));
+}
+
 class Walker {
  public:
   explicit Walker(References& found) : found_(found) {}
@@ -82,6 +88,10 @@ class Walker {
     if (type == "COLUMN_REF" && node.at("column_names").size() > 2)
       found_.qualified_columns.push_back(&node);
     found_.shows_catalog |= type == "SHOW_REF" && node.at("query").is_null();
+    found_.has_union |= type == "SET_OPERATION_NODE";
+    if (type == "COMPARE_DISTINCT_FROM" || type == "COMPARE_NOT_DISTINCT_FROM")
+      found_.is_distinct_from_nested |=
+          IsNestedValue(node.at("left")) || IsNestedValue(node.at("right"));
     if (node.contains("function_name")) {
       found_.functions.insert(Lower(node, "function_name"));
       found_.shows_catalog |= AsciiLower(node.value("schema", "")) == "pg_catalog";

@@ -223,6 +223,7 @@ class Session::State {
       alarm_.emplace(settings_.timeout(), [this] { engine_->Interrupt(); });
     }
     engine_->SetStop(alarm_->token());
+    engine_->EnableOptimizers();
     for (;;) {
       workspace_->Look(alarm_->token());
       planner_.emplace(*engine_,

@@ -49,11 +49,9 @@ size_t CommentSize(std::string_view text) {
 
 size_t QuotedSize(std::string_view text, size_t open, bool backslashes) {
   for (size_t at = open + 1; at < text.size(); ++at) {
-    if (backslashes && text[at] == '\\') {
-      ++at;
-    } else if (text[at] == text[open] && (++at == text.size() || text[at] != text[open])) {
-      return at;
-    }
+    bool closes = text[at] == text[open];
+    if (closes && !text.substr(at + 1).starts_with(text[open])) return at + 1;
+    if (closes || (backslashes && text[at] == '\\')) ++at;
   }
   return kNone;
 }
