@@ -137,6 +137,7 @@ Outcome Execute(Planner& planner, const Copy& copy) {
     if (names.empty())
       std::ranges::transform(columns, std::back_inserter(names), &ColumnDefinition::name);
     std::vector<std::string> definitions;
+    definitions.reserve(names.size());
     for (const std::string& name : names)
       definitions.push_back(
           ColumnText({.name = name, .type = columns[RequireColumn(columns, name)].type}));

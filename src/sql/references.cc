@@ -109,7 +109,7 @@ class Walker {
     if (from.at("type") == "BASE_TABLE" && from.at("column_name_alias").empty())
       filters_[&from] = how;
     if (from["type"] != "JOIN" || from.at("ref_type") == "POSITIONAL" ||
-        from["ref_type"] == "ASOF" || from.at("alias") != "")
+        from["ref_type"] == "ASOF" || !Lower(from, "alias").empty())
       return;
     const Json& join = from.at("join_type");
     how.shares_columns |= from["ref_type"] == "NATURAL" || !from.at("using_columns").empty();
@@ -124,7 +124,7 @@ class Walker {
     table.select = select_;
     table.alias = node.at("alias");
     for (const char* key : {"catalog_name", "schema_name"}) {
-      if (node.at(key) != "") table.path.push_back(node[key]);
+      if (!Lower(node, key).empty()) table.path.push_back(node[key]);
     }
     bool may_be_cte =
         table.path.empty() || (table.path.size() == 1 && AsciiLower(table.path[0]) == "recurring");

@@ -63,7 +63,8 @@ Named Scope::Find(Path path) const {
   if (database != "system" && !IsSystemSchema(schema)) {
     for (const std::string& place : schema.empty() ? search_path : std::vector{path[1]}) {
       if (schema.empty() && !workspace.Reaches(place)) continue;
-      if ((named.entry = workspace.Find({place, name}))) return named;
+      named.entry = workspace.Find({place, name});
+      if (named.entry) return named;
     }
   }
   named.is_system = IsSystemName(schema, name);
