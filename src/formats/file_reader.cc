@@ -1,0 +1,228 @@
+#include "formats/file_reader.h"
+
+#include <arrow/io/compressed.h>
+#include <arrow/io/memory.h>
+#include <arrow/util/compression.h>
+
+#include <format>
+
+#include "core/json_members.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "formats/inference.h"
+#include "formats/zip.h"
+
+namespace tarn {
+namespace {
+
+enum class Wrapping : uint8_t { kNone, kGzip, kZstd, kZip };
+
+struct Endings {
+  std::string stem;
+  std::optional<FileFormat> format;
+  Wrapping wrapping = Wrapping::kNone;
+
+  explicit Endings(std::string name) : stem(std::move(name)) {
+    using enum FileFormat;
+    wrapping = Strip<Wrapping>({{".gz", Wrapping::kGzip},
+                                {".gzip", Wrapping::kGzip},
+                                {".zst", Wrapping::kZstd},
+                                {".zstd", Wrapping::kZstd},
+                                {".zip", Wrapping::kZip}})
+                   .value_or(Wrapping::kNone);
+    format = Strip<FileFormat>({{".csv", kCsv},
+                                {".txt", kCsv},
+                                {".tsv", kTsv},
+                                {".tab", kTsv},
+                                {".json", kJson},
+                                {".jsonl", kJson},
+                                {".ndjson", kJson},
+                                {".parquet", kParquet},
+                                {".xlsx", kXlsx},
+                                {".xlsm", kXlsx}});
+  }
+
+  template <typename Meaning>
+  std::optional<Meaning> Strip(std::initializer_list<std::pair<std::string_view, Meaning>> known) {
+    std::string lower = AsciiLower(stem);
+    for (const auto& [ending, meaning] : known) {
+      if (!lower.ends_with(ending)) continue;
+      stem.resize(stem.size() - ending.size());
+      return meaning;
+    }
+    return std::nullopt;
+  }
+};
+
+ByteReader BytesOf(const std::shared_ptr<arrow::io::InputStream>& stream) {
+  return [stream](std::span<char> out) -> size_t {
+    return Unwrap(stream->Read(std::ssize(out), out.data()), "read it");
+  };
+}
+
+SeekableInput HoldInMemory(const ByteReader& read) {
+  std::string bytes;
+  std::string piece(kMegabyte, '\0');
+  while (size_t size = read(piece)) {
+    bytes.append(piece, 0, size);
+    Demand(std::ssize(bytes) <= kHeldBytes,
+           "it unpacks to more than {} MB, which is the limit for its format",
+           kHeldBytes / kMegabyte);
+  }
+  return std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(std::move(bytes)));
+}
+
+// A file, or one in an archive.
+struct Part {
+  std::string name;
+  FileFormat format = FileFormat::kCsv;
+  ReadOptions options;
+  Survey survey;
+  // What `take` has been told of the columns that had values.
+  std::map<std::pair<std::string, int>, std::pair<TypePtr, Notation>> told;
+
+  // False if the survey has since come to say otherwise.
+  bool Confirm(const Records& annotated) {
+    return std::ranges::all_of(annotated.columns, [&](const RawColumn& column) {
+      if (column.evidence.empty()) return true;
+      TypePtr type = column.evidence.Type();
+      const auto& [old_type, notation] =
+          told.try_emplace({column.name, column.repeat}, type, column.notation).first->second;
+      return old_type->Equals(type) && notation == column.notation;
+    });
+  }
+};
+
+class FileReader {
+ public:
+  FileReader(const SeekableInput& file, const std::string& name, const ReadOptions& options,
+             const RecordSink& sink)
+      : file_(file), endings_(name), sink_(sink) {
+    if (endings_.wrapping != Wrapping::kZip) {
+      AddPart("", endings_.format, options);
+      return;
+    }
+    for (const std::string& entry : zip_.emplace(file).names()) {
+      Endings endings(entry);
+      if (IsHiddenPath(entry)) continue;
+      if (endings.wrapping == Wrapping::kNone && (endings.format || options.format)) {
+        AddPart(entry, endings.format, options);
+      } else {
+        LogWarning(std::format("{}: {} is left out, since its name tells no format that Tarn reads "
+                               "in an archive",
+                               name, entry));
+      }
+    }
+    Demand(!parts_.empty(), "it has no file that Tarn reads");
+  }
+
+  void Run() {
+    if (ReadHopefully()) return;
+    if (marked_) sink_.rewind();
+    for (Part& part : parts_) {
+      ReadPart(part, [&](Records records) {
+        if (std::optional<Error> doubt = part.survey.Annotate(records)) throw Error(*doubt);
+        Mark();
+        sink_.take(part.name, std::move(records));
+      });
+    }
+  }
+
+ private:
+  void AddPart(const std::string& name, std::optional<FileFormat> format, ReadOptions options) {
+    if (options.format) format = options.format;
+    if (!format) {
+      throw Error(ErrorKind::kInvalidInput, "its name does not tell a format that Tarn reads",
+                  std::format("Set {} to csv, tsv, json, parquet or xlsx.", OptionName("file_format")));
+    }
+    Demand(!sink_.pack || format == FileFormat::kJson, "it is not JSON, which `packed` is for");
+    if (format == FileFormat::kTsv && !options.delimiter) options.delimiter = '\t';
+    // A sheet's numbers reach the survey with points, however they were shown.
+    if (format == FileFormat::kXlsx) options.decimal_comma = false;
+    parts_.emplace_back(name, *format, options, Survey(options));
+  }
+
+  // Surveys all, and hands it over for as long as the survey's word holds. False if it did not.
+  // Each batch waits for the next, so that a file of one batch is known to be sound beforehand.
+  bool ReadHopefully() {
+    bool holds = true;
+    for (Part& part : parts_) {
+      std::optional<Records> waiting;
+      auto pass_on = [&](bool is_all) {
+        holds = holds && !part.survey.Annotate(*waiting) && part.Confirm(*waiting);
+        if (holds && !is_all) Mark();
+        if (holds) sink_.take(part.name, std::move(*waiting));
+      };
+      ReadPart(part, [&](Records records) {
+        part.survey.Add(records);
+        if (waiting) pass_on(false);
+        waiting = std::move(records);
+      });
+      pass_on(parts_.size() == 1);
+    }
+    return holds;
+  }
+
+  void Mark() {
+    if (!std::exchange(marked_, true)) sink_.mark();
+  }
+
+  void ReadPart(const Part& part, const RecordsConsumer& consume) try {
+    RecordsConsumer prepared = [&](Records records) {
+      sink_.prepare(records);
+      consume(std::move(records));
+    };
+    if (part.format == FileFormat::kParquet) return ReadForeignParquet(OpenSeekable(part), prepared);
+    if (part.format == FileFormat::kXlsx) return ReadXlsx(OpenSeekable(part), part.options, prepared);
+    TextInput text(Open(part), part.options.encoding);
+    if (part.format == FileFormat::kJson) return ReadJson(text, sink_.pack, prepared);
+    ReadCsv(text, part.options, prepared);
+  } catch (const Error& error) {
+    if (part.name.empty() || error.retryable()) throw;
+    throw error.Within(part.name);
+  }
+
+  ByteReader Open(const Part& part) {
+    if (zip_) return zip_->Open(part.name);
+    Check(file_->Seek(0), "read it");
+    if (endings_.wrapping == Wrapping::kNone) return BytesOf(file_);
+    codec_ = Unwrap(arrow::util::Codec::Create(
+        endings_.wrapping == Wrapping::kGzip ? arrow::Compression::GZIP : arrow::Compression::ZSTD));
+    return BytesOf(Unwrap(arrow::io::CompressedInputStream::Make(codec_.get(), file_)));
+  }
+
+  SeekableInput OpenSeekable(const Part& part) {
+    return endings_.wrapping == Wrapping::kNone ? file_ : HoldInMemory(Open(part));
+  }
+
+  SeekableInput file_;
+  Endings endings_;
+  const RecordSink& sink_;
+  std::optional<ZipArchive> zip_;
+  std::unique_ptr<arrow::util::Codec> codec_;
+  std::vector<Part> parts_;
+  bool marked_ = false;
+};
+
+}  // namespace
+
+void ReadFile(const SeekableInput& file, const std::string& name, const ReadOptions& options,
+              const RecordSink& sink) {
+  FileReader(file, name, options, sink).Run();
+}
+
+bool HasKnownEnding(const std::string& name) {
+  Endings endings(name);
+  return endings.format || endings.wrapping == Wrapping::kZip;
+}
+
+std::string WithoutEndings(const std::string& name) { return Endings(name).stem; }
+
+bool IsHiddenPath(const std::string& path) {
+  return std::ranges::any_of(Split(path, '/'), [](const std::string& part) {
+    return part.starts_with('.') || part.starts_with("~$") || part == "__MACOSX" ||
+           part == "_temporary";
+  });
+}
+
+}  // namespace tarn

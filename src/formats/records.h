@@ -1,0 +1,75 @@
+// Rows as a file or a stream of events has them, before they have a table's names and types.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+#include "core/limits.h"
+#include "formats/cell.h"
+
+namespace tarn {
+
+// One line of text, one JSON object or one cell of a sheet.
+inline constexpr int64_t kRecordBytes = 16 * kMegabyte;
+inline constexpr int kMostNesting = 100;
+inline constexpr size_t kMostColumns = 2000;
+inline constexpr size_t kColumnNameBytes = 1000;
+// Rows times columns of one batch, since nulls take memory too.
+inline constexpr int64_t kBatchCells = 2 * kMegabyte;
+// What cannot be read as a stream: a workbook's shared strings, and a Parquet file or a workbook
+// that is itself compressed.
+inline constexpr int64_t kHeldBytes = 256 * kMegabyte;
+
+struct RawColumn {
+  std::string name;
+  int repeat = 0;    // How many columns before it have the same name.
+  bool own = false;  // Tarn adds it.
+  ArrayPtr values;
+  Spelling spelling = Spelling::kTyped;
+  // A Survey sets these.
+  Notation notation;
+  Evidence evidence;
+};
+
+// A row that cannot be taken. Only `text` has any of its values.
+struct Reject {
+  int64_t line = 0;
+  std::string reason;
+  std::string mend;
+  std::string text;
+};
+
+struct Records {
+  std::vector<RawColumn> columns;
+  std::vector<int64_t> lines;   // For each row, where it begins.
+  std::vector<Reject> rejects;  // In order of line.
+  std::string_view unit = "line";
+  bool has_header = false;              // The source says which columns it has.
+  std::set<std::string> private_names;  // Those of the column policy that a column has had.
+
+  int64_t size() const { return std::ssize(lines); }
+
+  // Keeps the given rows.
+  void Select(std::span<const int32_t> rows);
+
+  // "line 7: ..."
+  Error Describe(const Reject& reject) const;
+};
+
+using RecordsConsumer = std::function<void(Records)>;
+
+// With no values. Numbers the columns that have no name, and counts the repeats. Throws past the
+// limits.
+std::vector<RawColumn> NameColumns(std::span<const std::string> names, Spelling spelling);
+
+Error RecordTooLong(std::string_view unit, int64_t line);
+
+// With U+FFFD for what is not UTF-8.
+std::string ValidText(std::string_view bytes);
+
+}  // namespace tarn

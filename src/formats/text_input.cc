@@ -1,0 +1,114 @@
+#include "formats/text_input.h"
+
+#include <unicode/ucnv.h>
+
+#include <array>
+#include <format>
+
+#include "formats/read_options.h"
+#include "formats/records.h"
+
+namespace tarn {
+namespace {
+
+constexpr size_t kBlockBytes = kBatchBytes;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+using Converter = std::unique_ptr<UConverter, void (*)(UConverter*)>;
+
+Converter OpenConverter(const char* encoding) {
+  UErrorCode status = U_ZERO_ERROR;
+  Converter converter(ucnv_open(encoding, &status), ucnv_close);
+  ucnv_setToUCallBack(converter.get(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+  return converter;
+}
+
+}  // namespace
+
+class TextInput::Decoder {
+ public:
+  explicit Decoder(const std::string& encoding)
+      : from_(OpenConverter(encoding.c_str())), to_(OpenConverter("UTF-8")) {}
+
+  // No bytes are the end. False if they are not of the encoding.
+  bool Decode(std::string_view bytes, std::string& text) {
+    const char* source = bytes.data();
+    UErrorCode status = U_BUFFER_OVERFLOW_ERROR;
+    while (status == U_BUFFER_OVERFLOW_ERROR) {
+      status = U_ZERO_ERROR;
+      char* target = piece_.data();
+      ucnv_convertEx(to_.get(), from_.get(), &target, piece_.end(), &source, bytes.end(),
+                     pivot_.begin(), &pivot_source_, &pivot_target_, pivot_.end(), 0,
+                     static_cast<UBool>(bytes.empty()), &status);
+      text.append(piece_.data(), target);
+    }
+    return U_SUCCESS(status) != 0;
+  }
+
+ private:
+  Converter from_;
+  Converter to_;
+  std::array<char, 16 * kKilobyte> piece_{};
+  std::array<UChar, kKilobyte> pivot_{};
+  UChar* pivot_source_ = pivot_.data();
+  UChar* pivot_target_ = pivot_.data();
+};
+
+TextInput::TextInput(ByteReader read, std::string encoding)
+    : read_(std::move(read)),
+      encoding_(std::move(encoding)),
+      block_(std::make_unique_for_overwrite<char[]>(kBlockBytes)) {
+  More();
+}
+
+TextInput::TextInput(std::string whole) : text_(std::move(whole)), ended_(true) {
+  text_ += '\n';
+  if (text_.starts_with(kByteOrderMark)) Consume(kByteOrderMark.size());
+}
+
+TextInput::~TextInput() = default;
+
+bool TextInput::More() {
+  if (ended_) return false;
+  text_.erase(0, std::exchange(consumed_, 0));
+  std::string_view bytes = ReadBlock();
+  ended_ = bytes.size() < kBlockBytes;
+  bool is_first = !std::exchange(started_, true);
+  if (is_first) {
+    UErrorCode status = U_ZERO_ERROR;
+    const char* marked = ucnv_detectUnicodeSignature(
+        bytes.data(), static_cast<int32_t>(bytes.size()), nullptr, &status);
+    if (marked) encoding_ = marked;
+    if (!encoding_.empty() && ucnv_compareNames(encoding_.c_str(), "UTF-8") != 0)
+      decoder_ = std::make_unique<Decoder>(encoding_);
+  }
+  if (!decoder_) {
+    text_ += bytes;
+  } else if (!decoder_->Decode(bytes, text_) ||
+             (ended_ && !bytes.empty() && !decoder_->Decode(bytes.substr(0, 0), text_))) {
+    throw Error(ErrorKind::kInvalidInput, std::format("it is not in {}", encoding_),
+                std::format("Correct {}.", OptionName("encoding")));
+  }
+  if (ended_ && !text_.ends_with('\n')) text_ += '\n';
+  if (is_first && text_.starts_with(kByteOrderMark)) Consume(kByteOrderMark.size());
+  return true;
+}
+
+std::string_view TextInput::ReadBlock() {
+  std::span<char> block(block_.get(), kBlockBytes);
+  size_t size = 0;
+  for (size_t got = 1; got > 0 && size < block.size(); size += got) got = read_(block.subspan(size));
+  return {block.data(), size};
+}
+
+bool IsKnownEncoding(const std::string& name) { return OpenConverter(name.c_str()) != nullptr; }
+
+int64_t CountLineBreaks(std::string_view text) {
+  int64_t count = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\r' || (text[i] == '\n' && (i == 0 || text[i - 1] != '\r'))) ++count;
+  }
+  return count;
+}
+
+}  // namespace tarn

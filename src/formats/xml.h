@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "formats/text_input.h"
+
+namespace tarn {
+
+// Names are local: without their prefixes.
+struct XmlElement {
+  std::string_view name;
+  const char** attributes = nullptr;
+
+  // Empty if it is absent.
+  std::string_view Attribute(std::string_view wanted) const;
+};
+
+struct XmlVisitor {
+  std::function<void(const XmlElement&)> start;
+  // `text` is what the element has after its last child.
+  std::function<void(std::string_view name, std::string_view text)> end;
+  std::function<bool()> enough;
+};
+
+// Streams a document. Refuses one with a DTD, or past the limits of records.h.
+void ReadXml(const ByteReader& read, const XmlVisitor& visitor);
+
+}  // namespace tarn
