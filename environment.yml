@@ -34,6 +34,10 @@ dependencies:
   - xxhash
   - indicators
   - libedit
+  - librdkafka
+  - simdjson
+  - minizip>=4
+  - expat
   # Tests
   - gtest
   - rapidcheck

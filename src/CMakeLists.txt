@@ -38,16 +38,21 @@ set_source_files_properties(clients/duckdb.cc PROPERTIES
 tarn_layer(storage USES core clients LIBRARIES lib::aws-cpp-sdk-core lib::aws-cpp-sdk-sts
   lib::aws-crt-cpp lib::azure-core lib::azure-storage-blobs lib::azure-storage-common
   lib::azure-storage-files-datalake lib::crypto)
-tarn_layer(formats USES core storage LIBRARIES Parquet::parquet_shared roaring::roaring)
+tarn_layer(formats USES core storage LIBRARIES Parquet::parquet_shared roaring::roaring lib::expat
+  lib::icuuc lib::minizip lib::simdjson)
 tarn_layer(iceberg USES core LIBRARIES roaring::roaring)
 tarn_layer(delta USES iceberg)
 tarn_layer(catalog USES core clients storage)
 tarn_layer(access USES catalog)
 tarn_layer(lake USES catalog formats iceberg delta LIBRARIES roaring::roaring lib::xxhash)
 tarn_layer(sources/postgres USES core clients)
+tarn_layer(sources/files USES formats)
+tarn_layer(sources/kafka USES core LIBRARIES lib::rdkafka)
+tarn_layer(sources/webhook USES core LIBRARIES lib::crypto)
 tarn_layer(sql USES access lake)
 tarn_layer(pipelines USES lake postgres LIBRARIES lib::icui18n lib::icuuc)
-tarn_layer(project USES access pipelines sql LIBRARIES yaml-cpp::yaml-cpp)
+tarn_layer(pipelines/intake USES pipelines files kafka webhook)
+tarn_layer(project USES access intake sql LIBRARIES yaml-cpp::yaml-cpp)
 tarn_layer(service USES access project sql)
 tarn_layer(service/rest USES access project)
 tarn_layer(server/pgwire USES sql)

@@ -50,8 +50,7 @@ constexpr std::array kMigrations = {
         source_table TEXT NOT NULL,
         discard_history INTEGER NOT NULL
       ) STRICT;
-    )sql",
-    "ALTER TABLE tables ADD COLUMN managed INTEGER NOT NULL DEFAULT 1",
+    )sql", "ALTER TABLE tables ADD COLUMN managed INTEGER NOT NULL DEFAULT 1",
     R"sql(
       ALTER TABLE tables ADD COLUMN is_view INTEGER NOT NULL DEFAULT 0;
       ALTER TABLE tables ADD COLUMN owner TEXT NOT NULL DEFAULT '';
@@ -128,6 +127,24 @@ constexpr std::array kMigrations = {
       ALTER TABLE leftovers ADD COLUMN patient INTEGER NOT NULL DEFAULT 0;
       ALTER TABLE principals ADD COLUMN scram_verifier TEXT NOT NULL DEFAULT '';
     )sql",
+    R"sql(
+      CREATE TABLE inbox (
+        pipeline TEXT NOT NULL,
+        start INTEGER NOT NULL,
+        position INTEGER NOT NULL,
+        received_at INTEGER NOT NULL,
+        hashed TEXT NOT NULL,
+        events TEXT NOT NULL,
+        PRIMARY KEY (pipeline, position)
+      ) STRICT;
+      CREATE TABLE inbox_ids (
+        pipeline TEXT NOT NULL,
+        hash TEXT NOT NULL,
+        seen_at INTEGER NOT NULL,
+        PRIMARY KEY (pipeline, hash)
+      ) STRICT, WITHOUT ROWID;
+      CREATE INDEX inbox_ids_by_age ON inbox_ids (pipeline, seen_at);
+    )sql",
 };
 
 void Migrate(sqlite::Database& database, const std::filesystem::path& path) {
@@ -157,6 +174,7 @@ sqlite::Database OpenStateDatabase(const std::filesystem::path& path, Access acc
     CreatePrivateFile(path);
   }
   sqlite::Database database(absent ? ":memory:" : path.string());
+  database.RunScript("PRAGMA secure_delete = ON");  // Events pass through it.
   Migrate(database, path);
   return database;
 }

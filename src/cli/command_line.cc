@@ -8,6 +8,7 @@
 #include "cli/sql_command.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "formats/read_options.h"
 #include "service/connect.h"
 
 namespace tarn::cli {
@@ -109,6 +110,31 @@ void DefineErase(const Menu& menu) {
       ->excludes(where);
 }
 
+void DefineLoad(const Menu& menu) {
+  service::LoadRequest& request = menu.arguments.load;
+  CLI::App& load = menu.AddListing("load", LoadFile, "Load a file into a table");
+  load.add_option("FILE", request.file, "Its path or URL")->required();
+  load.add_option("TABLE", request.table, "As namespace.table")->required();
+  CLI::Option* key =
+      load.add_option("--primary-key", request.primary_key, "Upsert by these columns, as a,b")
+          ->delimiter(',')
+          ->allow_extra_args(false);
+  load.add_flag("--append", request.append, "Keep the rows of an earlier load of this file")
+      ->excludes(key);
+  load.add_flag("--packed", request.packed, "Keep each JSON object in one column")->excludes(key);
+  load.add_option("--on-error", request.on_error, "With skip, bad rows go to TABLE_rejects")
+      ->check(CLI::IsMember({"fail", "skip"}));
+  load.add_option("--null-values", request.null_values, "What stands for null, as NA,NULL")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  for (const ReadSetting& setting : ReadSettings()) {
+    load.add_option_function<std::string>(
+        FlagName(setting.key),
+        [&request, &setting](const std::string& text) { request.settings[setting.key] = text; },
+        setting.description);
+  }
+}
+
 void DefineDbt(const Menu& menu) {
   service::DbtRequest& dbt = menu.arguments.dbt;
   Menu group{.app = *menu.app.add_subcommand("dbt", "Run a dbt project")->require_subcommand(1),
@@ -158,6 +184,7 @@ void Define(const Menu& menu) {
       .add_option("URL", arguments.url, "A PostgreSQL database to follow");
   some(listing("sync", Sync, "Bring the lake up to date, and exit"));
   command("serve", Serve, "Sync and maintain the lake continuously, and serve its catalog");
+  DefineLoad(menu);
   listing("maintain", Maintain, "Compact and clean up now")
       .add_option("TABLE", arguments.table, "A lake table, as namespace.table (default: all)");
   CLI::App& sql = listing("sql", Sql, "Query and change the lake with DuckDB's SQL");
@@ -198,7 +225,8 @@ void Define(const Menu& menu) {
 
 int Run(int argc, char** argv, const std::string& version) try {
   std::ios::sync_with_stdio(false);
-  CLI::App app("Tarn keeps Apache Iceberg tables equal to your databases.", "tarn");
+  CLI::App app("Tarn keeps Apache Iceberg tables equal to your databases, files and events.",
+               "tarn");
   app.set_version_flag("--version", "tarn " + version);
   app.require_subcommand(0, 1);
   Arguments arguments;

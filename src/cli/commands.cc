@@ -35,6 +35,15 @@ std::string Subject(const Arguments& arguments) {
                                  : std::format("{} of {}", arguments.table, arguments.name);
 }
 
+bool ShowWithProgress(const Arguments& arguments, const auto& run) {
+  std::optional<ProgressBar> bar;
+  service::ProgressHandler on_progress;
+  if (isatty(STDERR_FILENO) != 0) on_progress = std::bind_front(&ProgressBar::Show, &bar.emplace());
+  service::Listing listing = run(on_progress);
+  bar.reset();
+  return Show(listing, arguments);
+}
+
 }  // namespace
 
 bool Init(const Arguments& arguments) {
@@ -45,13 +54,13 @@ bool Init(const Arguments& arguments) {
 }
 
 bool Sync(const Arguments& arguments) {
-  project::Project project = Load(arguments);
-  std::optional<ProgressBar> bar;
-  service::ProgressHandler on_progress;
-  if (isatty(STDERR_FILENO) != 0) on_progress = std::bind_front(&ProgressBar::Show, &bar.emplace());
-  service::Listing listing = service::Sync(project, arguments.names, on_progress);
-  bar.reset();
-  return Show(listing, arguments);
+  return ShowWithProgress(arguments,
+                          std::bind_front(service::Sync, Load(arguments), arguments.names));
+}
+
+bool LoadFile(const Arguments& arguments) {
+  return ShowWithProgress(arguments,
+                          std::bind_front(service::Load, Load(arguments), arguments.load));
 }
 
 bool Serve(const Arguments& arguments) {

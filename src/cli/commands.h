@@ -8,6 +8,7 @@
 #include "service/credentials.h"
 #include "service/dbt_program.h"
 #include "service/erase.h"
+#include "service/load.h"
 
 namespace tarn::cli {
 
@@ -28,11 +29,13 @@ struct Arguments {
   service::CredentialRequest credential;
   service::ErasureRequest erasure;
   service::DbtRequest dbt;
+  service::LoadRequest load;
 };
 
 // Each returns whether all went well, or throws.
 bool Init(const Arguments& arguments);
 bool Sync(const Arguments& arguments);
+bool LoadFile(const Arguments& arguments);
 bool Serve(const Arguments& arguments);
 bool Maintain(const Arguments& arguments);
 bool Register(const Arguments& arguments);

@@ -84,7 +84,7 @@ Sample ChooseDelimiter(std::string_view text, int64_t line, const ReadOptions& o
   }
   std::erase_if(samples, [](const Sample& sample) { return !sample.Fit(); });
   if (samples.empty()) return {text, line, kNoDelimiter, options};
-  // Of two that fit alike, the one that makes fewer columns stands within names and values.
+  // Of two that fit alike, the one that makes fewer columns only stands within names and values.
   auto rank = [](const Sample& sample) {
     return std::tuple(Required(sample.Fit()), !sample.HasTitle(),
                       sample.rows[sample.table].cells.size());
@@ -141,7 +141,8 @@ class CsvReader {
   size_t NextLine() {
     do {
       size_t end = WholeBreaks(input_.text()).find_first_of("\r\n");
-      if (end != std::string_view::npos) return end + (input_.text().substr(end, 2) == "\r\n" ? 2 : 1);
+      if (end != std::string_view::npos)
+        return end + (input_.text().substr(end, 2) == "\r\n" ? 2 : 1);
     } while (More());
     return 0;
   }
@@ -151,8 +152,9 @@ class CsvReader {
     for (;;) {
       size_t size = NextLine();
       if (input_.text().substr(0, size).contains('\0')) {
-        throw Error(ErrorKind::kInvalidInput, "it is not text in UTF-8",
-                    std::format("Set {} or {}.", OptionName("file_format"), OptionName("encoding")));
+        throw Error(
+            ErrorKind::kInvalidInput, "it is not text in UTF-8",
+            std::format("Set {} or {}.", OptionName("file_format"), OptionName("encoding")));
       }
       if (size > 0 && Trim(input_.text().substr(0, size)).empty()) {
         Advance(size);
@@ -268,7 +270,8 @@ class CsvReader {
   Reject NotUtf8(const arrow::ArrayVector& values, int32_t row, int64_t line) const {
     std::vector<std::string> cells;
     cells.reserve(values.size());
-    for (const ArrayPtr& column : values) cells.push_back(As<arrow::StringArray>(*column).GetString(row));
+    for (const ArrayPtr& column : values)
+      cells.push_back(As<arrow::StringArray>(*column).GetString(row));
     return {.line = line,
             .reason = "it is not UTF-8",
             .mend = std::format("Set {}, as to windows-1252.", OptionName("encoding")),

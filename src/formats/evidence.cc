@@ -58,10 +58,9 @@ TypePtr Evidence::Type() const {
     if (only(held)) return type;
   }
   auto digits = [&](uint32_t of, int count) { return (kinds & of) != 0 ? count : 0; };
-  int precision =
-      scale + std::max({whole_digits, digits(kInt, kIntDigits),
-                        digits(kSmallInteger | kLong, kLongDigits),
-                        digits(kHugeInteger, kDecimalDigits)});
+  int precision = scale + std::max({whole_digits, digits(kInt, kIntDigits),
+                                    digits(kSmallInteger | kLong, kLongDigits),
+                                    digits(kHugeInteger, kDecimalDigits)});
   if (only(kInt | kSmallInteger | kLong | kHugeInteger | kDecimal) && precision <= kDecimalDigits)
     return arrow::decimal128(precision, scale);
   return arrow::utf8();

@@ -108,9 +108,10 @@ class FileReader {
       if (endings.wrapping == Wrapping::kNone && (endings.format || options.format)) {
         AddPart(entry, endings.format, options);
       } else {
-        LogWarning(std::format("{}: {} is left out, since its name tells no format that Tarn reads "
-                               "in an archive",
-                               name, entry));
+        LogWarning(
+            std::format("{}: {} is left out, since its name tells no format that Tarn reads "
+                        "in an archive",
+                        name, entry));
       }
     }
     Demand(!parts_.empty(), "it has no file that Tarn reads");
@@ -132,8 +133,9 @@ class FileReader {
   void AddPart(const std::string& name, std::optional<FileFormat> format, ReadOptions options) {
     if (options.format) format = options.format;
     if (!format) {
-      throw Error(ErrorKind::kInvalidInput, "its name does not tell a format that Tarn reads",
-                  std::format("Set {} to csv, tsv, json, parquet or xlsx.", OptionName("file_format")));
+      throw Error(
+          ErrorKind::kInvalidInput, "its name does not tell a format that Tarn reads",
+          std::format("Set {} to csv, tsv, json, parquet or xlsx.", OptionName("file_format")));
     }
     Demand(!sink_.pack || format == FileFormat::kJson, "it is not JSON, which `packed` is for");
     if (format == FileFormat::kTsv && !options.delimiter) options.delimiter = '\t';
@@ -172,8 +174,10 @@ class FileReader {
       sink_.prepare(records);
       consume(std::move(records));
     };
-    if (part.format == FileFormat::kParquet) return ReadForeignParquet(OpenSeekable(part), prepared);
-    if (part.format == FileFormat::kXlsx) return ReadXlsx(OpenSeekable(part), part.options, prepared);
+    if (part.format == FileFormat::kParquet)
+      return ReadForeignParquet(OpenSeekable(part), prepared);
+    if (part.format == FileFormat::kXlsx)
+      return ReadXlsx(OpenSeekable(part), part.options, prepared);
     TextInput text(Open(part), part.options.encoding);
     if (part.format == FileFormat::kJson) return ReadJson(text, sink_.pack, prepared);
     ReadCsv(text, part.options, prepared);
@@ -186,8 +190,9 @@ class FileReader {
     if (zip_) return zip_->Open(part.name);
     Check(file_->Seek(0), "read it");
     if (endings_.wrapping == Wrapping::kNone) return BytesOf(file_);
-    codec_ = Unwrap(arrow::util::Codec::Create(
-        endings_.wrapping == Wrapping::kGzip ? arrow::Compression::GZIP : arrow::Compression::ZSTD));
+    codec_ = Unwrap(arrow::util::Codec::Create(endings_.wrapping == Wrapping::kGzip
+                                                   ? arrow::Compression::GZIP
+                                                   : arrow::Compression::ZSTD));
     return BytesOf(Unwrap(arrow::io::CompressedInputStream::Make(codec_.get(), file_)));
   }
 

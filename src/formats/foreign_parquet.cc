@@ -48,8 +48,9 @@ TypePtr PlainType(const TypePtr& type, bool exact) {
       return exact ? arrow::utf8() : arrow::time64(arrow::TimeUnit::MICRO);
     case Id::TIMESTAMP: {
       bool zoned = !As<arrow::TimestampType>(*type).timezone().empty();
-      return arrow::timestamp(exact ? As<arrow::TimestampType>(*type).unit() : arrow::TimeUnit::MICRO,
-                              zoned ? "UTC" : "");
+      return arrow::timestamp(
+          exact ? As<arrow::TimestampType>(*type).unit() : arrow::TimeUnit::MICRO,
+          zoned ? "UTC" : "");
     }
     case Id::NA:
     case Id::LARGE_STRING:
@@ -63,8 +64,9 @@ TypePtr PlainType(const TypePtr& type, bool exact) {
       return PlainType(As<arrow::DictionaryType>(*type).value_type(), exact);
     case Id::EXTENSION: {
       const auto& extension = As<arrow::ExtensionType>(*type);
-      return extension.extension_name() == "arrow.uuid" ? extension.storage_type()
-                                                        : PlainType(extension.storage_type(), exact);
+      return extension.extension_name() == "arrow.uuid"
+                 ? extension.storage_type()
+                 : PlainType(extension.storage_type(), exact);
     }
     case Id::LIST:
     case Id::LARGE_LIST:

@@ -62,9 +62,13 @@ struct Extent {
 
 }  // namespace
 
-size_t SampleRow::CountFilled() const { return cells.size() - std::ranges::count_if(cells, IsBlank); }
+size_t SampleRow::CountFilled() const {
+  return cells.size() - std::ranges::count_if(cells, IsBlank);
+}
 
-bool SampleRow::IsAllValues() const { return CountFilled() > 0 && std::ranges::none_of(cells, IsWord); }
+bool SampleRow::IsAllValues() const {
+  return CountFilled() > 0 && std::ranges::none_of(cells, IsWord);
+}
 
 size_t FindTable(std::span<const SampleRow> sample, const ReadOptions& options) {
   auto find = [&](const auto& wanted) -> size_t {
@@ -81,8 +85,8 @@ size_t FindTable(std::span<const SampleRow> sample, const ReadOptions& options) 
   if (first == sample.size()) return top;
   if (full <= first || full == sample.size()) return first;
   // Notes of several cells are passed over only for what is surely a header.
-  bool stands_apart = sample[full - 1].CountFilled() == 0 ||
-                      Trim(sample[full - 1].cells.front()).starts_with('#');
+  bool stands_apart =
+      sample[full - 1].CountFilled() == 0 || Trim(sample[full - 1].cells.front()).starts_with('#');
   bool is_header = std::ranges::none_of(sample[full].cells, IsValue) &&
                    (stands_apart || HeadsValues(sample.subspan(full)));
   return is_header ? full : first;

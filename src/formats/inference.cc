@@ -13,17 +13,17 @@ bool HasText(const Evidence& evidence) { return (evidence.kinds & kText) != 0; }
 
 Evidence EvidenceOfTyped(const arrow::Array& values) {
   if (values.type_id() != arrow::Type::INT64) return Evidence::Of(*values.type());
-  bool small = std::ranges::all_of(
-      std::views::iota(int64_t{0}, values.length()), [&](int64_t row) {
-        int64_t value = values.IsNull(row) ? 0 : As<arrow::Int64Array>(values).Value(row);
-        return value >= -kLargestSmallInteger && value <= kLargestSmallInteger;
-      });
+  bool small = std::ranges::all_of(std::views::iota(int64_t{0}, values.length()), [&](int64_t row) {
+    int64_t value = values.IsNull(row) ? 0 : As<arrow::Int64Array>(values).Value(row);
+    return value >= -kLargestSmallInteger && value <= kLargestSmallInteger;
+  });
   return {.kinds = small ? kSmallInteger : kLong};
 }
 
 // No notation reads these otherwise than another.
 bool IsUniversal(std::string_view text, const Cell& cell) {
-  if ((cell.kind & (kDate | kTimestamp | kTimestampTz)) != 0) return text[4] == '-' && text[7] == '-';
+  if ((cell.kind & (kDate | kTimestamp | kTimestampTz)) != 0)
+    return text.size() > 7 && text[4] == '-' && text[7] == '-';
   return cell.kind != kText && text.find_first_of(".,") == std::string_view::npos;
 }
 
@@ -158,9 +158,10 @@ ArrayPtr Convert(const RawColumn& column, const TypePtr& type) {
       return ConvertText<arrow::BooleanBuilder>(
           column, type, [](const Cell& cell, std::string_view) { return cell.integer != 0; });
     case arrow::Type::DOUBLE:
-      return ConvertText<arrow::DoubleBuilder>(column, type, [](const Cell& cell, std::string_view) {
-        return cell.kind == kFraction ? cell.real : static_cast<double>(cell.integer);
-      });
+      return ConvertText<arrow::DoubleBuilder>(
+          column, type, [](const Cell& cell, std::string_view) {
+            return cell.kind == kFraction ? cell.real : static_cast<double>(cell.integer);
+          });
     case arrow::Type::DECIMAL128:
       return ConvertText<arrow::Decimal128Builder>(
           column, type, [&](const Cell& cell, std::string_view text) {
@@ -170,9 +171,10 @@ ArrayPtr Convert(const RawColumn& column, const TypePtr& type) {
             return Unwrap(whole.Rescale(0, As<arrow::Decimal128Type>(*type).scale()));
           });
     case arrow::Type::DATE32:
-      return ConvertText<arrow::Date32Builder>(column, type, [](const Cell& cell, std::string_view) {
-        return static_cast<int32_t>(cell.integer / kMicrosPerDay);
-      });
+      return ConvertText<arrow::Date32Builder>(
+          column, type, [](const Cell& cell, std::string_view) {
+            return static_cast<int32_t>(cell.integer / kMicrosPerDay);
+          });
     default:  // Longs and timestamps.
       return Unwrap(ConvertText<arrow::Int64Builder>(
                         column, arrow::int64(),

@@ -101,7 +101,8 @@ class Splitter {
 
   void ReadValue(std::string_view unit, int64_t place) {
     size_t size = Measure(MeasureValue);
-    if (std::ssize(input_.text().substr(0, size)) > kRecordBytes) throw RecordTooLong("line", line_);
+    if (std::ssize(input_.text().substr(0, size)) > kRecordBytes)
+      throw RecordTooLong("line", line_);
     if (size == kUnended) throw Malformed("a quote or a bracket is not closed");
     visit_(input_.text().substr(0, size), unit, place);
     Advance(size);
@@ -117,7 +118,8 @@ class Splitter {
   }
 
   Error Malformed(std::string_view cause) const {
-    return {ErrorKind::kInvalidInput, std::format("line {}: it is not valid JSON: {}", line_, cause)};
+    return {ErrorKind::kInvalidInput,
+            std::format("line {}: it is not valid JSON: {}", line_, cause)};
   }
 
   TextInput& input_;

@@ -23,7 +23,8 @@ bool JsonRecords::Add(std::string_view text, int64_t line) {
     }
     Match(members);
   } catch (const Error& error) {
-    AddReject({.line = line, .reason = error.what(), .mend = error.mend(), .text = ValidText(text)});
+    AddReject(
+        {.line = line, .reason = error.what(), .mend = error.mend(), .text = ValidText(text)});
     return false;
   }
   for (size_t i = 0; i < members.size(); ++i) {
@@ -56,10 +57,10 @@ void JsonRecords::Match(std::span<const JsonMember> members) {
   matched_.clear();
   for (; columns_.size() > before; columns_.pop_back()) by_name_.erase(columns_.back().name);
   Demand(!repeats, "it has the same key twice");
-  throw Error(ErrorKind::kInvalidInput,
-              std::format("its keys would make more than {} columns, which is the limit",
-                          kMostColumns),
-              "Set `packed` to keep each object in one column.");
+  throw Error(
+      ErrorKind::kInvalidInput,
+      std::format("its keys would make more than {} columns, which is the limit", kMostColumns),
+      "Set `packed` to keep each object in one column.");
 }
 
 JsonRecords::Column& JsonRecords::ColumnOf(std::string_view name) {

@@ -59,7 +59,8 @@ class JsonRecords {
 };
 
 // Gets the text of each object, unchecked, and where it is: the "line", or the "item" of an array.
-using JsonVisitor = std::function<void(std::string_view text, std::string_view unit, int64_t place)>;
+using JsonVisitor =
+    std::function<void(std::string_view text, std::string_view unit, int64_t place)>;
 
 // Takes JSON Lines, arrays, and objects that follow each other in any layout. Only in JSON Lines
 // can it find the next object after one that is malformed, and otherwise it may throw.

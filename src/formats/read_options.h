@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,11 +26,21 @@ struct ReadOptions {
   std::string sheet;
 };
 
-// For a message that serves tarn.yaml and `tarn load` alike.
-inline std::string OptionName(std::string_view key) {
-  std::string flag(key);
-  std::ranges::replace(flag, '_', '-');
-  return std::format("`{}` (--{})", key, flag);
+// One of those, as tarn.yaml and `tarn load` alike take it.
+struct ReadSetting {
+  const char* key;
+  const char* description;
+  void (*set)(const std::string& text, ReadOptions& options);  // Throws a usage error.
+};
+std::span<const ReadSetting> ReadSettings();
+
+inline std::string FlagName(std::string key) {
+  std::ranges::replace(key, '_', '-');
+  return "--" + key;
+}
+
+inline std::string OptionName(const std::string& key) {
+  return std::format("`{}` ({})", key, FlagName(key));
 }
 
 }  // namespace tarn

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -49,8 +48,7 @@ struct Records {
   std::vector<int64_t> lines;   // For each row, where it begins.
   std::vector<Reject> rejects;  // In order of line.
   std::string_view unit = "line";
-  bool has_header = false;              // The source says which columns it has.
-  std::set<std::string> private_names;  // Those of the column policy that a column has had.
+  bool has_header = false;  // The source says which columns it has.
 
   int64_t size() const { return std::ssize(lines); }
 

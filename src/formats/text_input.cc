@@ -97,7 +97,8 @@ bool TextInput::More() {
 std::string_view TextInput::ReadBlock() {
   std::span<char> block(block_.get(), kBlockBytes);
   size_t size = 0;
-  for (size_t got = 1; got > 0 && size < block.size(); size += got) got = read_(block.subspan(size));
+  for (size_t got = 1; got > 0 && size < block.size(); size += got)
+    got = read_(block.subspan(size));
   return {block.data(), size};
 }
 

@@ -142,7 +142,8 @@ Workbook::Style Workbook::StyleOf(std::string_view format) {
   constexpr size_t kFormatBytes = 255;
   // Literals, colours, conditions and locales. [h] counts hours past 24.
   static const std::regex kDecoration(R"("[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general)");
-  std::string codes = std::regex_replace(AsciiLower(format.substr(0, kFormatBytes)), kDecoration, "");
+  std::string codes =
+      std::regex_replace(AsciiLower(format.substr(0, kFormatBytes)), kDecoration, "");
   bool has_time = codes.find_first_of("hs") != std::string::npos;
   if (codes.find_first_of(has_time ? "dy" : "dmy") != std::string::npos) return Style::kMoment;
   return has_time ? Style::kClock : Style::kNumber;
@@ -188,7 +189,8 @@ std::string Workbook::CellText(std::string_view type, size_t style, std::string 
   if (type == "s") {
     size_t index = Parsed(value, string_starts_.size());
     Demand(index < string_starts_.size() - 1, "a cell names a string that it does not have");
-    return strings_.substr(string_starts_[index], string_starts_[index + 1] - string_starts_[index]);
+    return strings_.substr(string_starts_[index],
+                           string_starts_[index + 1] - string_starts_[index]);
   }
   if (type == "b") return value == "0" || value == "false" ? "false" : "true";
   if (type == "d" && value.ends_with("T00:00:00")) return value.substr(0, value.find('T'));

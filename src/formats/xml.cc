@@ -59,9 +59,10 @@ void Listen(XML_Parser parser) {
   XML_SetCharacterDataHandler(parser, [](void* self, const char* text, int size) {
     Reading::Step(self, [&](Reading& reading) { reading.text.append(text, size); });
   });
-  XML_SetStartDoctypeDeclHandler(parser, [](void* self, const char*, const char*, const char*, int) {
-    Reading::Step(self, [](Reading&) { Demand(false, "its XML has a DTD"); });
-  });
+  XML_SetStartDoctypeDeclHandler(
+      parser, [](void* self, const char*, const char*, const char*, int) {
+        Reading::Step(self, [](Reading&) { Demand(false, "its XML has a DTD"); });
+      });
 }
 
 }  // namespace

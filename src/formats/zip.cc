@@ -34,7 +34,9 @@ struct ZipArchive::Source : mz_stream {
   std::exception_ptr failure;  // It cannot pass through C.
 
   explicit Source(std::shared_ptr<arrow::io::RandomAccessFile> input)
-      : mz_stream{.vtbl = &calls}, file(std::move(input)), size(Unwrap(file->GetSize(), "read it")) {
+      : mz_stream{.vtbl = &calls},
+        file(std::move(input)),
+        size(Unwrap(file->GetSize(), "read it")) {
     calls.is_open = [](void*) -> int32_t { return MZ_OK; };
     calls.read = [](void* self, void* out, int32_t count) { return Of(self).Read(out, count); };
     calls.tell = [](void* self) { return Of(self).position; };

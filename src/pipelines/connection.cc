@@ -4,7 +4,6 @@
 #include <format>
 #include <thread>
 
-#include "core/crypto.h"
 #include "core/log.h"
 #include "core/threads.h"
 
@@ -33,19 +32,11 @@ bool InPhase(const SyncedTable& table, Phase phase) {
 
 }  // namespace
 
-TARN_DEFINE_JSON(TableReport, table, source, status, copied, changes, error)
-
 postgres::Source OpenSource(const lake::Lake& lake, const ConnectionOptions& options,
                             int connect_timeout_seconds) {
   std::string name = std::format("tarn_{}_{}", lake.id().substr(0, 8), LakeName(options.name));
   Invariant(name.size() <= kPostgresNameBytes, "the connection's name fits a slot's");
   return {options.source, name, connect_timeout_seconds};
-}
-
-ConnectionOptions WithSalt(lake::Lake& lake, ConnectionOptions options) {
-  if (options.hash_salt.empty())
-    options.hash_salt = Secret(lake.catalog().EnsureSetting("hash_salt", RandomHex(64)));
-  return options;
 }
 
 Connection::Connection(lake::Lake& lake, const catalog::Lease& lease,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pipelines/commit_turns.h"
+#include "pipelines/pipeline.h"
 #include "pipelines/synced_table.h"
 #include "sources/postgres/source.h"
 
@@ -18,51 +19,17 @@ namespace tarn::pipelines {
 postgres::Source OpenSource(const lake::Lake& lake, const ConnectionOptions& options,
                             int connect_timeout_seconds = 10);
 
-// `options` with the lake's own salt, unless they bring one.
-ConnectionOptions WithSalt(lake::Lake& lake, ConnectionOptions options);
-
-struct TableReport {
-  std::string table;
-  std::string source;
-  Status status = Status::kCopying;
-  int64_t copied = 0;
-  int64_t changes = 0;
-  std::string error;
-};
-TARN_DECLARE_JSON(TableReport);
-
-struct Progress {
-  std::string activity;  // "copying public.orders"
-  int64_t rows = 0;
-  double fraction = 0;
-};
-
-// What one sync has done, kept over its retries.
-struct SyncRecord {
-  std::function<void(const Progress&)> on_progress;
-  bool connected = false;
-  int64_t commits = 0;
-  std::map<std::string, TableReport> tables;  // By table id.
-  std::set<std::string> said;                 // Notices and warnings, so that none is repeated.
-};
-
-// Brings the tables of one connection up to the moment that Sync was called. After it throws, the
-// last commit stands, and a new object carries on from there. A stop makes it throw.
-class Connection {
+// Follows a PostgreSQL database.
+class Connection final : public Pipeline {
  public:
   Connection(lake::Lake& lake, const catalog::Lease& lease, const ConnectionOptions& options,
              SyncRecord& record, std::stop_token stop = {});
 
-  void Sync();
-  bool paused() const { return steering_.paused.contains(""); }
-
-  // After Sync, goes on committing what comes. Returns when Sync is needed again, or `enough`.
-  void KeepUp(const std::function<bool()>& enough);
-  // Has the next Sync poll and try failed tables again, as a new object's would.
-  void Renew();
-
-  // Lets the source release the log that is no longer needed.
-  void Close();
+  void Sync() override;
+  bool paused() const override { return steering_.paused.contains(""); }
+  void KeepUp(const std::function<bool()>& enough) override;
+  void Renew() override;
+  void Close() override;
 
  private:
   // Drops what is not committed, looks at the source anew, and commits what it decides.

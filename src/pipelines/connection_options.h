@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,11 +22,15 @@ struct TableOptions {
   std::vector<std::string> hash;
   std::vector<std::string> block;
   FileOptions files;
+  std::vector<std::string> primary_key;  // Where the source declares none.
 };
+
+struct IntakeOptions;
 
 struct ConnectionOptions {
   std::string name;
   postgres::Options source;
+  std::shared_ptr<const IntakeOptions> intake;  // Instead of that, if it is no database.
   lake::Mode mode = lake::Mode::kSoftDelete;
   Naming naming = Naming::kFivetran;
   SchemaChanges schema_changes = SchemaChanges::kAllowAll;

@@ -9,8 +9,8 @@
 
 namespace tarn::pipelines {
 
-TARN_DEFINE_JSON(MappedColumn, number, source_name, salt_id, for_delta)
-TARN_DEFINE_JSON(Mapping, table, layout, columns, ignored, private_columns)
+TARN_DEFINE_JSON(MappedColumn, number, source_name, salt_id, for_delta, own, evidence)
+TARN_DEFINE_JSON(Mapping, table, layout, columns, ignored, private_columns, appends)
 
 namespace {
 
@@ -116,7 +116,7 @@ class Remapper {
     iceberg::Field field{
         .type = iceberg::FromArrow(*postgres::ArrowType(postgres::TypeOf(table_, column)))};
     if (std::ranges::contains(policy_.hash, column.name)) {
-      mapped.salt_id = ToHex(Sha256("salt id:" + options_.hash_salt.Reveal())).substr(0, 16);
+      mapped.salt_id = SaltId(options_.hash_salt);
       field.type = {.id = iceberg::TypeId::kString};
     }
     iceberg::Type& scalar = field.type.children.empty() ? field.type : field.type.children[0].type;
@@ -198,6 +198,21 @@ class Remapper {
 std::vector<std::string> Mapping::SourceNames() const {
   return columns | std::views::transform(&MappedColumn::source_name) |
          std::ranges::to<std::vector>();
+}
+
+std::vector<int> Mapping::ErasureKey() const {
+  if (!layout.key.empty() && !appends) return layout.key;
+  bool is_inferred = std::ranges::any_of(columns, &MappedColumn::own);
+  std::vector<int> ids;
+  for (const auto& [column, field] : std::views::zip(columns, layout.columns)) {
+    // One that has had only nulls will get another id with its type.
+    if (!is_inferred || (!column.own && !column.evidence.empty())) ids.push_back(field.id);
+  }
+  return ids;
+}
+
+std::string SaltId(const Secret& salt) {
+  return ToHex(Sha256("salt id:" + salt.Reveal())).substr(0, 16);
 }
 
 Remapping Remap(const std::optional<Mapping>& former, const postgres::Table& table,

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/evidence.h"
 #include "lake/reshape.h"
 #include "pipelines/connection_options.h"
 #include "sources/postgres/row_builder.h"
@@ -14,10 +15,13 @@
 namespace tarn::pipelines {
 
 struct MappedColumn {
-  int number = 0;
+  int number = 0;  // In a file, how many before it have its name.
   std::string source_name;
   std::string salt_id;     // Tells salts apart. Empty unless the column is hashed.
   bool for_delta = false;  // It is of a type that Delta lacks, and so is text from then on.
+  // Where types are inferred.
+  bool own = false;
+  Evidence evidence;
 
   bool operator==(const MappedColumn&) const = default;
 };
@@ -28,12 +32,17 @@ struct Mapping {
   std::vector<MappedColumn> columns;           // One for each column of the layout.
   std::set<std::string> ignored;               // New columns that `schema_changes` has kept out.
   std::map<std::string, int> private_columns;  // The hashed and blocked ones, to their numbers.
+  bool appends = false;                        // The key only says where a row came from.
 
   std::vector<std::string> SourceNames() const;
+  // The ids of the fields by which an erased row is known when it comes again.
+  std::vector<int> ErasureKey() const;
 
   bool operator==(const Mapping&) const = default;
 };
 TARN_DECLARE_JSON(Mapping);
+
+std::string SaltId(const Secret& salt);
 
 struct Remapping {
   Mapping mapping;

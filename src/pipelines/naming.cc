@@ -43,6 +43,21 @@ std::string LakeName(std::string_view name, Naming naming) {
   return plain.empty() ? "_" : plain;
 }
 
+std::string InferredName(std::string_view name, Naming naming) {
+  if (naming == Naming::kSource) return std::string(name);
+  std::string latin = Transliterate(name);
+  auto is_upper = [&](size_t i) { return latin[i] >= 'A' && latin[i] <= 'Z'; };
+  auto is_lower = [&](size_t i) { return latin[i] >= 'a' && latin[i] <= 'z'; };
+  std::string split;
+  for (size_t i = 0; i < latin.size(); ++i) {
+    // HTTPStatus has two words, and IDs one.
+    bool begins_word = is_upper(i) && is_lower(i + 1) && (latin[i + 1] != 's' || is_lower(i + 2));
+    if (i > 0 && is_upper(i) && (is_lower(i - 1) || (is_upper(i - 1) && begins_word))) split += '_';
+    split += latin[i];
+  }
+  return LakeName(split);
+}
+
 std::string NamespaceFolder(const std::string& root, const std::string& name_space) {
   std::string slug = Slug(name_space);
   if (slug != name_space) slug += "-" + ToHex(Sha256(name_space)).substr(0, 16);

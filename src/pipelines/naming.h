@@ -14,6 +14,9 @@ enum class Naming : uint8_t { kFivetran, kSource };
 // A database's name for something, as the lake has it.
 std::string LakeName(std::string_view name, Naming naming = Naming::kFivetran);
 
+// The same for any other source, whose camelCase is split too.
+std::string InferredName(std::string_view name, Naming naming);
+
 // For tables and views that no connection writes. No two namespaces share a folder.
 std::string NamespaceFolder(const std::string& root, const std::string& name_space);
 std::string FreshFolder(const std::string& root, const catalog::TableName& name);

@@ -5,11 +5,13 @@
 
 #include "pipelines/connection_options.h"
 #include "project/section.h"
+#include "storage/options.h"
 
 namespace tarn::project {
 
-// One entry of the `connections` section of the project in `folder`.
+// One entry of the `connections` section of the project in `folder`. `clouds` are the lake's.
 pipelines::ConnectionOptions ReadConnection(const Section& connections, const std::string& name,
-                                            const std::filesystem::path& folder);
+                                            const std::filesystem::path& folder,
+                                            const CloudOptions& clouds);
 
 }  // namespace tarn::project

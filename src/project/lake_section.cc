@@ -47,25 +47,6 @@ AzureOptions ReadAzure(const Section& lake) {
   return azure;
 }
 
-std::string ReadStorage(const Section& lake, const fs::path& folder) {
-  std::string url;
-  lake.Read("storage", url);
-  if (!url.contains("://")) return lake.ReadPath("storage", folder, "lake");
-  url.resize(url.find_last_not_of('/') + 1);
-  std::optional<ObjectAddress> address;
-  try {
-    address = ParseAddress(url);
-  } catch (const Error& error) {
-    throw lake.Problem("storage", error.what(), error.mend());
-  }
-  if (!address)
-    throw lake.Problem("storage", "must be a folder, or a URL of a bucket and a prefix");
-  // Other engines would read these as parts of a URL.
-  if (address->key.find_first_of("?#%") != std::string::npos || address->path().contains("//"))
-    throw lake.Problem("storage", "the prefix cannot have ?, #, % or // in it");
-  return url;
-}
-
 std::vector<std::string> ReadExternalLocations(const Section& lake, const fs::path& folder,
                                                const fs::path& state) {
   std::vector<std::string> locations;
@@ -104,15 +85,40 @@ std::optional<GlueOptions> ReadGlue(const Section& lake, const std::string& stor
 
 }  // namespace
 
+std::string ReadLocation(const Section& section, const std::string& key, const fs::path& folder,
+                         const std::string& otherwise) {
+  std::string url;
+  section.Read(key, url);
+  if (!url.contains("://")) return section.ReadPath(key, folder, otherwise);
+  url.resize(url.find_last_not_of('/') + 1);
+  std::optional<ObjectAddress> address;
+  try {
+    address = ParseAddress(url);
+  } catch (const Error& error) {
+    throw section.Problem(key, error.what(), error.mend());
+  }
+  if (!address) throw section.Problem(key, "must be a folder, or a URL of a bucket and a prefix");
+  // Other engines would read these as parts of a URL.
+  if (address->key.find_first_of("?#%") != std::string::npos || address->path().contains("//"))
+    throw section.Problem(key, "the prefix cannot have ?, #, % or // in it");
+  return url;
+}
+
+CloudOptions ReadClouds(const Section& section, const fs::path& folder, CloudOptions clouds) {
+  if (section.Has("s3")) clouds.s3 = ReadS3(section);
+  if (section.Has("gcs")) clouds.gcs = ReadGcs(section, folder);
+  if (section.Has("azure")) clouds.azure = ReadAzure(section);
+  return clouds;
+}
+
 void ReadLake(const Section& root, const fs::path& folder, Project& project) {
   Section section = root.Child(
       "lake", {"storage", "state", "keep_history", "keep_recent", "keep_orphans", "cache_size",
                "s3", "gcs", "azure", "external_locations", "publish_to", "glue"});
-  lake::LakeOptions options{.storage = ReadStorage(section, folder),
+  lake::LakeOptions options{.storage = ReadLocation(section, "storage", folder, "lake"),
                             .state = section.ReadPath("state", folder, ".tarn/state.db"),
                             .cache = folder / ".tarn/cache"};
-  options.clouds = {
-      .s3 = ReadS3(section), .gcs = ReadGcs(section, folder), .azure = ReadAzure(section)};
+  options.clouds = ReadClouds(section, folder, {});
   section.ReadBytes("cache_size", options.cache_bytes);
   section.Read("keep_history", options.history.keep_history);
   section.Read("keep_recent", options.history.keep_recent);

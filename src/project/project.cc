@@ -70,7 +70,7 @@ Project LoadProject(const fs::path& given_folder) {
   std::string text = fs::exists(folder / "tarn.yaml") ? ReadProjectFile(folder / "tarn.yaml") : "";
   Section root(Parse(text), "", environment,
                {"lake", "serve", "sql", "connections", "catalogs", "snowflake"});
-  Project project{.digest = ToHex(Sha256(text))};
+  Project project{.folder = folder, .digest = ToHex(Sha256(text))};
   project.serve = ReadServe(root, folder);
   ReadLake(root, folder, project);
   project.sql = ReadSqlLimits(root);
@@ -80,7 +80,7 @@ Project LoadProject(const fs::path& given_folder) {
   Section connections = root.Child("connections", {});
   std::set<std::string> plain_names;
   for (const std::string& name : connections.keys()) {
-    project.connections.push_back(ReadConnection(connections, name, folder));
+    project.connections.push_back(ReadConnection(connections, name, folder, project.lake.clouds));
     if (!plain_names.insert(pipelines::LakeName(name)).second)
       throw connections.Problem(
           name, "differs from another connection's name only in case or punctuation");

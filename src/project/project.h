@@ -41,6 +41,7 @@ struct GlueOptions {
 
 // A folder's tarn.yaml, with defaults for all that it leaves out.
 struct Project {
+  std::filesystem::path folder;
   lake::LakeOptions lake;
   std::optional<GlueOptions> glue;  // If tables are published there.
   std::optional<SnowflakeOptions> snowflake;

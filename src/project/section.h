@@ -27,6 +27,9 @@ class Section {
 
   bool Has(const std::string& key) const;
   bool HasChild(const std::string& key) const { return Has(key) && entries_.at(key).value.IsMap(); }
+  bool HasList(const std::string& key) const {
+    return Has(key) && entries_.at(key).value.IsSequence();
+  }
   const std::vector<std::string>& keys() const { return keys_; }
   Section Child(const std::string& key, const std::vector<std::string>& known) const;
 

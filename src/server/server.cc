@@ -13,6 +13,7 @@ namespace tarn::server {
 namespace {
 
 constexpr int64_t kBodyBytes = 16 * kMegabyte;
+constexpr std::string_view kWebhooksRoot = "/webhooks/";
 
 HttpReply Reply(rest::Answer answer, bool with_body) {
   HttpReply reply{.status = 200, .content_type = "application/json"};
@@ -73,6 +74,7 @@ std::unique_ptr<SqlPort> OpenSqlPort(const project::Project& project, Gate& gate
 Server::Server(const project::Project& project)
     : gate_(project.serve),
       context_(std::make_shared<rest::Context>(project.lake)),
+      webhooks_(std::make_shared<service::Webhooks>(project)),
       http_({.host = project.serve.http_host,
              .port = project.serve.http_port,
              .certificate = project.serve.certificate,
@@ -95,15 +97,18 @@ Server::Server(const project::Project& project)
 
 void Server::Reconfigure(const project::Project& project) {
   context_ = std::make_shared<rest::Context>(project.lake);
+  webhooks_ = std::make_shared<service::Webhooks>(project);
   if (sql_) sql_->Reconfigure(project);
 }
 
 HttpReply Server::Answer(const HttpRequest& request) try {
   if (request.path == "/healthz" && (request.method == "GET" || request.method == "HEAD"))
     return {.status = ready_ ? 200 : 503, .body = ready_ ? "ok\n" : "starting\n"};
+  bool admitted = gate_.Admits(request.address);
+  if (admitted && request.path.starts_with(kWebhooksRoot))
+    return webhooks_.load()->Receive(request.path.substr(kWebhooksRoot.size()), request);
   std::shared_ptr<rest::Context> context = context_;
   std::shared_ptr<lake::Lake> lake = context->Borrow();
-  bool admitted = gate_.Admits(request.address);
   if (admitted && request.method == "POST" &&
       request.path == std::format("{}/v1/oauth/tokens", kCatalogRoot))
     return gate_.IssueToken(*context, *lake, request);

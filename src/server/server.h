@@ -7,6 +7,7 @@
 #include "project/project.h"
 #include "server/gate.h"
 #include "server/sql_port.h"
+#include "service/webhooks.h"
 
 namespace tarn::server {
 
@@ -23,6 +24,7 @@ class Server {
 
   Gate gate_;
   std::atomic<std::shared_ptr<rest::Context>> context_;
+  std::atomic<std::shared_ptr<service::Webhooks>> webhooks_;
   std::atomic<bool> ready_ = false;  // Whether the SQL port is open too.
   HttpServer http_;
   std::unique_ptr<SqlPort> sql_;

@@ -4,7 +4,9 @@
 #include <format>
 
 #include "core/crypto.h"
+#include "core/text.h"
 #include "pipelines/connection.h"
+#include "pipelines/intake/intake.h"
 #include "service/debug_checks.h"
 #include "service/inspection.h"
 
@@ -81,6 +83,12 @@ std::string CheckStorage(lake::Lake& lake, Checks& checks) {
 
 void CheckConnection(lake::Lake& lake, const ConnectionOptions& given_options, Checks& checks) {
   ConnectionOptions options = pipelines::WithSalt(lake, given_options);
+  if (options.intake) {
+    std::vector<std::string> findings;
+    for (const auto& [source, outlook] : Foresee(lake, options))
+      findings.push_back(std::format("{}: {}", source, outlook));
+    return checks.Add(options.name, {.check = "connection", .detail = Join(findings, "; ")});
+  }
   postgres::Source source = pipelines::OpenSource(lake, options);
   for (const postgres::Finding& finding : source.Diagnose()) checks.Add(options.name, finding);
   auto saved = pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(options.name));

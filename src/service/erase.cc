@@ -4,14 +4,17 @@
 
 #include "access/audit.h"
 #include "catalog/holds.h"
+#include "catalog/inbox.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "core/threads.h"
 #include "lake/erasure.h"
 #include "lake/expiry.h"
+#include "pipelines/intake/loaded_table.h"
 #include "pipelines/state.h"
 #include "service/publishing.h"
 #include "service/sql_options.h"
+#include "service/sync.h"
 #include "service/tables.h"
 #include "sql/session.h"
 
@@ -39,15 +42,25 @@ struct Report {
 std::vector<int> KeyOf(lake::Lake& lake, const lake::Table& table) {
   const iceberg::Schema& schema = table.metadata.schema();
   std::vector<int> key = schema.identifier_field_ids;
-  std::vector<iceberg::Field> columns = schema.fields;
+  if (key.empty()) key = pipelines::LoadedTable::ErasureKey(table.metadata);
   if (auto state = pipelines::ReadTableState(lake.catalog(), table.entry.owner, table.entry.id);
-      state && state->mapping) {
-    key = state->mapping->layout.key;
-    columns = state->mapping->layout.columns;
+      state && state->mapping)
+    key = state->mapping->ErasureKey();
+  if (!key.empty()) return key;
+  return schema.fields | std::views::transform(&iceberg::Field::id) |
+         std::ranges::to<std::vector>();
+}
+
+// Events that have been acknowledged are Tarn's to erase, so they must be in the table first.
+void DrainInbox(const project::Project& project, lake::Lake& lake, const std::string& owner) {
+  catalog::Inbox inbox(lake.catalog(), owner);
+  std::optional<catalog::Parcel> first = inbox.Next(0);
+  if (!first) return;
+  if (Sync(project, {&owner, 1}, nullptr).failed ||
+      inbox.Next(0).value_or(catalog::Parcel()).received_micros == first->received_micros) {
+    throw Error(ErrorKind::kInvalidInput, "events are waiting for it, and may have such rows",
+                std::format("Get `tarn sync {}` to work first.", owner));
   }
-  return key.empty()
-             ? columns | std::views::transform(&iceberg::Field::id) | std::ranges::to<std::vector>()
-             : key;
 }
 
 // Voids all work on the table that is not committed. False if its pipeline has not confirmed that.
@@ -90,6 +103,7 @@ void Finish(lake::Lake& lake, const std::string& table_id, Report& report,
     confirmed = RemoveFiles(lake, *entry, job, report, stop);
   }
   lake::PurgeLeftovers(lake, table_id);
+  WipeDrainedEvents(catalog);
   if (!confirmed) {
     throw Error(ErrorKind::kTransient,
                 "the running sync has not confirmed that it has let go of its files",
@@ -178,6 +192,7 @@ Listing Erase(const project::Project& project, const ErasureRequest& request) {
   lake::Lake lake(project.lake, catalog::Access::kRead);
   catalog::TableEntry entry = Resolve(project, lake, request);
   lake.CheckStorage();
+  if (request.condition && !request.dry_run) DrainInbox(project, lake, entry.owner);
   catalog::Hold duty;
   // Maintenance may have the duty while it waits for a hold.
   for (; !request.dry_run && !duty; EndHolds(lake.catalog(), entry.id))

@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "pipelines/connection.h"
+#include "pipelines/intake/intake.h"
 #include "pipelines/verify.h"
 
 namespace tarn::service {
@@ -33,6 +34,21 @@ void PlanConnection(lake::Lake& lake, const ConnectionOptions& given_options, Li
   catalog::Steering steering = catalog::Control(lake.catalog(), options.name).ReadSteering();
   if (steering.paused.contains(""))
     return add(nullptr, pipelines::Action::kSkip, "the connection is paused");
+  if (options.intake) {
+    std::map<std::string, catalog::TableName> known;
+    for (const auto& state :
+         pipelines::ParseCheckpoint(lake.catalog().ReadCheckpoint(options.name)).tables) {
+      if (state.mapping) known[state.source] = state.target;
+    }
+    auto goes_on = pipelines::SourceOf<files::Options>(options) ? pipelines::Action::kPoll
+                                                                : pipelines::Action::kStream;
+    for (const auto& [source, reason] : Foresee(lake, options)) {
+      bool exists = known.contains(source);
+      add((exists ? known[source] : WantedName(options, source)).ToString(),
+          exists ? goes_on : pipelines::Action::kCreate, reason);
+    }
+    return;
+  }
 
   postgres::Source source = pipelines::OpenSource(lake, options);
   pipelines::PlanInputs inputs{
@@ -63,6 +79,11 @@ Listing Verify(const project::Project& project, std::span<const std::string> nam
   lake::Lake lake(project.lake, catalog::Access::kRead);
   Listing listing{.columns = {"table", "difference", "key"}};
   ForEach(project.Connections(names), listing, [&](const ConnectionOptions& options) {
+    if (options.intake) {
+      (names.empty() ? LogNotice : LogError)(options.name + ": only a database can be verified");
+      listing.failed |= !names.empty();
+      return;
+    }
     int64_t rows = 0;
     bool equal = true;
     std::vector<pipelines::TableVerdict> verdicts = pipelines::Verify(lake, options, list_limit);

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/threads.h"
 #include "lake/caretaker.h"
+#include "pipelines/intake/table_rules.h"
 #include "pipelines/state.h"
 #include "service/erase.h"
 #include "service/publishing.h"
@@ -25,9 +26,14 @@ lake::WriterAdvice Advise(const project::Project& project, lake::Lake& lake,
     auto state = pipelines::ReadTableState(lake.catalog(), connection.name, table_id);
     if (!state || !state->mapping) continue;
     const pipelines::Mapping& mapping = *state->mapping;
-    lake::WriterAdvice advice{.key = lake::KeySpec::Identity(mapping.layout)};
+    lake::WriterAdvice advice;
+    bool only_adds = connection.intake && (mapping.appends || mapping.layout.key.empty());
+    if (!only_adds) advice.key = lake::KeySpec::Identity(mapping.layout);
     try {
-      pipelines::FileOptions retain{.retain = connection.Table(state->source).files.retain};
+      pipelines::FileOptions retain{.retain = (connection.intake
+                                                   ? RulesOf(connection, state->source).files
+                                                   : connection.Table(state->source).files)
+                                                  .retain};
       advice.retention = Resolve(retain, mapping.layout, mapping.SourceNames()).retention;
     } catch (const Error&) {
       // The column may be one that the next sync brings. If not, that sync says so.

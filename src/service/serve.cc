@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/threads.h"
 #include "service/maintenance.h"
+#include "service/pipelines.h"
 #include "service/publishing.h"
 #include "service/sync_result.h"
 
@@ -59,7 +60,7 @@ class Follower {
 
   // In rounds. Each begins as a sync does, by polling and by trying failed tables again.
   void Follow(lake::Lake& lake, const catalog::Lease& lease, catalog::Control& control) {
-    pipelines::Connection connection(lake, lease, options_, record_, stop_);
+    auto pipeline = OpenPipeline(lake, lease, options_, record_, stop_);
     auto next_round = SteadyClock::now();
     auto round_is_due = [&] {
       return SteadyClock::now() >= next_round || control.LastOpenRequest() != 0;
@@ -67,12 +68,12 @@ class Follower {
     for (;;) {
       int64_t last_request = control.LastOpenRequest();
       bool new_round = round_is_due();
-      if (new_round) connection.Renew();
-      connection.Sync();
+      if (new_round) pipeline->Renew();
+      pipeline->Sync();
       if (new_round) next_round = SteadyClock::now() + options_.every;
       Report(Conclude(control, record_, {.project_digest = project_.digest}, last_request));
-      if (connection.paused()) return connection.Close();
-      connection.KeepUp(round_is_due);
+      if (pipeline->paused()) return pipeline->Close();
+      pipeline->KeepUp(round_is_due);
     }
   }
 

@@ -56,7 +56,8 @@ void AddConnection(lake::Lake& lake, const ConnectionOptions& options, Listing& 
     int64_t fresh_at = 0;
     if (table.status == pipelines::Status::kStreaming)
       fresh_at = std::max(connection.caught_up_at, table.copied_at);
-    if (table.status == pipelines::Status::kPolled) fresh_at = table.copied_at;
+    if (table.status == pipelines::Status::kPolled)
+      fresh_at = options.intake ? connection.caught_up_at : table.copied_at;
     listing.rows.push_back(
         {table.target.ToString(), "table", options.name,
          paused.contains(table.source) ? pipelines::Status::kPaused : table.status,

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "pipelines/connection.h"
+#include "pipelines/intake/options.h"
 
 namespace tarn::service {
 namespace {
@@ -37,7 +38,10 @@ void SetPaused(const project::Project& project, const std::string& name, const s
 
 void RequestResync(const project::Project& project, const std::string& name,
                    const std::string& table, bool discard_history) {
-  project.Connection(name);
+  if (pipelines::SourceOf<webhook::Options>(project.Connection(name)) && !discard_history) {
+    throw Error(ErrorKind::kUsage, name + " is a webhook, whose events cannot be read again",
+                "--discard-history empties its table.");
+  }
   lake::Lake lake(project.lake, catalog::Access::kWrite);
   catalog::Control(lake.catalog(), name)
       .RequestResync(SourceTable(lake, name, table), discard_history);
@@ -45,6 +49,7 @@ void RequestResync(const project::Project& project, const std::string& name,
 
 std::vector<std::string> Disconnect(const project::Project& project, const std::string& name) {
   const pipelines::ConnectionOptions& options = project.Connection(name);
+  if (options.intake) return {};
   lake::Lake lake(project.lake, catalog::Access::kWrite);
   std::optional<catalog::Lease> lease = lake.catalog().TryLease(name);
   if (!lease)

@@ -6,6 +6,7 @@
 
 #include "core/log.h"
 #include "service/maintenance.h"
+#include "service/pipelines.h"
 #include "service/sync_result.h"
 
 namespace tarn::service {
@@ -96,9 +97,9 @@ class ConnectionSync {
       try {
         lake_.CheckStorage();
         reached_storage = true;
-        pipelines::Connection connection(lake_, lease, options_, record);
-        connection.Sync();
-        return connection.Close();
+        auto pipeline = OpenPipeline(lake_, lease, options_, record);
+        pipeline->Sync();
+        return pipeline->Close();
       } catch (...) {
         Error error = CurrentError();
         auto now = SteadyClock::now();
@@ -143,9 +144,8 @@ Listing Sync(const project::Project& project, std::span<const std::string> names
   std::set<std::string> synced;
   for (const ConnectionOptions& options : connections) {
     if (catalog::Control(lake.catalog(), options.name).ReadSteering().paused.contains("")) {
-      LogNotice(
-          std::format("{0} is paused, and a slot retains WAL meanwhile\n  Run `tarn resume {0}`.",
-                      options.name));
+      LogNotice(std::format("{0} is paused{1}\n  Run `tarn resume {0}`.", options.name,
+                            options.intake ? "" : ", and a slot retains WAL meanwhile"));
       continue;
     }
     Result result = ConnectionSync(lake, options, project.digest, on_progress).Run();

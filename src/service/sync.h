@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "pipelines/connection.h"
+#include "pipelines/pipeline.h"
 #include "project/project.h"
 #include "service/listing.h"
 

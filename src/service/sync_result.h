@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "pipelines/connection.h"
+#include "catalog/control.h"
+#include "pipelines/pipeline.h"
 
 namespace tarn::service {
 

@@ -18,14 +18,15 @@ void RequireForeign(const catalog::TableEntry& entry) {
               "Only tables that were registered can be replaced or unregistered.");
 }
 
-catalog::TableName ParseName(const std::string& name) {
+}  // namespace
+
+catalog::TableName ParseTableName(const std::string& name) {
   size_t dot = name.find('.');
   if (dot == 0 || dot == std::string::npos || dot + 1 == name.size() || dot != name.rfind('.'))
     throw Error(ErrorKind::kUsage, name + " is not a table's name", "Write it as namespace.table.");
-  return {.name_space = name.substr(0, dot), .name = name.substr(dot + 1)};
+  return {.name_space = catalog::ValidName(name.substr(0, dot)),
+          .name = catalog::ValidName(name.substr(dot + 1))};
 }
-
-}  // namespace
 
 Listing ListTables(const project::Project& project) {
   lake::Lake lake(project.lake, catalog::Access::kRead);
@@ -59,7 +60,8 @@ catalog::TableEntry RequireTable(const std::vector<catalog::TableEntry>& entries
 
 int64_t RegisterTable(const project::Project& project, const std::string& name,
                       const std::string& metadata_location) {
-  catalog::TableSwap swap{.table = {.id = RandomUuid(), .name = ParseName(name), .managed = false}};
+  catalog::TableSwap swap{
+      .table = {.id = RandomUuid(), .name = ParseTableName(name), .managed = false}};
   lake::Lake lake(project.lake, catalog::Access::kWrite);
   for (const catalog::TableEntry& entry : lake.catalog().TablesAndViews()) {
     // SQL does not tell names apart by case.

@@ -9,6 +9,9 @@
 
 namespace tarn::service {
 
+// Takes "namespace.table".
+catalog::TableName ParseTableName(const std::string& name);
+
 Listing ListTables(const project::Project& project);
 
 // Takes "namespace.table". Throws a usage error for a name that is not there.

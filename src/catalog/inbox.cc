@@ -1,0 +1,60 @@
+#include "catalog/inbox.h"
+
+#include "core/error.h"
+
+namespace tarn::catalog {
+
+bool Inbox::Remember(const std::string& id, int64_t micros) {
+  return !database_
+              .Run("INSERT OR IGNORE INTO inbox_ids VALUES (?, ?, ?) RETURNING 1",
+                   {pipeline_, id, micros})
+              .empty();
+}
+
+void Inbox::ForgetIds(int64_t before_micros) {
+  database_.Run("DELETE FROM inbox_ids WHERE pipeline = ? AND seen_at < ?",
+                {pipeline_, before_micros});
+}
+
+void Inbox::Add(const Parcel& parcel) {
+  int64_t start = End();
+  database_.Run("INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?)",
+                {pipeline_, start, start + std::ssize(parcel.events), parcel.received_micros,
+                 parcel.hashed, parcel.events});
+}
+
+std::optional<Parcel> Inbox::Next(int64_t position) {
+  auto rows = database_.Run(
+      "SELECT position, received_at, hashed, events FROM inbox WHERE pipeline = ? AND position > ? "
+      "ORDER BY position LIMIT 1",
+      {pipeline_, position});
+  if (rows.empty()) return std::nullopt;
+  const sqlite::Row& row = rows.front();
+  return Parcel{.position = row.Integer(0),
+                .received_micros = row.Integer(1),
+                .hashed = row.Text(2),
+                .events = row.Text(3)};
+}
+
+int64_t Inbox::End() {
+  return database_.Run("SELECT max(position) FROM inbox WHERE pipeline = ?", {pipeline_})
+      .front()
+      .Integer(0);
+}
+
+int64_t Inbox::Backlog() {
+  auto first = database_.Run("SELECT start FROM inbox WHERE pipeline = ? ORDER BY position LIMIT 1",
+                             {pipeline_});
+  return first.empty() ? 0 : std::max<int64_t>(0, End() - first.front().Integer(0));
+}
+
+void Inbox::Drain(int64_t position) {
+  database_.Run("DELETE FROM inbox WHERE pipeline = ? AND position <= ?", {pipeline_, position});
+}
+
+void WipeDrainedEvents(Catalog& catalog) {
+  if (catalog.database().Run("PRAGMA wal_checkpoint(TRUNCATE)").front().Integer(0) != 0)
+    throw Error(ErrorKind::kTransient, "another program keeps reading the state database");
+}
+
+}  // namespace tarn::catalog

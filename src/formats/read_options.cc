@@ -1,0 +1,82 @@
+#include "formats/read_options.h"
+
+#include <charconv>
+#include <map>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "formats/text_input.h"
+
+namespace tarn {
+namespace {
+
+template <typename Choice>
+Choice Choose(const std::string& text, const std::map<std::string, Choice>& choices) {
+  if (auto choice = choices.find(AsciiLower(text)); choice != choices.end()) return choice->second;
+  throw Error(ErrorKind::kUsage,
+              std::format("`{}` is not one of {}", text,
+                          Join(std::views::keys(choices) | std::ranges::to<std::vector>(), ", ")));
+}
+
+void SetFormat(const std::string& text, ReadOptions& options) {
+  using enum FileFormat;
+  options.format = Choose<FileFormat>(text, {{"csv", kCsv},
+                                             {"tsv", kTsv},
+                                             {"json", kJson},
+                                             {"jsonl", kJson},
+                                             {"parquet", kParquet},
+                                             {"xlsx", kXlsx}});
+}
+
+void SetDelimiter(const std::string& text, ReadOptions& options) {
+  bool is_tab = text == "tab" || text == "\\t";
+  if (!is_tab && (text.size() != 1 || text.find_first_of("\"\r\n") != std::string::npos))
+    throw Error(ErrorKind::kUsage, "must be one ASCII character that is no quote, or `tab`");
+  options.delimiter = is_tab ? '\t' : text.front();
+}
+
+void SetEncoding(const std::string& text, ReadOptions& options) {
+  if (!IsKnownEncoding(text))
+    throw Error(ErrorKind::kUsage, "there is no encoding " + text,
+                "Write it like windows-1252, utf-16le or shift_jis.");
+  options.encoding = text;
+}
+
+void SetSkipLines(const std::string& text, ReadOptions& options) {
+  int lines = -1;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), lines).ptr;
+  if (lines < 0 || end != text.data() + text.size())
+    throw Error(ErrorKind::kUsage, "must be a whole number");
+  options.skip_lines = lines;
+}
+
+}  // namespace
+
+std::span<const ReadSetting> ReadSettings() {
+  using Text = const std::string&;
+  static constexpr std::array<ReadSetting, 8> kSettings = {{
+      {"file_format", "csv, tsv, json, parquet or xlsx (default: by its name)", SetFormat},
+      {"delimiter", "One character, or tab", SetDelimiter},
+      {"encoding", "Like windows-1252 (default: UTF-8, or by a byte-order mark)", SetEncoding},
+      {"header", "Whether the table's first row names its columns: true or false",
+       [](Text text, ReadOptions& options) {
+         options.header = Choose<bool>(text, {{"true", true}, {"false", false}});
+       }},
+      {"skip_lines", "How many lines stand above the table", SetSkipLines},
+      {"decimal", "The decimal mark: point or comma",
+       [](Text text, ReadOptions& options) {
+         options.decimal_comma = Choose<bool>(text, {{"comma", true}, {"point", false}});
+       }},
+      {"date_order", "Of dates like 01/02/2024: dmy, mdy, or text to leave them",
+       [](Text text, ReadOptions& options) {
+         options.date_order = Choose<DateOrder>(text, {{"dmy", DateOrder::kDayFirst},
+                                                       {"mdy", DateOrder::kMonthFirst},
+                                                       {"text", DateOrder::kLeaveAsText}});
+       }},
+      {"sheet", "The name of the workbook's sheet",
+       [](Text text, ReadOptions& options) { options.sheet = text; }},
+  }};
+  return kSettings;
+}
+
+}  // namespace tarn

@@ -1,0 +1,74 @@
+#include "pipelines/intake/file_load.h"
+
+#include <format>
+
+namespace tarn::pipelines {
+namespace {
+
+arrow::ArrayVector Origins(const FileLoad& load, const std::string& part, const Records& records) {
+  auto repeat = [&](const arrow::Scalar& value) {
+    return Unwrap(arrow::MakeArrayFromScalar(value, records.size()));
+  };
+  arrow::Int64Builder lines;
+  Check(lines.AppendValues(records.lines));
+  return {repeat(arrow::StringScalar(part.empty() ? load.name : load.name + "/" + ValidText(part))),
+          Unwrap(lines.Finish()),
+          repeat(arrow::TimestampScalar(load.modified_micros, arrow::TimeUnit::MICRO, "UTC"))};
+}
+
+void RequireNoRejects(const Records& records) {
+  if (records.rejects.empty()) return;
+  Error error = records.Describe(records.rejects.front());
+  throw Error(error.kind(), error.what(),
+              std::format("{}{}To put such rows aside, set {} to skip.", error.mend(),
+                          error.mend().empty() ? "" : " ", OptionName("on_error")));
+}
+
+}  // namespace
+
+void LoadFile(const FileLoad& load, InferredTable& table, InferredTable& rejects) {
+  const TableRules& rules = table.rules();
+  int64_t rows = 0;
+  bool marked = false;
+  bool begun = false;
+  RecordSink sink{.pack = rules.Packer()};
+  sink.prepare = [&](Records& records) {
+    load.on_batch(rows);
+    rules.Prepare(records);
+    if (!rules.skips_errors) RequireNoRejects(records);
+  };
+  sink.mark = [&] {
+    table.Mark();
+    rejects.Mark();
+    marked = true;
+  };
+  sink.rewind = [&] {
+    table.Rollback();
+    rejects.Rollback();
+    rows = 0;
+    begun = false;
+  };
+  sink.take = [&](const std::string& part, Records records) {
+    rules.AddOwn(records, Origins(load, part, records));
+    // First, since the table may refuse the columns.
+    table.Widen(records.columns);
+    if (!std::exchange(begun, true) && load.replaces) {
+      if (rules.key.empty()) table.RemoveFile(load.name);
+      rejects.RemoveFile(load.name);
+    }
+    table.Add(records);
+    rows += records.size();
+    AddRejects(records, rejects, std::bind_front(Origins, load, part));
+  };
+  try {
+    ReadFile(load.input, load.name, load.read, sink);
+  } catch (const lake::Overtaken&) {
+    throw;
+  } catch (...) {
+    Error error = CurrentError();
+    if (marked && !table.broken() && !rejects.broken()) sink.rewind();
+    throw error.Within(load.name);
+  }
+}
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,272 @@
+#include "pipelines/intake/inferred_table.h"
+
+#include "core/text.h"
+#include "formats/inference.h"
+
+namespace tarn::pipelines {
+namespace {
+
+// Fewer cells are not worth a thread.
+constexpr int64_t kCellsForThread = 32 * kKilobyte;
+
+bool MayHaveValues(const iceberg::DataFile& file, int field_id) {
+  if (!file.value_counts.contains(field_id)) return file.value_counts.empty();
+  auto nulls = file.null_value_counts.find(field_id);
+  return nulls == file.null_value_counts.end() || nulls->second < file.value_counts.at(field_id);
+}
+
+// Calls `visit` with runs of rows that are of bounded size even with a null in every column.
+void ForEachSlice(int64_t rows, size_t width, const auto& visit) {
+  int64_t step = kBatchCells / static_cast<int64_t>(width);
+  for (int64_t begin = 0; begin < rows; begin += step) visit(begin, std::min(step, rows - begin));
+}
+
+}  // namespace
+
+InferredTable::InferredTable(lake::Lake& lake, lake::Table table, Mapping mapping, TableRules rules,
+                             Warn warn, bool discard)
+    : lake_(lake), id_(table.entry.id), rules_(std::move(rules)), warn_(std::move(warn)) {
+  now_.mapping = std::move(mapping);
+  bool is_new = table.entry.metadata_location.empty();
+  // Erased keys are known by their field ids.
+  bool keeps_columns = !lake.Erased(table.entry.id)->hashes.empty();
+  if (is_new) {
+    blank_ = std::move(table);
+    if (!keeps_columns) now_.mapping = Emptied(now_.mapping);
+    return;
+  }
+  writer_.emplace(lake::Draft(lake.files(), std::move(table)), now_.mapping.layout);
+  Change([] {});
+  Widening widening = pipelines::Widen(
+      discard && !keeps_columns ? Emptied(now_.mapping) : now_.mapping, {}, rules_);
+  if (discard) {
+    Change([&] { writer_->draft().DeleteAll(); });
+    widening.reshaping.from = now_.mapping.layout;
+    widening.reshaping.purge |=
+        !std::ranges::includes(now_.mapping.private_columns, widening.mapping.private_columns);
+  }
+  Adopt(widening);
+  erased_ = {lake_.Erased(id_), now_.mapping.layout.StoredFields()};
+}
+
+std::vector<std::string> InferredTable::DataColumns() const {
+  std::vector<std::string> names;
+  for (const MappedColumn& column : now_.mapping.columns) {
+    if (!column.own) names.push_back(column.source_name);
+  }
+  return names;
+}
+
+void InferredTable::Widen(std::span<const RawColumn> columns) {
+  Change([] {});
+  Adopt(pipelines::Widen(now_.mapping, columns, rules_));
+}
+
+void InferredTable::Add(const Records& records, std::span<const Operation> operations) {
+  Widen(records.columns);
+  now_.rows_added += records.size();
+  if (now_.mapping.appends) return Change([&] { Append(records); });
+  ForEachSlice(records.size(), now_.mapping.columns.size(), [&](int64_t begin, int64_t count) {
+    Change([&] {
+      auto changes = ChangeBatch::Inserts(ToRows(records.columns, begin, count), {});
+      if (!operations.empty())
+        std::ranges::copy(operations.subspan(begin, count), changes.operations.begin());
+      if (erased_.Apply(changes)) writer_->Apply(std::move(changes));
+    });
+  });
+}
+
+void InferredTable::RemoveFile(const std::string& name) {
+  if (writer_) Change([&] { removals_[name] = writer_->draft().files().size(); });
+}
+
+void InferredTable::SetProperty(const std::string& name, const std::string& value) {
+  Change([&] { writer_->draft().definition().properties[name] = value; });
+}
+
+void InferredTable::Flush() {
+  if (!writer_ || !touched_) return;
+  Change([&] {
+    AwaitAppend();
+    lake::Draft& draft = writer_->Finish();
+    if (appender_) draft.Add(appender_->Finish());
+    appender_.reset();
+    ApplyRemovals(draft);
+  });
+}
+
+void InferredTable::Mark() {
+  marked_draft_.reset();
+  Change([&] { Flush(); });
+  if (writer_) marked_draft_ = writer_->draft();
+  marked_ = now_;
+}
+
+void InferredTable::Rollback() {
+  Change([&] {
+    AwaitAppend();
+    appender_.reset();
+    removals_.clear();
+    size_t kept = marked_draft_ ? marked_draft_->files().size() : 0;
+    if (writer_) {
+      for (const lake::TableFile& file : writer_->draft().files() | std::views::drop(kept))
+        lake_.files().storage.Remove(file.data.file_path);
+    }
+    now_ = marked_;
+    writer_.reset();
+    if (!marked_draft_) return;
+    writer_.emplace(*marked_draft_, now_.mapping.layout);
+    erased_ = {lake_.Erased(id_), now_.mapping.layout.StoredFields()};
+  });
+}
+
+bool InferredTable::Stage(lake::Transaction& transaction) {
+  Flush();
+  if (writer_) transaction.Add(writer_->draft());
+  marked_draft_.reset();
+  touched_ = false;
+  now_.rows_added = 0;
+  return std::exchange(now_.purge, false);
+}
+
+void InferredTable::Change(const std::function<void()>& step) {
+  broken_ = true;
+  if (!std::exchange(touched_, true) && writer_) {
+    lake_.Refresh(writer_->draft());
+    NoteOutsideValues();
+  }
+  step();
+  broken_ = false;
+}
+
+// Another engine may have filled a column that has had only nulls from the source.
+void InferredTable::NoteOutsideValues() {
+  for (auto [column, field] : std::views::zip(now_.mapping.columns, now_.mapping.layout.columns)) {
+    auto has_values = [id = field.id](const lake::TableFile& file) {
+      return MayHaveValues(file.data, id);
+    };
+    if (column.evidence.empty() && std::ranges::any_of(writer_->draft().files(), has_values))
+      column.evidence.kinds = kText;
+  }
+}
+
+void InferredTable::Adopt(const Widening& widening) {
+  const lake::Layout& layout = widening.mapping.layout;
+  for (const std::string& warning : widening.warnings) warn_(warning);
+  bool is_same = writer_ && layout == now_.mapping.layout;
+  if (is_same && widening.mapping == now_.mapping) return;
+  lake::KeyFilter erased(lake_.Erased(id_), layout.StoredFields());
+  Change([&] {
+    AwaitAppend();  // Its thread reads what changes here.
+    if (!writer_) {
+      lake_.ClaimStorage();
+      writer_.emplace(lake::Draft(lake_.files(), blank_), layout);
+      lake_.Refresh(writer_->draft());
+    } else if (!is_same) {
+      Flush();
+      broken_ = true;
+      lake::Draft draft = std::move(writer_->draft());
+      lake::Reshape(draft, widening.reshaping);
+      writer_.emplace(std::move(draft), layout);
+      now_.purge |= widening.reshaping.purge;
+    }
+    now_.mapping = widening.mapping;
+    erased_ = std::move(erased);
+  });
+}
+
+BatchPtr InferredTable::ToRows(std::span<const RawColumn> columns, int64_t begin,
+                               int64_t count) const {
+  std::map<std::tuple<std::string_view, int, bool>, const RawColumn*> given;
+  for (const RawColumn& column : columns) given[{column.name, column.repeat, column.own}] = &column;
+  SchemaPtr schema = now_.mapping.layout.ChangeSchema();
+  arrow::ArrayVector values;
+  for (const auto& [mapped, field] : std::views::zip(now_.mapping.columns, schema->fields())) {
+    auto found = given.find({mapped.source_name, mapped.number, mapped.own});
+    if (found == given.end()) {
+      values.push_back(Nulls(field->type(), count));
+      continue;
+    }
+    RawColumn slice = *found->second;
+    slice.values = slice.values->Slice(begin, count);
+    values.push_back(Convert(slice, field->type()));
+  }
+  values.push_back(Nulls(arrow::utf8(), count));
+  return arrow::RecordBatch::Make(schema, count, std::move(values));
+}
+
+void InferredTable::Append(const Records& records) {
+  AwaitAppend();
+  const lake::Layout& layout = now_.mapping.layout;
+  if (!appender_)
+    appender_.emplace(lake_.files(), writer_->draft().table().metadata, layout.StoredFields());
+  auto write = [this, &layout, columns = records.columns, size = records.size()] {
+    ForEachSlice(size, layout.columns.size(), [&](int64_t begin, int64_t count) {
+      BatchPtr rows = erased_.Apply(ToRows(columns, begin, count));
+      appender_->Write(
+          lake::Stamp(layout, rows, std::vector<lake::RowStamp>(rows->num_rows()), nullptr));
+    });
+  };
+  if (records.size() * std::ssize(layout.columns) < kCellsForThread) return write();
+  appending_ = std::async(std::launch::async, std::move(write));
+}
+
+void InferredTable::AwaitAppend() {
+  if (appending_.valid()) appending_.get();
+}
+
+void InferredTable::ApplyRemovals(lake::Draft& draft) {
+  if (removals_.empty()) return;
+  // The key of a table that files replace rows in begins with `_file`.
+  iceberg::Field field = now_.mapping.layout.KeyFields().front();
+  for (size_t index = 0; index < draft.files().size(); ++index) {
+    const lake::TableFile& file = draft.files()[index];
+    auto lower = file.data.lower_bounds.find(field.id);
+    auto upper = file.data.upper_bounds.find(field.id);
+    auto may_have = [&](const auto& removal) {
+      // The names within an archive come before that of the archive with a `0` after it.
+      return index < removal.second &&
+             (lower == file.data.lower_bounds.end() || lower->second < removal.first + "0") &&
+             (upper == file.data.upper_bounds.end() || upper->second >= removal.first);
+    };
+    if (!std::ranges::any_of(removals_, may_have)) continue;
+
+    auto has = [&](std::string_view name) {
+      auto removal = removals_.find(name);
+      return removal != removals_.end() && index < removal->second;
+    };
+    auto is_removed = [&](std::string_view name) {
+      std::string lower_name = AsciiLower(name);
+      for (size_t at = lower_name.find(".zip/"); at != std::string::npos;
+           at = lower_name.find(".zip/", at + 1)) {
+        if (has(name.substr(0, name.find('/', at)))) return true;
+      }
+      return has(name);
+    };
+    RowSet removed;
+    ReadParquetRows(lake_.files().storage, file.data.file_path,
+                    iceberg::ToArrow(std::vector{field}), file.Remaining(),
+                    [&](const BatchPtr& rows, std::span<const uint32_t> places) {
+                      const auto& names = As<arrow::StringArray>(*rows->column(0));
+                      bool goes = false;
+                      for (int64_t row = 0; row < names.length(); ++row) {
+                        if (row == 0 || names.GetView(row) != names.GetView(row - 1))
+                          goes = is_removed(names.GetView(row));
+                        if (goes) removed.add(places[row]);
+                      }
+                    });
+    draft.Delete(index, removed);
+  }
+  removals_.clear();
+}
+
+void AddRejects(const Records& records, InferredTable& rejects,
+                const std::function<arrow::ArrayVector(const Records& rows)>& own) {
+  if (records.rejects.empty()) return;
+  Records rows = RejectRows(records.rejects);
+  rejects.rules().policy.Conceal(rows);
+  rejects.rules().AddOwn(rows, own(rows));
+  rejects.Add(rows);
+}
+
+}  // namespace tarn::pipelines

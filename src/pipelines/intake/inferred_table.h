@@ -1,0 +1,96 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "lake/data_writer.h"
+#include "lake/table_writer.h"
+#include "lake/transaction.h"
+#include "pipelines/intake/widening.h"
+
+namespace tarn::pipelines {
+
+// One lake table that takes records, and widens to hold them. A table that does not exist yet
+// appears with the first commit after an Add.
+class InferredTable {
+ public:
+  using Warn = std::function<void(const std::string&)>;
+
+  // With `discard`, it starts with no rows.
+  InferredTable(lake::Lake& lake, lake::Table table, Mapping mapping, TableRules rules, Warn warn,
+                bool discard = false);
+
+  const TableRules& rules() const { return rules_; }
+  const Mapping& mapping() const { return now_.mapping; }
+  bool exists() const { return writer_.has_value(); }
+  bool touched() const { return touched_; }
+  int64_t rows_added() const { return now_.rows_added; }
+  int64_t pending_bytes() const { return writer_ ? writer_->pending_bytes() : 0; }
+  // A failure has left it of no use. Any other has left it as it was.
+  bool broken() const { return broken_; }
+
+  // The source's names of the columns that are not Tarn's own.
+  std::vector<std::string> DataColumns() const;
+
+  void Widen(std::span<const RawColumn> columns);
+  // `records` have their evidence and own columns. `operations` has one for each, or none if they
+  // are all inserts.
+  void Add(const Records& records, std::span<const Operation> operations = {});
+  // Deletes the rows that have come from a file, or from the files in it.
+  void RemoveFile(const std::string& name);
+  void SetProperty(const std::string& name, const std::string& value);
+  // Leaves nothing in memory.
+  void Flush();
+
+  // Rollback undoes all since Mark.
+  void Mark();
+  void Rollback();
+
+  // True if private values are left in its files, to be purged after the commit.
+  bool Stage(lake::Transaction& transaction);
+
+ private:
+  struct Version {
+    Mapping mapping;
+    int64_t rows_added = 0;
+    bool purge = false;
+  };
+
+  void Change(const std::function<void()>& step);
+  void NoteOutsideValues();
+  void Adopt(const Widening& widening);
+  BatchPtr ToRows(std::span<const RawColumn> columns, int64_t begin, int64_t count) const;
+  void Append(const Records& records);
+  void AwaitAppend();
+  void ApplyRemovals(lake::Draft& draft);
+
+  lake::Lake& lake_;
+  std::string id_;
+  lake::Table blank_;  // If it does not exist yet.
+  TableRules rules_;
+  Warn warn_;
+  Version now_;
+  std::optional<lake::TableWriter> writer_;
+  lake::KeyFilter erased_;
+  // The files to remove, each with the number of data files that may have its rows.
+  std::map<std::string, size_t, std::less<>> removals_;
+  bool touched_ = false;
+  bool broken_ = false;
+
+  Version marked_;
+  std::optional<lake::Draft> marked_draft_;
+
+  // Rows that replace none go round the TableWriter, on a thread of their own.
+  std::optional<lake::DataWriter> appender_;
+  std::future<void> appending_;
+};
+
+// Adds the rejects of `records`. `own` gives the own columns of their rows.
+void AddRejects(const Records& records, InferredTable& rejects,
+                const std::function<arrow::ArrayVector(const Records& rows)>& own);
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,108 @@
+#include "pipelines/intake/intake.h"
+
+#include "core/threads.h"
+
+namespace tarn::pipelines {
+namespace {
+
+constexpr Duration kTick{20};
+
+struct SourceKind {
+  std::unique_ptr<Feeder> (*feed)(Landing&);
+  Outlook (*foresee)(lake::Lake&, const ConnectionOptions&);
+};
+
+// In the order of IntakeOptions::source.
+constexpr std::array<SourceKind, 3> kKinds = {
+    {{FeedFiles, ForeseeFiles}, {FeedInbox, ForeseeInbox}, {FeedKafka, ForeseeKafka}}};
+
+const SourceKind& KindOf(const ConnectionOptions& options) {
+  return kKinds.at(options.intake->source.index());
+}
+
+}  // namespace
+
+Intake::Intake(lake::Lake& lake, const catalog::Lease& lease, const ConnectionOptions& options,
+               SyncRecord& record, std::stop_token stop)
+    : lake_(lake),
+      lease_(lease),
+      options_(WithSalt(lake, options)),
+      record_(record),
+      stop_(std::move(stop)),
+      turns_(lake.catalog()) {}
+
+void Intake::Sync() {
+  for (;;) {
+    try {
+      Run();
+      return turns_.NoteCaughtUp();
+    } catch (const lake::Overtaken& loss) {
+      if (!loss.table_id().empty()) turns_.NoteLoss(loss.table_id());
+      Drop();
+    }
+  }
+}
+
+void Intake::Run() {
+  began_ = SteadyClock::now();
+  int64_t now_micros = NowMicros();
+  if (landing_ && landing_->IsOutdated()) Drop();
+  bool is_fresh = !landing_;
+  if (is_fresh) {
+    landing_ = std::make_unique<Landing>(lake_, lease_, options_, record_, stop_);
+    feeder_ = KindOf(options_).feed(*landing_);
+  }
+  Landing& landing = *landing_;
+  paused_ = landing.steering().paused.contains("");
+  if (paused_) return;
+  feeder_->Aim();
+  record_.connected = true;
+  // An erasure waits for this. A fresh start appears in one step.
+  if (is_fresh && !landing.discards()) Commit(std::nullopt);
+  for (auto committed = SteadyClock::now(); feeder_->Feed();) {
+    bool is_due = !landing.discards() && SteadyClock::now() - committed >= options_.commit_every;
+    if (!landing.IsFull() && !is_due) continue;
+    Commit(std::nullopt);
+    committed = SteadyClock::now();
+  }
+  Commit(now_micros);
+}
+
+void Intake::Commit(std::optional<int64_t> caught_up_micros) {
+  std::vector<std::string> ids = landing_->TouchedTables();
+  landing_->Flush();
+  std::optional<std::vector<catalog::Hold>> turns = turns_.Take(ids);
+  for (; !turns; turns = turns_.Take(ids)) {
+    Sleep(kTick, stop_);
+    landing_->Tick({.activity = "waiting for another engine"});
+  }
+  landing_->Commit(caught_up_micros, [&] { feeder_->Acknowledge(); });
+  turns_.NoteCommit(ids);
+}
+
+void Intake::KeepUp(const std::function<bool()>& enough) {
+  bool is_polled = SourceOf<files::Options>(options_) != nullptr;
+  catalog::Control control(lake_.catalog(), options_.name);
+  while (!enough() && control.ReadSteering() == landing_->steering() &&
+         (is_polled || SteadyClock::now() - began_ < options_.commit_every)) {
+    Sleep(kTick, stop_);
+    ThrowIfStopped(stop_);
+  }
+}
+
+void Intake::Renew() {
+  record_.tables.clear();
+  if (landing_ && landing_->has_stopped_table()) Drop();
+  if (landing_) landing_->ForgetFailures();
+}
+
+void Intake::Drop() {
+  feeder_.reset();
+  landing_.reset();
+}
+
+Outlook Foresee(lake::Lake& lake, const ConnectionOptions& options) {
+  return KindOf(options).foresee(lake, options);
+}
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "pipelines/commit_turns.h"
+#include "pipelines/intake/feeder.h"
+
+namespace tarn::pipelines {
+
+// A connection of files, webhooks or Kafka. What it has read commits with its rows.
+class Intake final : public Pipeline {
+ public:
+  Intake(lake::Lake& lake, const catalog::Lease& lease, const ConnectionOptions& options,
+         SyncRecord& record, std::stop_token stop);
+
+  void Sync() override;
+  bool paused() const override { return paused_; }
+  void KeepUp(const std::function<bool()>& enough) override;
+  void Renew() override;
+
+ private:
+  void Run();
+  void Commit(std::optional<int64_t> caught_up_micros);
+  void Drop();
+
+  lake::Lake& lake_;
+  const catalog::Lease& lease_;
+  ConnectionOptions options_;
+  SyncRecord& record_;
+  std::stop_token stop_;
+  CommitTurns turns_;
+  std::unique_ptr<Landing> landing_;
+  std::unique_ptr<Feeder> feeder_;
+  bool paused_ = false;
+  SteadyClock::time_point began_;
+};
+
+Outlook Foresee(lake::Lake& lake, const ConnectionOptions& options);
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,293 @@
+#include "pipelines/intake/landing.h"
+
+#include <format>
+
+#include "catalog/inbox.h"
+#include "core/crypto.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "core/threads.h"
+#include "lake/expiry.h"
+#include "pipelines/reconcile.h"
+
+namespace tarn::pipelines {
+namespace {
+
+// An erasure waits for the connection to notice it.
+constexpr Duration kLookInterval{250};
+// Each may hold a row group in memory.
+constexpr size_t kMostOpenTables = 64;
+constexpr size_t kFailuresShown = 10;
+
+}  // namespace
+
+catalog::TableName WantedName(const ConnectionOptions& options, const std::string& source) {
+  constexpr size_t kNameBytes = 200;
+  std::string main = MainSource(source);
+  std::string name = ValidText(InferredName(main, options.naming).substr(0, kNameBytes));
+  return {LakeName(options.name, options.naming),
+          EscapeControls(main == source ? name : name + "_rejects")};
+}
+
+Landing::Landing(lake::Lake& lake, const catalog::Lease& lease, const ConnectionOptions& options,
+                 SyncRecord& record, std::stop_token stop)
+    : lake_(lake),
+      lease_(lease),
+      options_(options),
+      record_(record),
+      stop_(std::move(stop)),
+      control_(lake.catalog(), options.name),
+      steering_(control_.ReadSteering()),
+      checkpoint_(lake.catalog().ReadCheckpoint(options.name)) {
+  SavedState saved = ParseCheckpoint(checkpoint_);
+  connection_ = saved.connection;
+  if (connection_.selection) {
+    throw Error(ErrorKind::kInvalidInput, "a connection of another type has had this name",
+                "Give it a new one.");
+  }
+  std::vector<catalog::TableEntry> entries = lake.catalog().TablesAndViews();
+  Reconcile(saved.tables, entries, steering_.erasure_epochs);
+  std::string name_space = AsciiLower(LakeName(options.name, options.naming));
+  for (const catalog::TableEntry& entry : entries) {
+    if (AsciiLower(entry.name.name_space) == name_space) names_.Reserve(entry.name.name);
+  }
+  for (TableState& state : saved.tables) {
+    names_.Reserve(state.target.name);
+    if (state.dropped_mapping) restarts_[state.source] = Restart::kAfresh;
+    states_[state.source] = std::move(state);
+  }
+  ApplyResyncs();
+  for (const auto& [source, state] : states_) {
+    if (state.mapping) ApplyRules(source);
+  }
+}
+
+void Landing::ApplyResyncs() {
+  for (const catalog::Resync& resync : steering_.resyncs) {
+    if (resync.id <= connection_.last_resync) continue;
+    connection_.last_resync = resync.id;
+    discards_ |= resync.discard_history;
+    for (const std::string& source : std::views::keys(states_)) {
+      if (!resync.source_table.empty() && resync.source_table != MainSource(source)) continue;
+      restarts_[source] =
+          std::max(restarts_[source], resync.discard_history ? Restart::kAfresh : Restart::kAgain);
+    }
+  }
+}
+
+// A change of the options takes effect, rows or no rows.
+void Landing::ApplyRules(const std::string& source) {
+  const Mapping& mapping = Required(states_.at(source).mapping);
+  bool discard = RestartOf(source) == Restart::kAfresh;
+  std::optional<Error> failure = Try(MainSource(source), [&] {
+    if (discard || Widen(mapping, {}, RulesOf(options_, source)).mapping != mapping)
+      Open(source, discard);
+  });
+  if (!failure) return;
+  Stop(MainSource(source));
+  restarts_.erase(source);
+}
+
+void Landing::Note(const std::string& key, std::string value) {
+  auto known = checkpoint_.find(key);
+  if (known == checkpoint_.end() ? value.empty() : known->second == value) return;
+  uncommitted_[key] = value;
+  if (value.empty()) {
+    checkpoint_.erase(known);
+  } else {
+    checkpoint_[key] = std::move(value);
+  }
+}
+
+Restart Landing::RestartOf(const std::string& source) const {
+  auto restart = restarts_.find(source);
+  return restart == restarts_.end() ? Restart::kNone : restart->second;
+}
+
+bool Landing::Takes(const std::string& source) const {
+  return !steering_.paused.contains(source) && !stopped_.contains(source);
+}
+
+InferredTable& Landing::Table(const std::string& source) { return Open(source, false); }
+
+InferredTable& Landing::Rejects(const std::string& source) {
+  return Open(source + kRejectsSuffix, false);
+}
+
+std::optional<Error> Landing::Try(const std::string& source,
+                                  const std::function<void()>& step) try {
+  step();
+  return std::nullopt;
+} catch (...) {
+  Error error = CurrentError();
+  if (error.retryable() ||
+      std::ranges::any_of(std::views::values(tables_), &InferredTable::broken)) {
+    // An erasure or a drop takes files away.
+    if (IsOutdated()) throw lake::Overtaken({.name = State(source).target});
+    throw;
+  }
+  Fail(source, error);
+  return error;
+}
+
+void Landing::Fail(const std::string& source, const Error& error) {
+  State(source);
+  std::vector<std::string>& failures = failures_[source];
+  std::string text = ValidText(error.Describe());
+  if (failures.size() >= kFailuresShown) {
+    failures.emplace_back();
+  } else if (!std::ranges::contains(failures, text)) {
+    failures.push_back(std::move(text));
+  }
+}
+
+void Landing::Tick(const Progress& progress) {
+  ThrowIfStopped(stop_);
+  if (record_.on_progress) record_.on_progress(progress);
+  if (SteadyClock::now() - looked_ < kLookInterval) return;
+  if (control_.ReadSteering() != steering_) throw lake::Overtaken({});
+  looked_ = SteadyClock::now();
+}
+
+bool Landing::IsOutdated() {
+  return control_.ReadSteering() != steering_ ||
+         std::ranges::any_of(std::views::values(states_), [&](const TableState& state) {
+           return state.mapping && !lake_.catalog().FindTable(state.id);
+         });
+}
+
+bool Landing::IsFull() {
+  int64_t pending = 0;
+  for (const InferredTable& table : std::views::values(tables_)) pending += table.pending_bytes();
+  if (pending > kPendingChangeBytes || (discards_ && tables_.size() > kMostOpenTables)) Flush();
+  return !discards_ && TouchedTables().size() >= kMostOpenTables;
+}
+
+void Landing::Flush() {
+  for (auto& entry : tables_) {
+    InferredTable& table = entry.second;
+    Try(entry.first, [&] { table.Flush(); });
+  }
+}
+
+std::vector<std::string> Landing::TouchedTables() const {
+  std::vector<std::string> ids;
+  for (const auto& [source, table] : tables_) {
+    if (table.touched()) ids.push_back(states_.at(source).id);
+  }
+  return ids;
+}
+
+void Landing::Commit(std::optional<int64_t> caught_up_micros, const std::function<void()>& also) {
+  // Those that rest are opened again when they are needed.
+  std::erase_if(tables_, [](const auto& entry) { return !entry.second.touched(); });
+  lake::Transaction transaction(lake_);
+  std::map<std::string, int64_t> added;
+  for (auto& [source, table] : tables_) {
+    TableState& state = states_.at(source);
+    added[source] = table.rows_added();
+    state.purge |= table.Stage(transaction);
+    if (!table.exists()) continue;
+    state.mapping = table.mapping();
+    state.dropped_mapping.reset();
+  }
+  if (caught_up_micros) connection_.caught_up_at = *caught_up_micros;
+  catalog::Checkpoint entries;
+  Store(connection_, entries);
+  for (TableState& state : std::views::values(states_)) {
+    if (Conclude(state)) Store(state, entries);
+  }
+  for (const auto& [key, value] : entries) Note(key, value);
+  lake_.catalog().database().Transact([&] {
+    transaction.Commit(lease_, uncommitted_);
+    also();
+  });
+  uncommitted_.clear();
+  restarts_.clear();
+  discards_ = false;
+  ++record_.commits;
+
+  bool copies = SourceOf<files::Options>(options_) != nullptr;
+  for (auto& [source, state] : states_) {
+    if (!Conclude(state)) continue;
+    TableReport& report = record_.tables[state.id];
+    report.table = state.target.ToString();
+    report.source = source;
+    report.status = state.status;
+    report.error = state.note;
+    (copies ? report.copied : report.changes) += added[source];
+    if (added[source] > 0 && source != MainSource(source))
+      SayOnce(LogWarning, "some rows cannot be read, and are in " + report.table);
+  }
+  for (const Error& failure : transaction.FollowUp()) SayOnce(LogWarning, failure.Describe());
+  Purge();
+}
+
+// Gives the state its status. False if there is nothing to say of it yet.
+bool Landing::Conclude(TableState& state) const {
+  bool was_stored = state.status != Status::kCopying;
+  auto failures = failures_.find(state.source);
+  if (failures == failures_.end()) {
+    if (!state.mapping && !was_stored && !state.dropped_mapping) return false;
+    state.status = SourceOf<files::Options>(options_) ? Status::kPolled : Status::kStreaming;
+    state.note.clear();
+    return true;
+  }
+  std::span<const std::string> all = failures->second;
+  state.status = Status::kFailed;
+  state.note = Join(all.first(std::min(all.size(), kFailuresShown)), "\n");
+  if (all.size() > kFailuresShown)
+    state.note += std::format("\nand {} more", all.size() - kFailuresShown);
+  return true;
+}
+
+void Landing::Purge() {
+  for (auto& [source, state] : states_) {
+    if (!std::exchange(state.purge, false)) continue;
+    tables_.erase(source);
+    lake::PurgeTable(lake_, state.id);
+    WipeDrainedEvents(lake_.catalog());
+    catalog::Checkpoint entries;
+    Store(state, entries);
+    lake_.catalog().Commit(lease_, {}, entries);
+    for (const auto& [key, value] : entries) checkpoint_[key] = value;
+  }
+}
+
+TableState& Landing::State(const std::string& source) {
+  auto [entry, is_new] = states_.try_emplace(source);
+  TableState& state = entry->second;
+  if (!is_new) return state;
+  state.id = RandomUuid();
+  state.source = source;
+  state.target = WantedName(options_, source);
+  state.target.name = names_.Claim(state.target.name);
+  // The same after a crash, so that what was written before it is found as orphans.
+  state.location = FreshFolder(lake_.files().root, state.target);
+  state.location.replace(state.location.size() - 8, 8, ToHex(Sha256(options_.name + "/" + source)),
+                         0, 8);
+  return state;
+}
+
+InferredTable& Landing::Open(const std::string& source, bool discard) {
+  if (auto open = tables_.find(source); open != tables_.end()) return open->second;
+  const TableState& state = State(source);
+  std::optional<lake::Table> table = state.mapping ? lake_.Load(state.id) : std::nullopt;
+  if (state.mapping && (!table || table->entry.erasure_epoch != state.erasure_epoch))
+    throw lake::Overtaken({.id = state.id, .name = state.target});
+  if (!table) table = lake::NewTable(state.id, state.target, state.location);
+  table->entry.erasure_epoch = state.erasure_epoch;
+  auto warn = [this, name = state.target.ToString()](const std::string& message) {
+    SayOnce(LogWarning, name + ": " + message);
+  };
+  return tables_
+      .try_emplace(source, lake_, std::move(*table), state.LastMapping().value_or(Mapping()),
+                   RulesOf(options_, source), warn, discard)
+      .first->second;
+}
+
+void Landing::SayOnce(void (*log)(std::string_view), const std::string& message) {
+  if (record_.said.insert(message).second) log(std::format("{}: {}", options_.name, message));
+}
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "catalog/control.h"
+#include "pipelines/intake/inferred_table.h"
+#include "pipelines/pipeline.h"
+
+namespace tarn::pipelines {
+
+// What is asked of the source of one table.
+enum class Restart : uint8_t {
+  kNone,
+  kAgain,   // A re-sync.
+  kAfresh,  // The table has no rows, so nothing counts as read.
+};
+
+// The tables and the checkpoint of one connection, from one commit to the next. Tables go by the
+// name of their source. Once it is outdated or has thrown, it must be dropped.
+class Landing {
+ public:
+  Landing(lake::Lake& lake, const catalog::Lease& lease, const ConnectionOptions& options,
+          SyncRecord& record, std::stop_token stop);
+
+  lake::Lake& lake() { return lake_; }
+  const ConnectionOptions& options() const { return options_; }
+  const catalog::Steering& steering() const { return steering_; }
+  bool discards() const { return discards_; }
+  bool has_restarts() const { return !restarts_.empty(); }
+  bool has_stopped_table() const { return !stopped_.empty(); }
+
+  // The source's own entries, as the next commit will have them. An empty value removes one.
+  const catalog::Checkpoint& checkpoint() const { return checkpoint_; }
+  void Note(const std::string& key, std::string value);
+  // Whatever the source makes of these must be noted before the first commit.
+  Restart RestartOf(const std::string& source) const;
+
+  // False if it is paused or stopped.
+  bool Takes(const std::string& source) const;
+  bool Exists(const std::string& source) { return State(source).mapping.has_value(); }
+  InferredTable& Table(const std::string& source);
+  InferredTable& Rejects(const std::string& source);
+
+  // Runs `step`, and if that fails by a fault of its input, has the table's state say so and
+  // returns the failure.
+  std::optional<Error> Try(const std::string& source, const std::function<void()>& step);
+  void Fail(const std::string& source, const Error& error);
+  // The table takes nothing more.
+  void Stop(const std::string& source) { stopped_.insert(source); }
+  void ForgetFailures() { failures_.clear(); }
+
+  // Throws if it is to stop, and Overtaken if it is outdated. Cheap.
+  void Tick(const Progress& progress);
+  bool IsOutdated();
+
+  // Whether it holds too much to go on without a commit.
+  bool IsFull();
+  std::vector<std::string> TouchedTables() const;
+  void Flush();
+  // `also` runs within the state database's transaction.
+  void Commit(std::optional<int64_t> caught_up_micros, const std::function<void()>& also);
+
+ private:
+  void ApplyResyncs();
+  void ApplyRules(const std::string& source);
+  TableState& State(const std::string& source);
+  InferredTable& Open(const std::string& source, bool discard);
+  bool Conclude(TableState& state) const;
+  void Purge();
+  void SayOnce(void (*log)(std::string_view), const std::string& message);
+
+  lake::Lake& lake_;
+  const catalog::Lease& lease_;
+  const ConnectionOptions& options_;
+  SyncRecord& record_;
+  std::stop_token stop_;
+  catalog::Control control_;
+  catalog::Steering steering_;
+  SteadyClock::time_point looked_;
+
+  catalog::Checkpoint checkpoint_;
+  catalog::Checkpoint uncommitted_;
+  ConnectionState connection_;
+  std::map<std::string, TableState> states_;
+  NameSet names_;
+  std::map<std::string, Restart> restarts_;
+  bool discards_ = false;
+
+  std::map<std::string, InferredTable> tables_;
+  std::map<std::string, std::vector<std::string>> failures_;
+  std::set<std::string> stopped_;
+};
+
+// The name that the table of `source` gets, unless another has it.
+catalog::TableName WantedName(const ConnectionOptions& options, const std::string& source);
+
+}  // namespace tarn::pipelines

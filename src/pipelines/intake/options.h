@@ -1,0 +1,30 @@
+// The options of the connections whose types are inferred. docs/files.md and docs/events.md
+// describe each.
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "pipelines/connection_options.h"
+#include "sources/files/folder.h"
+#include "sources/kafka/consumer.h"
+#include "sources/webhook/webhook.h"
+
+namespace tarn::pipelines {
+
+struct IntakeOptions {
+  std::variant<files::Options, webhook::Options, kafka::Options> source;
+  std::string table;  // If empty, each file or topic has its own.
+  TableOptions defaults;
+  bool packed = false;
+  bool skips_errors = false;
+  bool appends_changed_files = false;
+};
+
+// Null unless the connection is of that kind.
+template <typename Source>
+const Source* SourceOf(const ConnectionOptions& options) {
+  return options.intake ? std::get_if<Source>(&options.intake->source) : nullptr;
+}
+
+}  // namespace tarn::pipelines

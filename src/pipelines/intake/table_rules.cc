@@ -1,0 +1,149 @@
+#include "pipelines/intake/table_rules.h"
+
+#include <format>
+
+#include "core/text.h"
+#include "core/value_text.h"
+
+namespace tarn::pipelines {
+namespace {
+
+constexpr const char* kRejectedText = "text";
+
+std::vector<OwnColumn> OwnColumns(const ConnectionOptions& options) {
+  if (SourceOf<files::Options>(options)) return FileColumns();
+  if (SourceOf<webhook::Options>(options)) return {{"_received_at", kTimestampTz}};
+  return {{kKeyColumn, kText},
+          {"_partition", kInt, true},
+          {"_offset", kLong, true},
+          {"_timestamp", kTimestampTz}};
+}
+
+// It takes the spelling of the option, so that all files agree on it.
+const RawColumn* AdoptKeyColumn(Records& records, const std::string& name) {
+  auto column = std::ranges::find(records.columns, name, &RawColumn::name);
+  if (column == records.columns.end()) {
+    column = std::ranges::find(records.columns, LooseName(name),
+                               [](const RawColumn& raw) { return LooseName(raw.name); });
+  }
+  if (column != records.columns.end()) {
+    column->name = name;
+    return &*column;
+  }
+  if (!records.has_header) return nullptr;
+  auto names =
+      records.columns | std::views::transform(&RawColumn::name) | std::ranges::to<std::vector>();
+  throw Error(ErrorKind::kInvalidInput,
+              std::format("`primary_key` names {}, which is not one of its columns", name),
+              std::format("Did you mean {}?", Nearest(name, names)));
+}
+
+bool IsBlank(const RawColumn* column, int64_t row) {
+  return !column || column->values->IsNull(row) ||
+         (column->spelling == Spelling::kCell &&
+          Trim(As<arrow::StringArray>(*column->values).GetView(row)).empty());
+}
+
+std::string RowText(const Records& records, int64_t row) {
+  std::vector<std::string> members;
+  for (const RawColumn& column : records.columns) {
+    if (column.values->IsValid(row))
+      members.push_back(JsonString(column.name) + ":" + ValueJson(*column.values, row));
+  }
+  return "{" + Join(members, ",") + "}";
+}
+
+void RejectKeyless(Records& records, const std::string& name) {
+  const RawColumn* column = AdoptKeyColumn(records, name);
+  std::vector<int32_t> kept;
+  for (int32_t row = 0; row < records.size(); ++row) {
+    if (IsBlank(column, row)) {
+      records.rejects.push_back({.line = records.lines[row],
+                                 .reason = std::format("it has no {}, which is its key", name),
+                                 .text = RowText(records, row)});
+    } else {
+      kept.push_back(row);
+    }
+  }
+  records.Select(kept);
+  std::ranges::stable_sort(records.rejects, {}, &Reject::line);
+}
+
+}  // namespace
+
+std::vector<OwnColumn> FileColumns() {
+  return {{kFileColumn, kText, true}, {"_line", kLong, true}, {"_modified", kTimestampTz}};
+}
+
+TableRules TableRules::ForRejects() const {
+  TableRules rules{.own = own};
+  rules.files.deletes = files.deletes;
+  if (!policy.empty()) rules.policy = {{}, {kRejectedText, kKeyColumn}, policy.salt()};
+  std::erase_if(rules.own,
+                [&](const OwnColumn& column) { return rules.policy.Blocks(column.name); });
+  return rules;
+}
+
+JsonPacker TableRules::Packer() const {
+  return packed ? JsonPacker(std::bind_front(&PrivateColumns::Pack, policy)) : nullptr;
+}
+
+void TableRules::Prepare(Records& records) const {
+  if (has_all_private_columns) policy.RequireIn(records);
+  policy.Conceal(records);
+  for (const std::string& name : key) {
+    if (!std::ranges::contains(own, name, &OwnColumn::name)) RejectKeyless(records, name);
+  }
+}
+
+void TableRules::AddOwn(Records& records, const arrow::ArrayVector& values) const {
+  Records added{.lines = records.lines};
+  for (const auto& [column, array] : std::views::zip(own, values)) {
+    RawColumn& raw = added.columns.emplace_back(column.name);
+    raw.own = true;
+    raw.values = array;
+    raw.evidence.kinds = column.kind;
+  }
+  policy.Conceal(added);
+  std::ranges::move(added.columns, std::back_inserter(records.columns));
+}
+
+std::string MainSource(const std::string& source) {
+  return source.substr(0, source.rfind(kRejectsSuffix));
+}
+
+TableRules RulesOf(const ConnectionOptions& options, const std::string& source) {
+  if (source != MainSource(source)) return RulesOf(options, MainSource(source)).ForRejects();
+  const IntakeOptions& intake = *options.intake;
+  auto given = std::ranges::find(options.tables, LooseName(source),
+                                 [](const auto& entry) { return LooseName(entry.first); });
+  const TableOptions& table = given == options.tables.end() ? intake.defaults : given->second;
+  TableRules rules{.own = OwnColumns(options),
+                   .key = table.primary_key,
+                   .mode = table.mode.value_or(lake::Mode::kLive),
+                   .naming = options.naming,
+                   .packed = intake.packed,
+                   .skips_errors = intake.skips_errors,
+                   .has_all_private_columns = !intake.table.empty()};
+  rules.files = table.files;
+  rules.policy = {table.hash, table.block, options.hash_salt};
+  if (const auto* kafka = SourceOf<kafka::Options>(options); kafka && kafka->upsert)
+    rules.key = {kKeyColumn};
+  return rules;
+}
+
+Records RejectRows(std::span<const Reject> rejects) {
+  Records records;
+  for (const Reject& reject : rejects) records.lines.push_back(reject.line);
+  for (auto [name, member] :
+       {std::pair("reason", &Reject::reason), {kRejectedText, &Reject::text}}) {
+    arrow::StringBuilder texts;
+    for (const Reject& reject : rejects) Check(texts.Append(reject.*member));
+    RawColumn& column = records.columns.emplace_back(name);
+    column.values = Unwrap(texts.Finish());
+    column.evidence.kinds = kText;
+  }
+  return records;
+}
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/json_records.h"
+#include "pipelines/intake/options.h"
+#include "pipelines/intake/private_columns.h"
+
+namespace tarn::pipelines {
+
+inline constexpr const char* kFileColumn = "_file";
+inline constexpr const char* kKeyColumn = "_key";
+
+// A column that says where a row came from.
+struct OwnColumn {
+  std::string name;
+  Kind kind = kText;
+  bool is_place = false;  // These together tell one row of the source from any other.
+};
+
+std::vector<OwnColumn> FileColumns();
+
+// How records become the rows of one table.
+struct TableRules {
+  std::vector<OwnColumn> own;
+  std::vector<std::string> key;  // Of columns, own or not. With none, rows are only added.
+  lake::Mode mode = lake::Mode::kLive;
+  Naming naming = Naming::kFivetran;
+  FileOptions files;
+  PrivateColumns policy;
+  bool packed = false;
+  bool skips_errors = false;
+  bool has_all_private_columns = false;  // So one that a header lacks has been renamed.
+
+  // Those of the table that takes this one's rejects.
+  TableRules ForRejects() const;
+  JsonPacker Packer() const;
+
+  // Applies the policy, and rejects the rows that have no key.
+  void Prepare(Records& records) const;
+  // `values` has an array for each own column.
+  void AddOwn(Records& records, const arrow::ArrayVector& values) const;
+};
+
+// After a source's name, it stands for that source's rejects. No file's or topic's name has it.
+inline constexpr const char* kRejectsSuffix = "//rejects";
+// Without that.
+std::string MainSource(const std::string& source);
+
+// For the table that a connection makes of `source`.
+TableRules RulesOf(const ConnectionOptions& options, const std::string& source);
+
+// The rejects as rows, but for their own columns.
+Records RejectRows(std::span<const Reject> rejects);
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,197 @@
+#include "pipelines/intake/widening.h"
+
+#include <format>
+
+#include "core/json_members.h"
+
+namespace tarn::pipelines {
+namespace {
+
+using iceberg::TypeId;
+
+Error NeedsFreshStart(const std::string& cause) {
+  return {ErrorKind::kInvalidInput, cause,
+          "Undo that, name a new `table`, or start afresh with `tarn resync --discard-history`."};
+}
+
+class Widener {
+ public:
+  Widener(const Mapping& former, const TableRules& rules) : former_(former), rules_(rules) {
+    for (const auto& [mapped, field] : std::views::zip(former.columns, former.layout.columns))
+      Inherit(mapped, field);
+  }
+
+  Widening Run(std::span<const RawColumn> raw) {
+    for (const OwnColumn& own : rules_.own) Find(own.name, 0, true).evidence.kinds |= own.kind;
+    for (const RawColumn& column : raw)
+      Find(column.name, column.repeat, column.own).evidence.Add(column.evidence);
+    std::vector<size_t> key = FindKey();
+    size_t count = columns_.size() - rules_.own.size();
+    Demand(count <= std::max(kMostColumns, former_.columns.size()),
+           "its table would have more than {} columns, which is the limit", kMostColumns);
+
+    Mapping& mapping = result_.mapping;
+    lake::Layout& layout = mapping.layout;
+    layout = Emptied(former_).layout;
+    layout.mode = rules_.mode;
+    NameColumns();
+    for (bool own : {false, true}) {
+      for (Column& column : columns_) {
+        if (column.mapped.own == own) Place(column);
+      }
+    }
+    for (size_t index : key) layout.key.push_back(columns_[index].field.id);
+    mapping.appends = rules_.key.empty() && !key.empty();
+    for (const std::string& name : rules_.policy.Names()) mapping.private_columns[name] = 0;
+    layout.AssignSystemColumns();
+    Arrange();
+    RequireSameRows();
+
+    result_.reshaping.from = former_.layout;
+    result_.reshaping.to = layout;
+    result_.reshaping.salt = rules_.policy.salt();
+    return std::move(result_);
+  }
+
+ private:
+  struct Column {
+    MappedColumn mapped;
+    iceberg::Field field;  // With the id 0 if it is new.
+    Evidence before;
+  };
+
+  void Inherit(const MappedColumn& mapped, const iceberg::Field& field) {
+    const std::string& name = mapped.source_name;
+    bool hashes = rules_.policy.Hashes(name);
+    result_.reshaping.purge |= rules_.policy.Blocks(name) || (hashes && mapped.salt_id.empty());
+    if (rules_.policy.Blocks(name)) return;
+    if (!mapped.salt_id.empty() && (!hashes || mapped.salt_id != SaltId(rules_.policy.salt())))
+      throw NeedsFreshStart(std::format("column {} is no longer hashed as it was", name));
+    index_[{name, mapped.number, mapped.own}] = columns_.size();
+    columns_.emplace_back(mapped, field, mapped.evidence);
+  }
+
+  MappedColumn& Find(const std::string& name, int repeat, bool own) {
+    auto [entry, is_new] = index_.try_emplace({name, repeat, own}, columns_.size());
+    if (is_new)
+      columns_.emplace_back().mapped = {.number = repeat, .source_name = name, .own = own};
+    return columns_[entry->second].mapped;
+  }
+
+  std::vector<size_t> FindKey() {
+    std::vector<size_t> key;
+    for (const std::string& name : rules_.key) {
+      bool own = std::ranges::contains(rules_.own, name, &OwnColumn::name);
+      Find(name, 0, own);
+      key.push_back(index_.at({name, 0, own}));
+    }
+    for (const OwnColumn& own : rules_.own) {
+      if (rules_.key.empty() && own.is_place) key.push_back(index_.at({own.name, 0, true}));
+    }
+    return key;
+  }
+
+  void NameColumns() {
+    NameSet names;
+    for (const std::string& name : lake::SystemColumnNames()) names.Reserve(name);
+    names.Reserve(iceberg::kRowIdName);
+    names.Reserve(iceberg::kLastUpdatedSequenceNumberName);
+    for (const Column& column : columns_) names.Reserve(column.field.name);
+    // The own ones come first among those that are new.
+    for (auto& [mapped, field, before] : columns_) {
+      if (field.name.empty())
+        field.name = names.Claim(InferredName(mapped.source_name, rules_.naming));
+    }
+  }
+
+  // A field keeps its id only if Iceberg lets its files stay as they are.
+  void Place(Column& column) {
+    auto& [mapped, field, before] = column;
+    lake::Layout& layout = result_.mapping.layout;
+    iceberg::Field old = field;
+    bool newly_hashed = mapped.salt_id.empty() && rules_.policy.Hashes(mapped.source_name);
+    if (newly_hashed) mapped.salt_id = SaltId(rules_.policy.salt());
+    bool delta_lacks = rules_.files.delta && (mapped.evidence.kinds & (kTime | kUuid)) != 0;
+    if (newly_hashed || delta_lacks) mapped.evidence.kinds |= kText;
+    if (mapped.evidence != before) field.type = iceberg::FromArrow(*mapped.evidence.Type());
+    if (old.id == 0 || newly_hashed || !iceberg::CanPromote(old.type, field.type))
+      field.id = ++layout.last_field_id;
+    // A column that has had only nulls has nothing to carry over.
+    if (old.id != 0 && (!before.empty() || field.id == old.id)) {
+      result_.reshaping.origins[field.id] = old.id;
+      if (newly_hashed) result_.reshaping.hashed.insert(field.id);
+    }
+    new_ids_[old.id] = field.id;
+    if (old.id != 0 && !before.empty() && !newly_hashed && old.type != field.type) {
+      result_.warnings.push_back(std::format("column {} widens from {} to {}", field.name,
+                                             iceberg::TypeName(old.type),
+                                             iceberg::TypeName(field.type)));
+    }
+    layout.columns.push_back(field);
+    result_.mapping.columns.push_back(mapped);
+  }
+
+  // A column may come later, or widen to a type that its term cannot take. Rows must land all the
+  // same.
+  void Arrange() {
+    Mapping& mapping = result_.mapping;
+    std::vector<std::string> names = mapping.SourceNames();
+    bool has_rows = std::ranges::any_of(mapping.columns, [](const MappedColumn& column) {
+      return !column.own && !column.evidence.empty();
+    });
+    FileOptions usable{.deletes = rules_.files.deletes, .delta = rules_.files.delta};
+    auto attempt = [&](const std::function<void(FileOptions&)>& add) {
+      FileOptions more = usable;
+      add(more);
+      try {
+        mapping.layout.arrangement = Resolve(more, mapping.layout, names);
+        usable = std::move(more);
+      } catch (const Error& error) {
+        if (has_rows)
+          result_.warnings.push_back(std::format("{}, so it has no effect", error.what()));
+      }
+    };
+    attempt([](FileOptions&) {});
+    for (const PartitionOption& term : rules_.files.partition_by)
+      attempt([&](FileOptions& files) { files.partition_by.push_back(term); });
+    for (const SortOption& term : rules_.files.sort_by)
+      attempt([&](FileOptions& files) { files.sort_by.push_back(term); });
+    if (rules_.files.retain)
+      attempt([&](FileOptions& files) { files.retain = rules_.files.retain; });
+  }
+
+  void RequireSameRows() {
+    if (former_.columns.empty()) return;
+    const Mapping& mapping = result_.mapping;
+    std::vector<int> old_key = former_.layout.key;
+    for (int& id : old_key) id = new_ids_[id];
+    if (old_key != mapping.layout.key) throw NeedsFreshStart("its key has changed");
+    bool is_packed =
+        std::ranges::contains(former_.columns, kPackedColumn, &MappedColumn::source_name);
+    if (is_packed && mapping.private_columns != former_.private_columns)
+      throw NeedsFreshStart("`hash` or `block` has changed, and its rows are packed");
+  }
+
+  const Mapping& former_;
+  const TableRules& rules_;
+  std::vector<Column> columns_;
+  std::map<std::tuple<std::string, int, bool>, size_t> index_;
+  std::map<int, int> new_ids_;
+  Widening result_;
+};
+
+}  // namespace
+
+Widening Widen(const Mapping& former, std::span<const RawColumn> columns, const TableRules& rules) {
+  return Widener(former, rules).Run(columns);
+}
+
+Mapping Emptied(const Mapping& mapping) {
+  Mapping empty;
+  empty.layout = mapping.layout;
+  empty.layout.columns.clear();
+  empty.layout.key.clear();
+  return empty;
+}
+
+}  // namespace tarn::pipelines

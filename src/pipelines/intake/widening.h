@@ -1,0 +1,24 @@
+// Schema evolution for files and events: new fields become columns, and types only widen.
+#pragma once
+
+#include <span>
+
+#include "pipelines/intake/table_rules.h"
+#include "pipelines/mapping.h"
+
+namespace tarn::pipelines {
+
+struct Widening {
+  Mapping mapping;
+  lake::Reshaping reshaping;
+  std::vector<std::string> warnings;
+};
+
+// The mapping that holds both the rows of `former` and `columns`, under the rules. Throws if the
+// rules ask for what only the source's earlier rows could give.
+Widening Widen(const Mapping& former, std::span<const RawColumn> columns, const TableRules& rules);
+
+// Has no columns, and gives new ones field ids that `mapping` has not used.
+Mapping Emptied(const Mapping& mapping);
+
+}  // namespace tarn::pipelines

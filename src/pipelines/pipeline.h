@@ -1,0 +1,61 @@
+// What every kind of connection does, and tells.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "lake/lake.h"
+#include "pipelines/state.h"
+
+namespace tarn::pipelines {
+
+// `options` with the lake's own salt, unless they bring one.
+ConnectionOptions WithSalt(lake::Lake& lake, ConnectionOptions options);
+
+struct TableReport {
+  std::string table;
+  std::string source;
+  Status status = Status::kCopying;
+  int64_t copied = 0;
+  int64_t changes = 0;
+  std::string error;
+};
+TARN_DECLARE_JSON(TableReport);
+
+struct Progress {
+  std::string activity;  // "copying public.orders"
+  int64_t rows = 0;
+  double fraction = 0;
+};
+
+// What one sync has done, kept over its retries.
+struct SyncRecord {
+  std::function<void(const Progress&)> on_progress;
+  bool connected = false;
+  int64_t commits = 0;
+  std::map<std::string, TableReport> tables;  // By table id.
+  std::set<std::string> said;                 // Notices and warnings, so that none is repeated.
+};
+
+// After one throws, the last commit stands, and a new object carries on from there. A stop makes it
+// throw.
+class Pipeline {
+ public:
+  virtual ~Pipeline() = default;
+
+  // Brings the tables up to the moment of the call.
+  virtual void Sync() = 0;
+  virtual bool paused() const = 0;
+
+  // After Sync, goes on committing what comes. Returns when Sync is needed again, or `enough`.
+  virtual void KeepUp(const std::function<bool()>& enough) = 0;
+  // Has the next Sync poll and try failed tables again, as a new object's would.
+  virtual void Renew() = 0;
+
+  // Lets the source release what is no longer needed.
+  virtual void Close() {}
+};
+
+}  // namespace tarn::pipelines

@@ -1,0 +1,225 @@
+#include "project/intake_section.h"
+
+#include <format>
+
+#include "core/text.h"
+#include "pipelines/intake/table_rules.h"
+#include "project/lake_section.h"
+#include "project/table_section.h"
+
+namespace tarn::project {
+namespace {
+
+namespace fs = std::filesystem;
+using pipelines::IntakeOptions;
+
+// Puts the key's line before any failure.
+void Within(const Section& section, const std::string& key, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    throw section.Problem(key, error.what(), error.mend());
+  }
+}
+
+files::Options ReadFiles(const Section& section, const fs::path& folder, CloudOptions clouds) {
+  files::Options options;
+  section.Require("path");
+  options.path = ReadLocation(section, "path", folder, "");
+  section.Read("pattern", options.pattern);
+  options.clouds = ReadClouds(section, folder, std::move(clouds));
+  for (const ReadSetting& setting : ReadSettings()) {
+    if (!section.Has(setting.key)) continue;
+    std::string text = section.Require(setting.key);
+    Within(section, setting.key, [&] { setting.set(text, options.read); });
+  }
+  section.Read("null_values", options.read.null_values);
+  return options;
+}
+
+webhook::Options ReadWebhook(const Section& section) {
+  using webhook::Auth;
+  constexpr int kMostRate = 10'000'000;
+  webhook::Options options;
+  if (!section.Has("auth"))
+    throw section.Problem("", "`auth` is missing", "Set it to token, hmac or none.");
+  section.ReadChoice<Auth>("auth", options.auth,
+                           {{"token", Auth::kToken}, {"hmac", Auth::kHmac}, {"none", Auth::kNone}});
+  // One that is ignored would let people think that it guards the webhook.
+  for (auto [key, auth] : {std::pair("token", Auth::kToken), {"secret", Auth::kHmac}}) {
+    if (options.auth == auth) options.secret = Secret(section.Require(key));
+    if (options.auth != auth && section.Has(key))
+      throw section.Problem(key, "is of no use with this `auth`");
+  }
+  section.Read("header", options.header);
+  section.ReadChoice<webhook::Encoding>(
+      "encoding", options.encoding,
+      {{"hex", webhook::Encoding::kHex}, {"base64", webhook::Encoding::kBase64}});
+  if (options.header.empty() && section.Has("encoding"))
+    throw section.Problem("encoding", "is of no use without `header`");
+  if (options.auth == Auth::kHmac && options.header.empty())
+    Within(section, "secret", [&] { webhook::DecodeSecret(options.secret); });
+  section.Read("id_field", options.id_field);
+  section.Read("keep_ids", options.keep_ids);
+  section.ReadBytes("max_size", options.max_bytes);
+  if (options.max_bytes > kRecordBytes) throw section.Problem("max_size", "can be at most 16MB");
+  section.ReadInteger("max_rate", options.max_rate, 1, kMostRate);
+  section.ReadBytes("max_backlog", options.max_backlog);
+  return options;
+}
+
+// One, several with commas between them, or a list.
+std::vector<std::string> ReadSome(const Section& section, const std::string& key) {
+  std::vector<std::string> items;
+  if (section.HasList(key)) section.Read(key, items);
+  if (!section.HasList(key)) items = Split(section.Require(key), ',');
+  for (std::string& item : items) item = std::string(Trim(item));
+  if (items.empty() || std::ranges::contains(items, ""))
+    throw section.Problem(key, "has an empty entry, or none");
+  return items;
+}
+
+int64_t ReadStart(const Section& section) {
+  std::string start = "beginning";
+  section.Read("start", start);
+  if (start == "beginning") return kafka::kBeginning;
+  if (start == "now") return kafka::kEnd;
+  Cell moment = ReadMoment(start, std::nullopt);
+  if (moment.kind == kText || moment.integer < 0)
+    throw section.Problem("start", std::format("cannot read `{}`", start),
+                          "Write beginning, now, or a time like 2024-01-31T12:00:00Z.");
+  return moment.integer / kMicrosPerMilli;
+}
+
+std::map<std::string, Secret> ReadSecurity(const Section& section, const fs::path& folder) {
+  std::map<std::string, Secret> settings;
+  bool tls = section.HasChild("tls");
+  if (tls) {
+    Section child = section.Child("tls", {"ca", "certificate", "key", "key_password"});
+    for (const char* key : {"ca", "certificate", "key"}) {
+      if (child.Has(key))
+        settings[std::format("ssl.{}.location", key)] = Secret(child.ReadPath(key, folder, ""));
+    }
+    if (child.Has("key_password")) child.Read("key_password", settings["ssl.key.password"]);
+  } else {
+    section.Read("tls", tls);
+  }
+  std::string protocol = tls ? "ssl" : "plaintext";
+  if (section.Has("sasl")) {
+    Section child = section.Child("sasl", {"mechanism", "username", "password"});
+    settings["sasl.mechanism"] =
+        Secret(child.Choose("mechanism", {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}));
+    settings["sasl.username"] = Secret(child.Require("username"));
+    settings["sasl.password"] = Secret(child.Require("password"));
+    protocol.insert(0, "sasl_");
+  }
+  settings["security.protocol"] = Secret(protocol);
+  return settings;
+}
+
+kafka::Options ReadKafka(const Section& section, const fs::path& folder) {
+  kafka::Options options;
+  options.brokers = ReadSome(section, "brokers");
+  options.topics = ReadSome(section, "topics");
+  if (options.topics.size() > 1 && section.Has("table"))
+    throw section.Problem("table", "is for one topic", "Leave it out: each topic gets a table.");
+  options.start_millis = ReadStart(section);
+  section.Read("upsert", options.upsert);
+  options.security = ReadSecurity(section, folder);
+  return options;
+}
+
+pipelines::TableOptions ReadIntakeTable(const Section& section, const IntakeOptions& intake) {
+  pipelines::TableOptions table = ReadTable(section, intake.defaults);
+  const auto* kafka = std::get_if<kafka::Options>(&intake.source);
+  if (section.Has("primary_key")) {
+    table.primary_key = ReadSome(section, "primary_key");
+    if (kafka) throw section.Problem("primary_key", "is not for Kafka", "Set `upsert: true`.");
+    if (intake.packed || intake.appends_changed_files)
+      throw section.Problem("primary_key", "goes with neither `packed` nor `on_change: append`");
+  }
+  bool upserts = kafka && kafka->upsert;
+  if (table.mode.value_or(lake::Mode::kLive) != lake::Mode::kLive &&
+      (table.mode == lake::Mode::kHistory || !upserts))
+    throw section.Problem("mode", "can only be live here, or soft_delete with Kafka's `upsert`");
+
+  pipelines::PrivateColumns policy(table.hash, table.block, {});
+  auto blocks = [&](const std::string& name) { return policy.Blocks(name); };
+  if (std::ranges::any_of(table.primary_key, blocks))
+    throw section.Problem("block", "names part of the key", "Hash it instead.");
+  for (const char* own : {"_file", "_line", "_modified", "_received_at", "_partition", "_offset",
+                          "_timestamp", kPackedColumn, pipelines::kKeyColumn}) {
+    if (policy.Blocks(own) ||
+        (policy.Hashes(own) && std::string_view(own) != pipelines::kKeyColumn))
+      throw section.Problem("", std::format("{} is Tarn's own column, and cannot be hidden", own));
+  }
+  return table;
+}
+
+void ReadTables(const Section& section, const IntakeOptions& intake,
+                pipelines::ConnectionOptions& options) {
+  std::vector<std::string> keys = TableKeys();
+  keys.emplace_back("primary_key");
+  // Options that matched no table would leave its private columns in the clear.
+  std::vector<std::string> known = {intake.table};
+  if (const auto* kafka = std::get_if<kafka::Options>(&intake.source); intake.table.empty())
+    known = kafka ? kafka->topics : std::vector<std::string>();
+  Section tables = section.Child("tables", known);
+  for (const std::string& name : tables.keys()) {
+    Section child = tables.Child(name, keys);
+    if (known.empty() && (child.Has("hash") || child.Has("block"))) {
+      throw tables.Problem(name, "cannot have private columns, since a file may be renamed",
+                           "Put `hash` and `block` beside `path`, where they hold for every file.");
+    }
+    options.tables[name] = ReadIntakeTable(child, intake);
+    ImplyVectors(options.tables[name].files);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> IntakeKeys(const std::string& type) {
+  std::vector<std::string> keys = TableKeys();
+  keys.insert(keys.end(), {"table", "primary_key", "packed"});
+  if (type == "files") {
+    keys.insert(keys.end(),
+                {"path", "pattern", "on_change", "on_error", "null_values", "s3", "gcs", "azure"});
+    for (const ReadSetting& setting : ReadSettings()) keys.emplace_back(setting.key);
+  } else if (type == "webhook") {
+    keys.insert(keys.end(), {"auth", "token", "secret", "header", "encoding", "id_field",
+                             "keep_ids", "max_size", "max_rate", "max_backlog"});
+  } else {
+    keys.insert(keys.end(), {"brokers", "topics", "start", "upsert", "tls", "sasl", "on_error"});
+  }
+  return keys;
+}
+
+void ReadIntake(const Section& section, const fs::path& folder, const CloudOptions& clouds,
+                pipelines::ConnectionOptions& options) {
+  auto intake = std::make_shared<IntakeOptions>();
+  std::string type = section.Require("type");
+  if (section.Has("table")) intake->table = section.Require("table");
+  if (type == "files") {
+    intake->source = ReadFiles(section, folder, clouds);
+    if (!section.Has("every")) options.every = std::chrono::minutes(1);
+  } else if (type == "webhook") {
+    intake->source = ReadWebhook(section);
+    if (intake->table.empty()) intake->table = "events";
+  } else {
+    intake->source = ReadKafka(section, folder);
+  }
+  section.Read("packed", intake->packed);
+  section.ReadChoice<bool>("on_error", intake->skips_errors, {{"fail", false}, {"skip", true}});
+  if (section.Has("on_change")) {
+    std::string choice = section.Choose("on_change", {"replace", "upsert", "append"});
+    intake->appends_changed_files = choice == "append";
+    if (choice != "append" && (choice == "upsert") != section.Has("primary_key"))
+      throw section.Problem("on_change", "`upsert` and `primary_key` go together");
+  }
+  intake->defaults = ReadIntakeTable(section, *intake);
+  ReadTables(section, *intake, options);
+  ImplyVectors(intake->defaults.files);
+  options.intake = std::move(intake);
+}
+
+}  // namespace tarn::project

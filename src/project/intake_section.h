@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "pipelines/connection_options.h"
+#include "project/section.h"
+#include "storage/options.h"
+
+namespace tarn::project {
+
+// Beside those of every connection. `type` is files, webhook or kafka.
+std::vector<std::string> IntakeKeys(const std::string& type);
+
+// `clouds` are the lake's.
+void ReadIntake(const Section& section, const std::filesystem::path& folder,
+                const CloudOptions& clouds, pipelines::ConnectionOptions& options);
+
+}  // namespace tarn::project

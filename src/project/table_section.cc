@@ -1,0 +1,80 @@
+#include "project/table_section.h"
+
+namespace tarn::project {
+namespace {
+
+template <typename Option>
+std::vector<Option> ReadTerms(const Section& section, const std::string& key) {
+  std::vector<std::string> texts;
+  section.Read(key, texts);
+  try {
+    return texts | std::views::transform(&Option::Parse) | std::ranges::to<std::vector>();
+  } catch (const Error& error) {
+    throw section.Problem(key, error.what(), error.mend());
+  }
+}
+
+pipelines::RetainOption ReadRetain(const Section& table) {
+  pipelines::RetainOption retain;
+  if (table.HasChild("retain")) {
+    Section section = table.Child("retain", {"column", "for"});
+    section.Read("column", retain.column);
+    section.Require("for");
+    section.Read("for", retain.age);
+  } else {
+    table.Read("retain", retain.age);
+  }
+  return retain;
+}
+
+void AddTo(std::vector<std::string>& names, const Section& section, const std::string& key) {
+  std::vector<std::string> more;
+  section.Read(key, more);
+  names.insert(names.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+std::vector<std::string> TableKeys() {
+  return {"mode", "hash", "block", "partition_by", "sort_by", "deletes", "delta", "retain"};
+}
+
+pipelines::TableOptions ReadTable(const Section& section, pipelines::TableOptions table) {
+  ReadMode(section, table.mode);
+  AddTo(table.hash, section, "hash");
+  AddTo(table.block, section, "block");
+  ReadFormat(section, table.files);
+  if (section.Has("partition_by"))
+    table.files.partition_by = ReadTerms<pipelines::PartitionOption>(section, "partition_by");
+  if (section.Has("sort_by"))
+    table.files.sort_by = ReadTerms<pipelines::SortOption>(section, "sort_by");
+  if (section.Has("retain")) table.files.retain = ReadRetain(section);
+  return table;
+}
+
+void ReadMode(const Section& section, std::optional<lake::Mode>& mode) {
+  section.ReadChoice<lake::Mode>("mode", mode,
+                                 {{"live", lake::Mode::kLive},
+                                  {"soft_delete", lake::Mode::kSoftDelete},
+                                  {"history", lake::Mode::kHistory}});
+}
+
+void ReadFormat(const Section& section, pipelines::FileOptions& files) {
+  using lake::Deletes;
+  section.ReadChoice<Deletes>("deletes", files.deletes,
+                              {{"position", Deletes::kPosition},
+                               {"vectors", Deletes::kVectors},
+                               {"rewrite", Deletes::kRewrite}});
+  section.Read("delta", files.delta);
+  if (files.delta && files.deletes == Deletes::kPosition && section.Has("deletes")) {
+    throw section.Problem("deletes", "Delta cannot read position delete files",
+                          "Choose `vectors` or `rewrite`, or turn `delta` off.");
+  }
+}
+
+void ImplyVectors(pipelines::FileOptions& files) {
+  if (files.delta && files.deletes == lake::Deletes::kPosition)
+    files.deletes = lake::Deletes::kVectors;
+}
+
+}  // namespace tarn::project

@@ -1,0 +1,21 @@
+// The options that the tables of every kind of connection have.
+#pragma once
+
+#include "pipelines/connection_options.h"
+#include "project/section.h"
+
+namespace tarn::project {
+
+// The keys that ReadTable takes.
+std::vector<std::string> TableKeys();
+
+// What the section gives takes the place of what `table` has, but private columns add up.
+pipelines::TableOptions ReadTable(const Section& section, pipelines::TableOptions table);
+
+void ReadMode(const Section& section, std::optional<lake::Mode>& mode);
+// `deletes` and `delta`.
+void ReadFormat(const Section& section, pipelines::FileOptions& files);
+// Delta cannot read position delete files.
+void ImplyVectors(pipelines::FileOptions& files);
+
+}  // namespace tarn::project

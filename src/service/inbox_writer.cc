@@ -1,0 +1,73 @@
+#include "service/inbox_writer.h"
+
+#include "catalog/inbox.h"
+#include "core/error.h"
+
+namespace tarn::service {
+namespace {
+
+// A parcel is read whole.
+constexpr size_t kParcelBytes = 1 << 20;
+
+}  // namespace
+
+InboxWriter::InboxWriter(const std::filesystem::path& state)
+    : catalog_(state, catalog::Access::kWrite), thread_(std::bind_front(&InboxWriter::Run, this)) {}
+
+std::optional<int64_t> InboxWriter::Store(const Delivery& delivery) {
+  std::unique_lock lock(mutex_);
+  std::future<std::optional<int64_t>> answer = waiting_.emplace_back(&delivery).answer.get_future();
+  bool is_first = waiting_.size() == 1;
+  lock.unlock();
+  if (is_first) arrived_.notify_one();
+  return answer.get();
+}
+
+void InboxWriter::Run(const std::stop_token& stop) {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    if (!arrived_.wait(lock, stop, [&] { return !waiting_.empty(); })) return;
+    std::vector<Waiter> group = std::exchange(waiting_, {});
+    lock.unlock();
+    std::optional<Error> failure;
+    try {
+      catalog_.database().Transact([&] { Write(group); });
+    } catch (...) {
+      failure = CurrentError();
+    }
+    for (Waiter& waiter : group) {
+      if (failure) waiter.answer.set_exception(std::make_exception_ptr(*failure));
+      if (!failure) waiter.answer.set_value(waiter.stored);
+    }
+  }
+}
+
+void InboxWriter::Write(std::span<Waiter> group) {
+  int64_t now = NowMicros();
+  auto pipeline = [](const Waiter& waiter) -> const auto& { return waiter.delivery->pipeline; };
+  std::ranges::stable_sort(group, {}, pipeline);
+  for (auto waiters : group | std::views::chunk_by([&](const Waiter& a, const Waiter& b) {
+                        return pipeline(a) == pipeline(b);
+                      })) {
+    const Delivery& first = *waiters.front().delivery;
+    catalog::Inbox inbox(catalog_, first.pipeline);
+    if (inbox.Backlog() >= first.max_backlog) continue;
+    catalog::Parcel parcel{.received_micros = now, .hashed = first.hashed};
+    auto is_new = [&](const std::string& id) { return id.empty() || inbox.Remember(id, now); };
+    for (Waiter& waiter : waiters) {
+      int64_t& stored = waiter.stored.emplace(0);
+      if (!is_new(waiter.delivery->id)) continue;
+      for (const Delivery::Event& event : waiter.delivery->events) {
+        if (!is_new(event.id)) continue;
+        ++stored;
+        parcel.events.append(event.json).push_back('\n');
+        if (parcel.events.size() < kParcelBytes) continue;
+        inbox.Add(parcel);
+        parcel.events.clear();
+      }
+    }
+    if (!parcel.events.empty()) inbox.Add(parcel);
+  }
+}
+
+}  // namespace tarn::service

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <future>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "catalog/catalog.h"
+
+namespace tarn::service {
+
+// The events of one request.
+struct Delivery {
+  struct Event {
+    std::string id;  // May be empty, like the delivery's.
+    std::string json;
+  };
+
+  std::string pipeline;
+  std::string hashed;  // See catalog::Parcel.
+  int64_t max_backlog = 0;
+  std::string id;
+  std::vector<Event> events;
+};
+
+// Puts deliveries into the inbox, with one commit for all that have come during the last. Safe to
+// share between threads.
+class InboxWriter {
+ public:
+  explicit InboxWriter(const std::filesystem::path& state);
+
+  // Returns once they are durable, with the number that were new. Nothing if the inbox is full.
+  std::optional<int64_t> Store(const Delivery& delivery);
+
+ private:
+  struct Waiter {
+    const Delivery* delivery = nullptr;
+    std::optional<int64_t> stored;
+    std::promise<std::optional<int64_t>> answer;
+  };
+
+  void Run(const std::stop_token& stop);
+  void Write(std::span<Waiter> group);
+
+  catalog::Catalog catalog_;
+  std::mutex mutex_;
+  std::condition_variable_any arrived_;
+  std::vector<Waiter> waiting_;
+  std::jthread thread_;
+};
+
+}  // namespace tarn::service

@@ -1,0 +1,75 @@
+#include "sources/files/folder.h"
+
+#include <fnmatch.h>
+
+#include "core/crypto.h"
+#include "core/text.h"
+#include "storage/storage.h"
+
+namespace tarn::files {
+namespace {
+
+// Some file systems count in twos of seconds, and Linux takes the time from its last tick.
+constexpr Duration kCoarseTick{2000};
+constexpr Duration kFineTick{20};
+
+bool MatchParts(std::span<const std::string> pattern, std::span<const std::string> parts) {
+  if (pattern.empty() || parts.empty()) return pattern.empty() && parts.empty();
+  if (pattern.front() == "**") {
+    return pattern.size() == 1 || MatchParts(pattern.subspan(1), parts) ||
+           MatchParts(pattern, parts.subspan(1));
+  }
+  return fnmatch(pattern.front().c_str(), parts.front().c_str(), FNM_CASEFOLD) == 0 &&
+         MatchParts(pattern.subspan(1), parts.subspan(1));
+}
+
+}  // namespace
+
+bool Matches(const std::string& pattern, const std::string& name) {
+  return MatchParts(Split(pattern.contains('/') ? pattern : "**/" + pattern, '/'),
+                    Split(name, '/'));
+}
+
+Folder::Folder(Options options, std::string except)
+    : options_(std::move(options)),
+      except_(std::move(except)),
+      files_(options_.path, options_.clouds) {}
+
+std::vector<File> Folder::List() const {
+  const std::string& path = options_.path;
+  if (!IsRemote(path) && !std::filesystem::is_directory(path)) {
+    throw Error(ErrorKind::kNotFound, "there is no folder " + path,
+                "Make or mount it, or correct `path`. To take one file, name it in `pattern`.");
+  }
+  bool has_exception = IsInside(except_, path);
+  std::vector<File> files;
+  for (StoredFile& stored : files_.List(path)) {
+    std::string name = stored.location.substr(path.size() + 1);
+    bool matches = options_.pattern.empty() ? options_.read.format || HasKnownEnding(name)
+                                            : Matches(options_.pattern, name);
+    if (matches && stored.bytes > 0 && !IsHiddenPath(name) &&
+        !(has_exception && IsInside(stored.location, except_)))
+      files.emplace_back(ValidText(name), std::move(stored));
+  }
+  std::ranges::sort(
+      files, {}, [](const File& file) { return std::tie(file.stored.modified_micros, file.name); });
+  return files;
+}
+
+Duration TimeToSettle(const File& file) {
+  int64_t modified = file.stored.modified_micros;
+  Duration tick = modified % kMicrosPerSecond == 0 ? kCoarseTick : kFineTick;
+  Duration age((NowMicros() - modified) / kMicrosPerMilli);
+  return age > -tick && age < tick ? tick - age : Duration(0);
+}
+
+std::string Fingerprint(const SeekableInput& input) {
+  std::string digest;
+  for (;;) {
+    std::shared_ptr<arrow::Buffer> block = Unwrap(input->Read(kBatchBytes), "read it");
+    if (block->size() == 0) return ToHex(digest).substr(0, 32);
+    digest = Sha256(digest + Sha256(std::string_view(*block)));
+  }
+}
+
+}  // namespace tarn::files

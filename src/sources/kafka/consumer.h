@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+#include "core/secret.h"
+#include "core/time.h"
+
+namespace tarn::kafka {
+
+// In the place of a time, as in Kafka's protocol.
+inline constexpr int64_t kBeginning = -2;
+inline constexpr int64_t kEnd = -1;
+
+struct Options {
+  std::vector<std::string> brokers;
+  std::vector<std::string> topics;
+  int64_t start_millis = kBeginning;
+  bool upsert = false;
+  std::map<std::string, Secret> security;  // By librdkafka's names.
+};
+
+// By partition.
+using Offsets = std::vector<int64_t>;
+
+struct Topic {
+  std::string id;  // Differs once it has been deleted and made again.
+  int partitions = 0;
+};
+
+// Its views last until the next Poll.
+struct Event {
+  enum class Kind : uint8_t {
+    kMessage,
+    kEnd,   // The partition has nothing more before `offset`.
+    kLost,  // It no longer has the offset that was asked for.
+  };
+
+  Kind kind = Kind::kMessage;
+  std::string_view topic;
+  int32_t partition = 0;
+  int64_t offset = 0;
+  std::optional<int64_t> millis;
+  std::optional<std::string_view> key;
+  std::optional<std::string_view> value;
+};
+
+// Reads committed messages from given offsets. It joins no group, and stores nothing in Kafka.
+class Consumer {
+ public:
+  explicit Consumer(const Options& options);
+  ~Consumer();
+
+  Topic Describe(const std::string& topic);
+  // Of the first message at that time or later. The end is where open transactions begin.
+  Offsets OffsetsAt(const std::string& topic, int partitions, int64_t millis);
+
+  void Start(const std::string& topic, int32_t partition, int64_t offset);
+  // Nothing if none comes in time.
+  std::optional<Event> Poll(Duration patience);
+
+  // With what librdkafka has last said of its connections.
+  Error Failure(ErrorKind kind, const std::string& message) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tarn::kafka
