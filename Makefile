@@ -64,6 +64,7 @@ $(INTEROP)/.ready-maven:
 	  -DoutputDirectory="$(CURDIR)/$(@D)/jars"
 	$(COPY_JARS) --file tests/interop/compatibility-kit.xml \
 	  -DoutputDirectory="$(CURDIR)/$(@D)/kit-jars"
+	$(COPY_JARS) --file tests/interop/kafka.xml -DoutputDirectory="$(CURDIR)/$(@D)/kafka-jars"
 	touch $@
 
 $(INTEROP)/.ready-npm:
@@ -105,7 +106,7 @@ test-sanitize: $(ENV) $(OLD_POSTGRES)
 	build/sanitize/unit_tests --gtest_brief=1
 	TARN_BUILD=build/sanitize $(PYTEST) -m "not long and not interop and not install"
 
-bench: all $(BENCH_PACKAGES)
+bench: all $(BENCH_PACKAGES) $(INTEROP)/.ready-maven
 	$(BIN)/python bench/run.py build/tarn $(BENCH_ARGS)
 
 lint: $(ENV)

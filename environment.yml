@@ -48,6 +48,7 @@ dependencies:
   - pyarrow
   - psycopg2
   - fastavro
+  - openpyxl
   - python-duckdb=1.5.1
   - postgresql=18
   - minio-server

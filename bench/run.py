@@ -8,6 +8,8 @@ from pathlib import Path
 
 import catalog
 import endurance
+import events
+import files
 import freshness
 import growth
 import query
@@ -24,6 +26,9 @@ JOBS = {
     "endurance": endurance.main,
     "catalog": catalog.main,
     "tpch": tpch.main,
+    "files": files.main,
+    "webhooks": events.webhooks,
+    "kafka": events.kafka,
 }
 
 
@@ -41,7 +46,8 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--rows", type=positive, default=5_000_000, help="growth also takes ten times as many")
     add("--runs", type=positive, default=3)
     add("--transactions", type=positive, default=10_000, help="of 100 changes, in a catch-up")
-    add("--seconds", type=positive, default=60, help="of load: freshness, query, catalog")
+    add("--seconds", type=positive, default=60, help="of load: freshness, query, catalog, webhooks")
+    add("--file-megabytes", type=positive, default=1024, help="of each file that is loaded")
     add("--commits", type=positive, default=10_000, help="for endurance")
     add("--scale", type=float, default=1, help="the scale factor of TPC-H")
     add("--memory-only", action="store_true", help="throughput, once and with no baselines")

@@ -47,6 +47,7 @@ class Options:
     seconds: int
     commits: int
     scale: float
+    file_megabytes: int
     memory_only: bool
 
 
@@ -64,7 +65,7 @@ class Workbench:
         return source
 
     @contextmanager
-    def project(self, source: Source, **options: Any) -> Iterator[Project]:
+    def project(self, source: Source | None = None, **options: Any) -> Iterator[Project]:
         """An empty lake, with Tarn's defaults apart from the connection's `options`."""
         # Beside the binary, since the system's temporary folder may be memory, where fsync is free.
         scratch = Path(tempfile.mkdtemp(prefix="bench-", dir=self.options.binary.parent))
@@ -75,6 +76,8 @@ class Workbench:
                 yield project
         finally:
             shutil.rmtree(scratch)
+        if not source:
+            return
         source.drop_slots()
         for publication in source.publications():
             source.run(f"DROP PUBLICATION {publication}")

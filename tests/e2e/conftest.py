@@ -45,7 +45,7 @@ def make_source(resources, postgres):
 
 @pytest.fixture
 def make_project(resources, tmp_path):
-    def make(source, name="project"):
+    def make(source=None, name="project"):
         return resources.enter_context(Project(tmp_path / name, source))
 
     return make

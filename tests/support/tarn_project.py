@@ -72,14 +72,15 @@ class Server:
 
 
 class Project:
-    """Has one connection, `shop`, to `source`. Leaving its `with` block ends what it started."""
+    """Has one connection, `shop`: to `source`, or else as `configure` describes it. Leaving its
+    `with` block ends what it started.
+    """
 
-    def __init__(self, folder: Path, source: Source) -> None:
+    def __init__(self, folder: Path, source: Source | None = None) -> None:
         self.folder = folder
-        self.source = source
         self.lake = folder / "lake"
         self.binary = BINARY
-        self.options: dict[str, Any] = {"type": "postgres", "url": "${SHOP_URL}"}
+        self.options: dict[str, Any] = {}
         self.lake_options: dict[str, Any] = {}
         self.serve_options: dict[str, Any] = {}
         self.sql_options: dict[str, Any] = {}
@@ -87,8 +88,10 @@ class Project:
         self.io_properties: dict[str, str] = {}
         self._started: list[subprocess.Popen[str]] = []
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / ".env").write_text(f"SHOP_URL={source.url}\n")
-        self.configure()
+        if source:
+            self.source = source
+            (folder / ".env").write_text(f"SHOP_URL={source.url}\n")
+            self.configure(type="postgres", url="${SHOP_URL}")
 
     def __enter__(self) -> Self:
         return self
