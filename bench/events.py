@@ -64,9 +64,9 @@ def webhooks(bench: Workbench) -> None:
 
 def kafka(bench: Workbench) -> None:
     sys.path.append(str(CHECKOUT / "build/env-bench"))
-    from confluent_kafka import Consumer, TopicPartition  # noqa: PLC0415
+    from confluent_kafka import Consumer, TopicPartition
 
-    from kafka_broker import KafkaBroker  # noqa: PLC0415
+    from kafka_broker import KafkaBroker
 
     count = bench.options.rows
     with KafkaBroker() as broker:

@@ -33,8 +33,7 @@ target_link_libraries(tarn_core PUBLIC Arrow::arrow_shared nlohmann_json::nlohma
 
 tarn_layer(clients USES core LIBRARIES lib::adbc_driver_manager lib::crypto lib::curl lib::pq
   lib::sqlite3 lib::ssh2 lib::ssl)
-set_source_files_properties(clients/duckdb.cc PROPERTIES
-  COMPILE_DEFINITIONS TARN_HTTPFS="${httpfs_path}")
+target_compile_definitions(tarn_clients PRIVATE TARN_HTTPFS="${httpfs_path}")
 tarn_layer(storage USES core clients LIBRARIES lib::aws-cpp-sdk-core lib::aws-cpp-sdk-sts
   lib::aws-crt-cpp lib::azure-core lib::azure-storage-blobs lib::azure-storage-common
   lib::azure-storage-files-datalake lib::crypto)

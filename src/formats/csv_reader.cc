@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kDelimiters = ",;\t|";
 // For a file of one column.
 constexpr char kNoDelimiter = '\x1f';
-constexpr const char* kAction = "read it as CSV";
+constexpr const char* kReadCsv = "read it as CSV";
 
 arrow::csv::ParseOptions Dialect(char delimiter) {
   arrow::csv::ParseOptions dialect;
@@ -92,7 +92,7 @@ Sample ChooseDelimiter(std::string_view text, int64_t line, const ReadOptions& o
   std::ranges::sort(samples, std::greater(), rank);
   if (samples.size() > 1 && rank(samples[0]) == rank(samples[1])) {
     throw Error(ErrorKind::kInvalidInput,
-                std::format("its delimiter is ambiguous: both {:?} and {:?} fit",
+                std::format("its delimiter is ambiguous: both `{}` and `{}` fit",
                             samples[0].delimiter, samples[1].delimiter),
                 std::format("Set {}.", OptionName("delimiter")));
   }
@@ -192,7 +192,7 @@ class CsvReader {
     arrow::csv::BlockParser parser(
         dialect, width, 0, std::min<int32_t>(arrow::csv::kMaxParserNumRows, kBatchCells / width));
     uint32_t size = 0;
-    Check(parser.Parse(WholeBreaks(input_.text()), &size), kAction);
+    Check(parser.Parse(WholeBreaks(input_.text()), &size), kReadCsv);
     if (size == 0) return std::nullopt;
 
     std::vector<Row> rows(parser.num_rows());
@@ -229,7 +229,7 @@ class CsvReader {
       bool is_null = text.empty() || std::ranges::contains(options_.null_values, text);
       return is_null ? texts.AppendNull() : texts.Append(text);
     };
-    Check(parser.VisitColumn(column, visit), kAction);
+    Check(parser.VisitColumn(column, visit), kReadCsv);
     return Unwrap(texts.Finish());
   }
 

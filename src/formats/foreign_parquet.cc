@@ -12,7 +12,7 @@ namespace {
 using Id = arrow::Type;
 
 constexpr int64_t kRowsAtOnce = 8 * kKilobyte;
-constexpr const char* kAction = "read it as Parquet";
+constexpr const char* kReadParquet = "read it as Parquet";
 
 TypePtr PlainType(const TypePtr& type, bool exact);
 
@@ -87,9 +87,10 @@ TypePtr PlainType(const TypePtr& type, bool exact) {
 }
 
 void SetValues(const ArrayPtr& read, RawColumn& column) {
-  Check(read->ValidateFull(), kAction);
+  Check(read->ValidateFull(), kReadParquet);
   arrow::Result<ArrayPtr> plain = Cast(read, PlainType(read->type(), false));
-  column.values = Unwrap(plain.ok() ? plain : Cast(read, PlainType(read->type(), true)), kAction);
+  column.values =
+      Unwrap(plain.ok() ? plain : Cast(read, PlainType(read->type(), true)), kReadParquet);
   bool is_text = Evidence::Of(*column.values->type()).kinds == kText;
   column.spelling = is_text ? Spelling::kPlain : Spelling::kTyped;
   if (is_text) column.values = Convert(column, arrow::utf8());
@@ -108,15 +109,15 @@ void ReadForeignParquet(const SeekableInput& input, const RecordsConsumer& consu
   // Its writers mean microseconds, and nanoseconds would overflow after 2262.
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
   parquet::arrow::FileReaderBuilder builder;
-  Check(builder.Open(input, properties), kAction);
-  auto file = Unwrap(builder.properties(arrow_properties)->Build(), kAction);
-  auto batches = Unwrap(file->GetRecordBatchReader(), kAction);
+  Check(builder.Open(input, properties), kReadParquet);
+  auto file = Unwrap(builder.properties(arrow_properties)->Build(), kReadParquet);
+  auto batches = Unwrap(file->GetRecordBatchReader(), kReadParquet);
 
   Records empty{.unit = "row", .has_header = true};
   empty.columns = NameColumns(batches->schema()->field_names(), Spelling::kTyped);
-  BatchPtr batch = Unwrap(batches->Next(), kAction);
+  BatchPtr batch = Unwrap(batches->Next(), kReadParquet);
   if (!batch) batch = Unwrap(arrow::RecordBatch::MakeEmpty(batches->schema()));
-  for (int64_t next_row = 1; batch; batch = Unwrap(batches->Next(), kAction)) {
+  for (int64_t next_row = 1; batch; batch = Unwrap(batches->Next(), kReadParquet)) {
     Records records = empty;
     for (int i = 0; i < batch->num_columns(); ++i) SetValues(batch->column(i), records.columns[i]);
     records.lines.resize(batch->num_rows());

@@ -12,6 +12,9 @@ namespace tarn::iceberg {
 // How many characters or bytes of a string or binary bound are kept.
 inline constexpr size_t kBoundLength = 16;
 
+// Little-endian.
+std::string BytesOf(auto number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
+
 // `value` is of `type` or, for a decimal, of any width.
 std::string EncodeValue(const Type& type, const arrow::Scalar& value);
 

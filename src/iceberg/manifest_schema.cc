@@ -9,12 +9,12 @@
 namespace tarn::iceberg {
 namespace {
 
-Json Required(int id, std::string_view name, const Json& type) {
+Json RequiredField(int id, std::string_view name, const Json& type) {
   return {{"name", name}, {"type", type}, {"field-id", id}};
 }
 
-Json Optional(int id, std::string_view name, const Json& type) {
-  Json field = Required(id, name, Json::array({"null", type}));
+Json OptionalField(int id, std::string_view name, const Json& type) {
+  Json field = RequiredField(id, name, Json::array({"null", type}));
   field["default"] = nullptr;
   return field;
 }
@@ -29,8 +29,9 @@ Json List(int element_id, const Json& type) {
 
 // The value's id is the one after the key's.
 Json MapByFieldId(int key_id, std::string_view value_type) {
-  Json pair = Record(std::format("k{}_v{}", key_id, key_id + 1),
-                     {Required(key_id, "key", "int"), Required(key_id + 1, "value", value_type)});
+  Json pair =
+      Record(std::format("k{}_v{}", key_id, key_id + 1),
+             {RequiredField(key_id, "key", "int"), RequiredField(key_id + 1, "value", value_type)});
   return {{"type", "array"}, {"logicalType", "map"}, {"items", pair}};
 }
 
@@ -69,7 +70,7 @@ Json PartitionFieldType(const Field& field) {
 }
 
 template <typename T>
-std::string BytesOf(const Json& value) {
+std::string EncodeAs(const Json& value) {
   auto number = value.get<T>();
   return {reinterpret_cast<const char*>(&number), sizeof number};
 }
@@ -82,66 +83,68 @@ Json ManifestEntrySchema(int format_version, const std::vector<Field>& partition
   std::vector<Json> partition;
   partition.reserve(partition_type.size());
   for (const Field& field : partition_type) {
-    partition.push_back(Optional(field.id, AvroName(field), PartitionFieldType(field)));
+    partition.push_back(OptionalField(field.id, AvroName(field), PartitionFieldType(field)));
   }
-  Json data_file = Record("r2", {
-                                    Required(134, "content", "int"),
-                                    Required(100, "file_path", "string"),
-                                    Required(101, "file_format", "string"),
-                                    Required(102, "partition", Record("r102", partition)),
-                                    Required(103, "record_count", "long"),
-                                    Required(104, "file_size_in_bytes", "long"),
-                                    Optional(108, "column_sizes", MapByFieldId(117, "long")),
-                                    Optional(109, "value_counts", MapByFieldId(119, "long")),
-                                    Optional(110, "null_value_counts", MapByFieldId(121, "long")),
-                                    Optional(137, "nan_value_counts", MapByFieldId(138, "long")),
-                                    Optional(125, "lower_bounds", MapByFieldId(126, "bytes")),
-                                    Optional(128, "upper_bounds", MapByFieldId(129, "bytes")),
-                                    Optional(131, "key_metadata", "bytes"),
-                                    Optional(132, "split_offsets", List(133, "long")),
-                                    Optional(135, "equality_ids", List(136, "int")),
-                                    Optional(140, "sort_order_id", "int"),
-                                });
+  Json data_file =
+      Record("r2", {
+                       RequiredField(134, "content", "int"),
+                       RequiredField(100, "file_path", "string"),
+                       RequiredField(101, "file_format", "string"),
+                       RequiredField(102, "partition", Record("r102", partition)),
+                       RequiredField(103, "record_count", "long"),
+                       RequiredField(104, "file_size_in_bytes", "long"),
+                       OptionalField(108, "column_sizes", MapByFieldId(117, "long")),
+                       OptionalField(109, "value_counts", MapByFieldId(119, "long")),
+                       OptionalField(110, "null_value_counts", MapByFieldId(121, "long")),
+                       OptionalField(137, "nan_value_counts", MapByFieldId(138, "long")),
+                       OptionalField(125, "lower_bounds", MapByFieldId(126, "bytes")),
+                       OptionalField(128, "upper_bounds", MapByFieldId(129, "bytes")),
+                       OptionalField(131, "key_metadata", "bytes"),
+                       OptionalField(132, "split_offsets", List(133, "long")),
+                       OptionalField(135, "equality_ids", List(136, "int")),
+                       OptionalField(140, "sort_order_id", "int"),
+                   });
   if (format_version >= 3) {
-    data_file["fields"].push_back(Optional(142, "first_row_id", "long"));
-    data_file["fields"].push_back(Optional(143, "referenced_data_file", "string"));
-    data_file["fields"].push_back(Optional(144, "content_offset", "long"));
-    data_file["fields"].push_back(Optional(145, "content_size_in_bytes", "long"));
+    data_file["fields"].push_back(OptionalField(142, "first_row_id", "long"));
+    data_file["fields"].push_back(OptionalField(143, "referenced_data_file", "string"));
+    data_file["fields"].push_back(OptionalField(144, "content_offset", "long"));
+    data_file["fields"].push_back(OptionalField(145, "content_size_in_bytes", "long"));
   }
   return Record("manifest_entry", {
-                                      Required(0, "status", "int"),
-                                      Optional(1, "snapshot_id", "long"),
-                                      Optional(3, "sequence_number", "long"),
-                                      Optional(4, "file_sequence_number", "long"),
-                                      Required(2, "data_file", data_file),
+                                      RequiredField(0, "status", "int"),
+                                      OptionalField(1, "snapshot_id", "long"),
+                                      OptionalField(3, "sequence_number", "long"),
+                                      OptionalField(4, "file_sequence_number", "long"),
+                                      RequiredField(2, "data_file", data_file),
                                   });
 }
 
 Json ManifestFileSchema(int format_version) {
   Json field_summary = Record("r508", {
-                                          Required(509, "contains_null", "boolean"),
-                                          Optional(518, "contains_nan", "boolean"),
-                                          Optional(510, "lower_bound", "bytes"),
-                                          Optional(511, "upper_bound", "bytes"),
+                                          RequiredField(509, "contains_null", "boolean"),
+                                          OptionalField(518, "contains_nan", "boolean"),
+                                          OptionalField(510, "lower_bound", "bytes"),
+                                          OptionalField(511, "upper_bound", "bytes"),
                                       });
-  Json schema = Record("manifest_file", {
-                                            Required(500, "manifest_path", "string"),
-                                            Required(501, "manifest_length", "long"),
-                                            Required(502, "partition_spec_id", "int"),
-                                            Required(517, "content", "int"),
-                                            Required(515, "sequence_number", "long"),
-                                            Required(516, "min_sequence_number", "long"),
-                                            Required(503, "added_snapshot_id", "long"),
-                                            Required(504, "added_files_count", "int"),
-                                            Required(505, "existing_files_count", "int"),
-                                            Required(506, "deleted_files_count", "int"),
-                                            Required(512, "added_rows_count", "long"),
-                                            Required(513, "existing_rows_count", "long"),
-                                            Required(514, "deleted_rows_count", "long"),
-                                            Optional(507, "partitions", List(508, field_summary)),
-                                            Optional(519, "key_metadata", "bytes"),
-                                        });
-  if (format_version >= 3) schema["fields"].push_back(Optional(520, "first_row_id", "long"));
+  Json schema =
+      Record("manifest_file", {
+                                  RequiredField(500, "manifest_path", "string"),
+                                  RequiredField(501, "manifest_length", "long"),
+                                  RequiredField(502, "partition_spec_id", "int"),
+                                  RequiredField(517, "content", "int"),
+                                  RequiredField(515, "sequence_number", "long"),
+                                  RequiredField(516, "min_sequence_number", "long"),
+                                  RequiredField(503, "added_snapshot_id", "long"),
+                                  RequiredField(504, "added_files_count", "int"),
+                                  RequiredField(505, "existing_files_count", "int"),
+                                  RequiredField(506, "deleted_files_count", "int"),
+                                  RequiredField(512, "added_rows_count", "long"),
+                                  RequiredField(513, "existing_rows_count", "long"),
+                                  RequiredField(514, "deleted_rows_count", "long"),
+                                  OptionalField(507, "partitions", List(508, field_summary)),
+                                  OptionalField(519, "key_metadata", "bytes"),
+                              });
+  if (format_version >= 3) schema["fields"].push_back(OptionalField(520, "first_row_id", "long"));
   return schema;
 }
 
@@ -167,14 +170,14 @@ Json PartitionValueToAvro(const Type& type, const std::string& value) {
 std::string PartitionValueFromAvro(const Type& type, const Json& value) {
   switch (type.id) {
     case TypeId::kBoolean:
-      return BytesOf<bool>(value);
+      return EncodeAs<bool>(value);
     case TypeId::kFloat:
-      return BytesOf<float>(value);
+      return EncodeAs<float>(value);
     case TypeId::kDouble:
-      return BytesOf<double>(value);
+      return EncodeAs<double>(value);
     case TypeId::kInt:
     case TypeId::kDate:
-      return BytesOf<int32_t>(value);
+      return EncodeAs<int32_t>(value);
     case TypeId::kDecimal:
       return NarrowDecimal(value.get<std::string>());
     case TypeId::kString:
@@ -183,7 +186,7 @@ std::string PartitionValueFromAvro(const Type& type, const Json& value) {
     case TypeId::kBinary:
       return value;
     default:
-      return BytesOf<int64_t>(value);
+      return EncodeAs<int64_t>(value);
   }
 }
 

@@ -6,14 +6,13 @@
 #include <format>
 
 #include "core/error.h"
+#include "iceberg/bounds.h"
 
 namespace tarn::iceberg {
 namespace {
 
 constexpr std::string_view kVectorMagic = "\xd1\xd3\x39\x64";
 constexpr int kRowPositionId = 2147483645;
-
-std::string BytesOf(auto number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
 
 // The length and the checksum are big-endian, and all else is little-endian.
 std::string Frame(std::string_view content) {

@@ -20,8 +20,6 @@ using Kind = Transform::Kind;
 
 constexpr int64_t kMicrosPerHour = 3600 * kMicrosPerSecond;
 
-std::string BytesOf(auto number) { return {reinterpret_cast<const char*>(&number), sizeof number}; }
-
 // MurmurHash3, the 32-bit x86 variant with seed 0.
 uint32_t Murmur3(std::string_view bytes) {
   uint32_t hash = 0;

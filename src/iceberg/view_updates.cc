@@ -32,9 +32,10 @@ const Json& CurrentVersion(const Json& view) {
   return *version;
 }
 
-class Editor {
+class ViewEditor {
  public:
-  explicit Editor(const Json& base) : view_(base.is_null() ? Json{{"format-version", 1}} : base) {
+  explicit ViewEditor(const Json& base)
+      : view_(base.is_null() ? Json{{"format-version", 1}} : base) {
     for (const char* list : {"schemas", "versions", "version-log"})
       view_.emplace(list, Json::array());
     view_.emplace("properties", Json::object());
@@ -139,7 +140,7 @@ Json ParseView(std::string_view bytes) {
 
 Json UpdateView(const Json& base, const Json& updates, int64_t now_millis) {
   Demand(updates.is_array(), "`updates` must be a list");
-  Editor editor(base);
+  ViewEditor editor(base);
   for (const Json& update : updates) editor.Apply(update);
   return std::move(editor).Finish(base, now_millis);
 }

@@ -18,7 +18,7 @@ using Job = std::vector<TableFile>;
 constexpr int64_t kCommitRows = kDataFileRows / 2;
 constexpr size_t kCommitFiles = 512;
 // For many small rewrites, which mostly wait for the storage.
-constexpr size_t kRewriters = 2;
+constexpr size_t kCompactors = 2;
 
 // Engines' commits change properties all the time, and few of those bear on the files.
 bool SameArrangement(const iceberg::TableMetadata& planned, const iceberg::TableMetadata& now) {
@@ -106,7 +106,7 @@ class Compaction {
   std::vector<Rewritten> Prepare(std::span<const Job> jobs) const {
     std::vector<Rewritten> rewrites(jobs.size());
     try {
-      ParallelFor(jobs.size(), kRewriters, [&](size_t i) {
+      ParallelFor(jobs.size(), kCompactors, [&](size_t i) {
         rewrites[i] = RewriteFiles(io_, planned_, jobs[i], stop_);
         Index(jobs[i], rewrites[i]);
       });

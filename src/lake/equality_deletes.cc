@@ -21,7 +21,7 @@ struct Scope {
   auto operator<=>(const Scope&) const = default;
 };
 
-KeySpec SpecOf(const iceberg::TableMetadata& table, const std::vector<int>& field_ids) {
+KeySpec EqualitySpec(const iceberg::TableMetadata& table, const std::vector<int>& field_ids) {
   // No file has a column with the id 0, so that no value counts as rescued.
   KeySpec spec{.rescued = {.id = 0, .name = "0"}};
   for (int id : field_ids) {
@@ -69,7 +69,7 @@ std::vector<DeleteFile> ResolveEqualityDeletes(
 
   auto sequence_of = [&](size_t index) { return entries[index]->sequence_number; };
   for (auto& [scope, members] : scopes) {
-    KeySpec spec = SpecOf(table.metadata, scope.field_ids);
+    KeySpec spec = EqualitySpec(table.metadata, scope.field_ids);
     std::ranges::sort(members, {}, sequence_of);
     std::unordered_map<Key, size_t, KeyHash> newest;
     for (size_t member : members) {

@@ -10,7 +10,7 @@ namespace tarn::lake {
 namespace {
 
 // Each round has to rewrite only what another writer has made of the last one's inputs.
-constexpr int kRounds = 10;
+constexpr int kErasureRounds = 10;
 
 // The data files that only earlier snapshots have. An engine's expiry may be removing them.
 // `traces` tells whether a manifest still has the bounds of a file that no snapshot has.
@@ -138,7 +138,7 @@ ErasureCounts EraseRows(Lake& lake, const std::string& table_id, const std::set<
   };
   ErasureCounts counts;
   std::set<std::string> tainted;
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < kErasureRounds; ++round) {
     // Most of the reading is done here, before anyone has to wait for it.
     for (const TableFile& file : table.files) {
       if (is_tainted(file)) tainted.insert(file.data.file_path);

@@ -11,7 +11,7 @@ namespace {
 
 using postgres::Table;
 
-constexpr size_t kFolderNameBytes = 100;
+constexpr size_t kSlugBytes = 100;
 
 bool NamedInProject(const ConnectionOptions& options, const std::string& table) {
   return options.tables.contains(table) ||
@@ -138,9 +138,9 @@ class Planner {
 
   TableState NewState(const std::string& name_space, const Table& table) const {
     TableState state{.id = RandomUuid()};
-    state.location = std::format(
-        "{}/{}/{}-{}", in_.storage_root, LakeName(name_space).substr(0, kFolderNameBytes),
-        LakeName(table.name).substr(0, kFolderNameBytes), state.id.substr(0, 8));
+    state.location =
+        std::format("{}/{}/{}-{}", in_.storage_root, LakeName(name_space).substr(0, kSlugBytes),
+                    LakeName(table.name).substr(0, kSlugBytes), state.id.substr(0, 8));
     // It is new to the source, and not just to the selection, if the last sync would have seen it.
     const auto& last_selection = in_.saved.connection.selection;
     if (last_selection && last_selection->Selects(table.QualifiedName()))

@@ -18,6 +18,13 @@ using pgwire::Channel;
 using pgwire::Connections;
 using pgwire::Fatal;
 
+std::unique_ptr<TlsIdentity> LoadTls(const project::ServeOptions& serve) {
+  if (serve.certificate.empty()) return nullptr;
+  return std::make_unique<TlsIdentity>(serve.certificate, serve.key, "postgresql");
+}
+
+}  // namespace
+
 // What the connections of one version of the project share.
 struct Setup {
   explicit Setup(const project::Project& project)
@@ -26,13 +33,6 @@ struct Setup {
   rest::Context context;
   sql::Options options;
 };
-
-std::unique_ptr<TlsIdentity> LoadTls(const project::ServeOptions& serve) {
-  if (serve.certificate.empty()) return nullptr;
-  return std::make_unique<TlsIdentity>(serve.certificate, serve.key, "postgresql");
-}
-
-}  // namespace
 
 class SqlPort::Impl {
  public:

@@ -118,7 +118,7 @@ ATTACH 'lake' AS lake (
                      setup.tokens, setup.catalog);
 }
 
-std::string Snowflake(const Setup& setup) {
+std::string SnowflakeText(const Setup& setup) {
   setup.WarnIfLocal("Snowflake");
   if (!setup.catalog.starts_with("https://"))
     LogWarning(
@@ -261,8 +261,8 @@ std::string Dbt(const Setup& setup) {
 
 const auto& Texts() {
   static const std::map<std::string, std::string (*)(const Setup&)> kTexts = {
-      {"athena", Athena}, {"bigquery", BigQuery},   {"databricks", Databricks}, {"dbt", Dbt},
-      {"duckdb", DuckDb}, {"pyiceberg", PyIceberg}, {"snowflake", Snowflake},   {"spark", Spark},
+      {"athena", Athena}, {"bigquery", BigQuery},   {"databricks", Databricks},   {"dbt", Dbt},
+      {"duckdb", DuckDb}, {"pyiceberg", PyIceberg}, {"snowflake", SnowflakeText}, {"spark", Spark},
       {"trino", Trino}};
   return kTexts;
 }

@@ -19,8 +19,6 @@ using access::Principal;
 constexpr size_t kNameBytes = 100;
 constexpr const char* kTokenLife = "90d";
 
-Json Time(int64_t micros) { return micros == 0 ? Json() : Json(FormatRfc3339(micros)); }
-
 int64_t ExpiryAfter(const std::string& text) {
   int64_t millis = ParseQuantity(text, TimeUnitsInMillis()).value_or(0);
   if (millis == 0)

@@ -32,7 +32,7 @@ struct Job {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Job, found, files)
 
-struct Report {
+struct ErasureReport {
   int64_t rows = 0;
   int64_t keys = 0;
   lake::ErasureCounts counts;
@@ -80,8 +80,8 @@ bool VoidDrafts(lake::Lake& lake, const catalog::TableEntry& entry, Duration pat
 
 // After the first voiding, no new file has an erased row. After the second, no file that was there
 // before it can join the table.
-bool RemoveFiles(lake::Lake& lake, const catalog::TableEntry& entry, const Job& job, Report& report,
-                 const std::stop_token& stop) {
+bool RemoveFiles(lake::Lake& lake, const catalog::TableEntry& entry, const Job& job,
+                 ErasureReport& report, const std::stop_token& stop) {
   bool confirmed = VoidDrafts(lake, entry, kWriterPatience, stop);
   std::vector<StoredFile> files = lake.files().storage.List(entry.location);
   confirmed &= VoidDrafts(lake, entry, confirmed ? kWriterPatience : Duration(0), stop);
@@ -90,7 +90,7 @@ bool RemoveFiles(lake::Lake& lake, const catalog::TableEntry& entry, const Job& 
 }
 
 // The caller has the table's maintenance duty.
-void Finish(lake::Lake& lake, const std::string& table_id, Report& report,
+void Finish(lake::Lake& lake, const std::string& table_id, ErasureReport& report,
             const std::stop_token& stop) {
   catalog::Catalog& catalog = lake.catalog();
   catalog::Erasures erasures(catalog, table_id);
@@ -119,7 +119,7 @@ Error Unfinished(const std::string& table) {
 }
 
 void Begin(lake::Lake& lake, const sql::Options& options, const catalog::TableEntry& entry,
-           const ErasureRequest& request, Report& report) {
+           const ErasureRequest& request, ErasureReport& report) {
   std::optional<lake::Table> loaded = lake.Load(entry.id);
   const lake::Table& table = Required(loaded);
   if (auto obstacle = lake::ObstacleToRewriting(table))
@@ -197,7 +197,7 @@ Listing Erase(const project::Project& project, const ErasureRequest& request) {
   // Maintenance may have the duty while it waits for a hold.
   for (; !request.dry_run && !duty; EndHolds(lake.catalog(), entry.id))
     duty = lake.catalog().locks().Take(entry.id, catalog::Duty::kMaintenance, kDutyPatience);
-  Report report;
+  ErasureReport report;
   if (request.condition) {
     try {
       Begin(lake, SqlOptions(project), entry, request, report);
@@ -237,7 +237,7 @@ void FinishErasures(lake::Lake& lake, const std::stop_token& stop) {
                            .transform([](const auto& entry) { return entry.name.ToString(); })
                            .value_or("a dropped table");
     try {
-      Report report;
+      ErasureReport report;
       Finish(lake, id, report, stop);
       LogNotice("finished the erasure from " + name);
     } catch (...) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/json.h"
+#include "core/time.h"
 
 namespace tarn::service {
 
@@ -14,5 +15,8 @@ struct Listing {
   bool failed = false;  // Something in it went wrong, or a difference was found.
   bool single = false;  // Its one row is a thing, not a list of one.
 };
+
+// Null for 0.
+inline Json Time(int64_t micros) { return micros == 0 ? Json() : Json(FormatRfc3339(micros)); }
 
 }  // namespace tarn::service

@@ -33,7 +33,7 @@ ReadOptions ParseSettings(const LoadRequest& request) {
 }
 
 // A file has the same name from whichever folder it is loaded.
-pipelines::FileLoad Open(const project::Project& project, const std::string& given) {
+pipelines::FileLoad OpenFile(const project::Project& project, const std::string& given) {
   std::string location = given;
   if (!IsRemote(given)) {
     fs::path path = fs::absolute(LocalPath(given));
@@ -91,7 +91,7 @@ Listing Load(const project::Project& project, const LoadRequest& request,
              const ProgressHandler& on_progress) {
   catalog::TableName name = ParseTableName(request.table);
   ReadOptions options = ParseSettings(request);
-  pipelines::FileLoad load = Open(project, request.file);
+  pipelines::FileLoad load = OpenFile(project, request.file);
   load.read = options;
   load.replaces = !request.append;
   load.on_batch = [&](int64_t rows) {

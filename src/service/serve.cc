@@ -12,10 +12,10 @@
 namespace tarn::service {
 namespace {
 
-constexpr Duration kLeasePollInterval{200};
+constexpr Duration kFollowPollInterval{200};
 constexpr Duration kProjectPollInterval{400};
-constexpr Duration kFirstBackOff{100};
-constexpr Duration kLongestBackOff{30'000};
+constexpr Duration kFirstRetry{100};
+constexpr Duration kLatestRetry{30'000};
 
 // Keeps one connection's tables fresh.
 class Follower {
@@ -29,11 +29,11 @@ class Follower {
       try {
         if (!lake_) lake_.emplace(project_.lake, catalog::Access::kWrite);
         FollowIfFree(*lake_);
-        pause = kLeasePollInterval;
+        pause = kFollowPollInterval;
       } catch (...) {
         if (stop_.stop_requested()) return;
         Error error = CurrentError();
-        pause = std::exchange(back_off_, std::min(2 * back_off_, kLongestBackOff));
+        pause = std::exchange(back_off_, std::min(2 * back_off_, kLatestRetry));
         // The same failure again is only recorded.
         if (std::exchange(last_error_, error.what()) != error.what())
           LogError(error.Within(options_.name).Describe() + "\n  Tarn keeps trying.");
@@ -78,7 +78,7 @@ class Follower {
   }
 
   void Report(const SyncResult& result) {
-    back_off_ = kFirstBackOff;
+    back_off_ = kFirstRetry;
     if (!std::exchange(last_error_, "").empty()) LogNotice(options_.name + ": syncing again");
     for (const pipelines::TableReport& table : result.tables) {
       if (std::exchange(table_errors_[table.table], table.error) != table.error &&
@@ -93,7 +93,7 @@ class Follower {
   std::stop_token stop_;
   std::optional<lake::Lake> lake_;
   pipelines::SyncRecord record_;
-  Duration back_off_ = kFirstBackOff;
+  Duration back_off_ = kFirstRetry;
   std::string last_error_;
   std::map<std::string, std::string> table_errors_;
 };

@@ -12,7 +12,6 @@ using pipelines::TableState;
 // Status must answer when the source does not.
 constexpr int kConnectTimeoutSeconds = 2;
 
-Json Time(int64_t micros) { return micros == 0 ? Json() : Json(FormatRfc3339(micros)); }
 Json Text(const std::string& text) { return text.empty() ? Json() : Json(text); }
 Json SecondsSince(int64_t micros) {
   return micros == 0 ? Json() : Json(std::max<int64_t>(0, NowMicros() - micros) / kMicrosPerSecond);

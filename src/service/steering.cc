@@ -11,7 +11,7 @@
 namespace tarn::service {
 namespace {
 
-constexpr Duration kLeasePollInterval{50};
+constexpr Duration kDisconnectPollInterval{50};
 
 std::string SourceTable(lake::Lake& lake, const std::string& name, const std::string& table) {
   if (table.empty() || catalog::Control(lake.catalog(), name).ReadSteering().paused.contains(table))
@@ -57,7 +57,7 @@ std::vector<std::string> Disconnect(const project::Project& project, const std::
               ": waiting for the running sync to end\n  If that is `tarn serve`, run `tarn pause " +
               name + "`.");
   for (; !lease; lease = lake.catalog().TryLease(name))
-    std::this_thread::sleep_for(kLeasePollInterval);
+    std::this_thread::sleep_for(kDisconnectPollInterval);
 
   std::vector<std::string> dropped = pipelines::OpenSource(lake, options).Disconnect();
   pipelines::ConnectionState state =

@@ -13,7 +13,6 @@ namespace tarn::service {
 namespace {
 
 using pipelines::ConnectionOptions;
-using Result = SyncResult;
 
 constexpr Duration kLeasePollInterval{20};
 constexpr Duration kMismatchPause{500};
@@ -35,13 +34,13 @@ class ConnectionSync {
         on_progress_(on_progress),
         control_(lake.catalog(), options.name) {}
 
-  Result Run() {
+  SyncResult Run() {
     std::optional<catalog::Lease> lease = lake_.catalog().TryLease(options_.name);
     if (!lease) {
       LogNotice(options_.name + ": waiting for the process that is already syncing it");
-      if (std::optional<Result> answer = AwaitAnswerOr(lease)) return *answer;
+      if (std::optional<SyncResult> answer = AwaitAnswerOr(lease)) return *answer;
     }
-    Result result = SyncAndAnswer(*lease);
+    SyncResult result = SyncAndAnswer(*lease);
     // Once more for those who asked meanwhile. Whoever asks after that takes over.
     if (result.error.empty() && control_.LastOpenRequest() != 0) SyncAndAnswer(*lease);
     return result;
@@ -50,7 +49,7 @@ class ConnectionSync {
  private:
   // Work done under another tarn.yaml is not what was asked for. `tarn serve` takes up a new one
   // within seconds, and a sync ends.
-  std::optional<Result> AwaitAnswerOr(std::optional<catalog::Lease>& lease) {
+  std::optional<SyncResult> AwaitAnswerOr(std::optional<catalog::Lease>& lease) {
     for (int mismatches = 0;;) {
       int64_t request = control_.RequestSync();
       std::optional<std::string> answer;
@@ -60,24 +59,24 @@ class ConnectionSync {
         answer = control_.ReadAnswer(request);
       }
       if (answer) {
-        Result result = Json::parse(*answer);
+        SyncResult result = Json::parse(*answer);
         if (result.project_digest == project_digest_) return result;
       }
       if (lease) return std::nullopt;
       if (++mismatches == kMostMismatches)
-        return Result{.error = "the process that is syncing it runs under another tarn.yaml"};
+        return SyncResult{.error = "the process that is syncing it runs under another tarn.yaml"};
       std::this_thread::sleep_for(kMismatchPause);
     }
   }
 
-  Result SyncAndAnswer(const catalog::Lease& lease) {
+  SyncResult SyncAndAnswer(const catalog::Lease& lease) {
     int64_t last_request = control_.LastOpenRequest();
     pipelines::SyncRecord record;
     if (on_progress_)
       record.on_progress = [&](const pipelines::Progress& progress) {
         on_progress_(options_.name, progress);
       };
-    Result result{.project_digest = project_digest_};
+    SyncResult result{.project_digest = project_digest_};
     try {
       SyncWithRetries(lease, record);
     } catch (...) {
@@ -148,7 +147,7 @@ Listing Sync(const project::Project& project, std::span<const std::string> names
                             options.intake ? "" : ", and a slot retains WAL meanwhile"));
       continue;
     }
-    Result result = ConnectionSync(lake, options, project.digest, on_progress).Run();
+    SyncResult result = ConnectionSync(lake, options, project.digest, on_progress).Run();
     for (const pipelines::TableReport& table : result.tables) {
       listing.rows.push_back(
           {options.name, table.table, table.status, table.copied, table.changes});

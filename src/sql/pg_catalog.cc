@@ -216,7 +216,7 @@ constexpr std::string_view kIsVisible =
     "temporary OR list_contains(current_schemas(true), schema_name)";
 
 // A name in lower case, since DuckDB finds it in any.
-std::string Folded(std::string_view name) {
+std::string FoldedInSql(std::string_view name) {
   return std::format("lower(replace({}::VARCHAR, '\"', ''))", name);
 }
 
@@ -224,7 +224,7 @@ std::string Folded(std::string_view name) {
 std::vector<std::string> NumberMacros() {
   auto macro = [](std::string_view name, std::string_view rows) {
     std::string sought =
-        std::format("regexp_replace({}, '^(lake|pg_catalog)\\.', '')", Folded("x"));
+        std::format("regexp_replace({}, '^(lake|pg_catalog)\\.', '')", FoldedInSql("x"));
     return std::format("{}(x) AS coalesce(TRY_CAST(x AS BIGINT), {})", name,
                        LookUp(sought, "lower(name)", "oid", rows));
   };

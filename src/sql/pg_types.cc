@@ -10,66 +10,64 @@
 namespace tarn::sql {
 namespace {
 
-using enum PgOid;
-
 constexpr auto kScalars = std::to_array<PgScalar>({
-    {kBool, 1000, "bool", "boolean", 1, 'B', "BOOLEAN"},
-    {kBytea, 1001, "bytea", "bytea", -1, 'U', "BLOB"},
-    {kChar, 1002, "char", "\"char\"", 1, 'Z', "VARCHAR"},
-    {kName, 1003, "name", "name", 64, 'S', "VARCHAR"},
-    {kInt8, 1016, "int8", "bigint", 8, 'N', "BIGINT"},
-    {kInt2, 1005, "int2", "smallint", 2, 'N', "SMALLINT"},
-    {kInt4, 1007, "int4", "integer", 4, 'N', "INTEGER"},
-    {kText, 1009, "text", "text", -1, 'S', "VARCHAR"},
-    {kOid, 1028, "oid", "oid", 4, 'N', "BIGINT"},
-    {kJson, 199, "json", "json", -1, 'U', "JSON"},
-    {kFloat4, 1021, "float4", "real", 4, 'N', "FLOAT"},
-    {kFloat8, 1022, "float8", "double precision", 8, 'N', "DOUBLE"},
-    {kBpchar, 1014, "bpchar", "character", -1, 'S', "VARCHAR"},
-    {kVarchar, 1015, "varchar", "character varying", -1, 'S', "VARCHAR"},
-    {kDate, 1182, "date", "date", 4, 'D', "DATE"},
-    {kTime, 1183, "time", "time without time zone", 8, 'D', "TIME"},
-    {kTimestamp, 1115, "timestamp", "timestamp without time zone", 8, 'D', "TIMESTAMP"},
-    {kTimestampTz, 1185, "timestamptz", "timestamp with time zone", 8, 'D', "TIMESTAMPTZ"},
-    {kInterval, 1187, "interval", "interval", 16, 'T', "INTERVAL"},
-    {kTimeTz, 1270, "timetz", "time with time zone", 12, 'D', "TIMETZ"},
-    {kNumeric, 1231, "numeric", "numeric", -1, 'N', "DECIMAL(38,10)"},
-    {kUuid, 2951, "uuid", "uuid", 16, 'U', "UUID"},
-    {kJsonb, 3807, "jsonb", "jsonb", -1, 'U', "JSON"},
+    {PgOid::kBool, 1000, "bool", "boolean", 1, 'B', "BOOLEAN"},
+    {PgOid::kBytea, 1001, "bytea", "bytea", -1, 'U', "BLOB"},
+    {PgOid::kChar, 1002, "char", "\"char\"", 1, 'Z', "VARCHAR"},
+    {PgOid::kName, 1003, "name", "name", 64, 'S', "VARCHAR"},
+    {PgOid::kInt8, 1016, "int8", "bigint", 8, 'N', "BIGINT"},
+    {PgOid::kInt2, 1005, "int2", "smallint", 2, 'N', "SMALLINT"},
+    {PgOid::kInt4, 1007, "int4", "integer", 4, 'N', "INTEGER"},
+    {PgOid::kText, 1009, "text", "text", -1, 'S', "VARCHAR"},
+    {PgOid::kOid, 1028, "oid", "oid", 4, 'N', "BIGINT"},
+    {PgOid::kJson, 199, "json", "json", -1, 'U', "JSON"},
+    {PgOid::kFloat4, 1021, "float4", "real", 4, 'N', "FLOAT"},
+    {PgOid::kFloat8, 1022, "float8", "double precision", 8, 'N', "DOUBLE"},
+    {PgOid::kBpchar, 1014, "bpchar", "character", -1, 'S', "VARCHAR"},
+    {PgOid::kVarchar, 1015, "varchar", "character varying", -1, 'S', "VARCHAR"},
+    {PgOid::kDate, 1182, "date", "date", 4, 'D', "DATE"},
+    {PgOid::kTime, 1183, "time", "time without time zone", 8, 'D', "TIME"},
+    {PgOid::kTimestamp, 1115, "timestamp", "timestamp without time zone", 8, 'D', "TIMESTAMP"},
+    {PgOid::kTimestampTz, 1185, "timestamptz", "timestamp with time zone", 8, 'D', "TIMESTAMPTZ"},
+    {PgOid::kInterval, 1187, "interval", "interval", 16, 'T', "INTERVAL"},
+    {PgOid::kTimeTz, 1270, "timetz", "time with time zone", 12, 'D', "TIMETZ"},
+    {PgOid::kNumeric, 1231, "numeric", "numeric", -1, 'N', "DECIMAL(38,10)"},
+    {PgOid::kUuid, 2951, "uuid", "uuid", 16, 'U', "UUID"},
+    {PgOid::kJsonb, 3807, "jsonb", "jsonb", -1, 'U', "JSON"},
 });
 
 // By a DuckDB type's name, up to any bracket.
 constexpr auto kCounterparts = std::to_array<std::pair<std::string_view, PgOid>>({
-    {"BOOLEAN", kBool},
-    {"TINYINT", kInt2},
-    {"UTINYINT", kInt2},
-    {"SMALLINT", kInt2},
-    {"USMALLINT", kInt4},
-    {"INTEGER", kInt4},
-    {"UINTEGER", kInt8},
-    {"BIGINT", kInt8},
-    {"UBIGINT", kNumeric},
-    {"HUGEINT", kNumeric},
-    {"UHUGEINT", kNumeric},
-    {"BIGNUM", kNumeric},
-    {"DECIMAL", kNumeric},
-    {"FLOAT", kFloat4},
-    {"DOUBLE", kFloat8},
-    {"BLOB", kBytea},
-    {"DATE", kDate},
-    {"TIME", kTime},
-    {"TIME_NS", kTime},
-    {"TIME WITH TIME ZONE", kTimeTz},
-    {"TIMESTAMP", kTimestamp},
-    {"TIMESTAMP_S", kTimestamp},
-    {"TIMESTAMP_MS", kTimestamp},
-    {"TIMESTAMP_NS", kTimestamp},
-    {"TIMESTAMP WITH TIME ZONE", kTimestampTz},
-    {"INTERVAL", kInterval},
-    {"UUID", kUuid},
-    {"JSON", kJson},
-    {"STRUCT", kJson},
-    {"MAP", kJson},
+    {"BOOLEAN", PgOid::kBool},
+    {"TINYINT", PgOid::kInt2},
+    {"UTINYINT", PgOid::kInt2},
+    {"SMALLINT", PgOid::kInt2},
+    {"USMALLINT", PgOid::kInt4},
+    {"INTEGER", PgOid::kInt4},
+    {"UINTEGER", PgOid::kInt8},
+    {"BIGINT", PgOid::kInt8},
+    {"UBIGINT", PgOid::kNumeric},
+    {"HUGEINT", PgOid::kNumeric},
+    {"UHUGEINT", PgOid::kNumeric},
+    {"BIGNUM", PgOid::kNumeric},
+    {"DECIMAL", PgOid::kNumeric},
+    {"FLOAT", PgOid::kFloat4},
+    {"DOUBLE", PgOid::kFloat8},
+    {"BLOB", PgOid::kBytea},
+    {"DATE", PgOid::kDate},
+    {"TIME", PgOid::kTime},
+    {"TIME_NS", PgOid::kTime},
+    {"TIME WITH TIME ZONE", PgOid::kTimeTz},
+    {"TIMESTAMP", PgOid::kTimestamp},
+    {"TIMESTAMP_S", PgOid::kTimestamp},
+    {"TIMESTAMP_MS", PgOid::kTimestamp},
+    {"TIMESTAMP_NS", PgOid::kTimestamp},
+    {"TIMESTAMP WITH TIME ZONE", PgOid::kTimestampTz},
+    {"INTERVAL", PgOid::kInterval},
+    {"UUID", PgOid::kUuid},
+    {"JSON", PgOid::kJson},
+    {"STRUCT", PgOid::kJson},
+    {"MAP", PgOid::kJson},
 });
 
 const PgScalar& ScalarOf(PgOid oid) { return *std::ranges::find(kScalars, oid, &PgScalar::oid); }
@@ -88,7 +86,7 @@ std::string CounterpartSql(std::string_view duckdb_type, bool is_array) {
   std::string sql = std::format("CASE regexp_extract({}, '^[^([]*')", duckdb_type);
   for (const auto& [name, scalar] : kCounterparts)
     sql += std::format(" WHEN {} THEN {}", QuoteLiteral(name), oid(scalar));
-  return std::format("{} ELSE {} END", sql, oid(kText));
+  return std::format("{} ELSE {} END", sql, oid(PgOid::kText));
 }
 
 }  // namespace
@@ -107,10 +105,10 @@ PgType PgTypeOf(std::string_view duckdb_type) {
   bool is_array = duckdb_type.ends_with(']');
   std::string_view element = is_array ? duckdb_type.substr(0, duckdb_type.rfind('[')) : duckdb_type;
   // PostgreSQL's arrays cannot be ragged.
-  if (element.ends_with(']')) return {.scalar = &ScalarOf(kJson)};
+  if (element.ends_with(']')) return {.scalar = &ScalarOf(PgOid::kJson)};
   const auto* found = std::ranges::find(kCounterparts, element.substr(0, element.find('(')),
                                         &std::pair<std::string_view, PgOid>::first);
-  return {.scalar = &ScalarOf(found == kCounterparts.end() ? kText : found->second),
+  return {.scalar = &ScalarOf(found == kCounterparts.end() ? PgOid::kText : found->second),
           .is_array = is_array,
           .modifier = DecimalModifier(element)};
 }
@@ -118,7 +116,7 @@ PgType PgTypeOf(std::string_view duckdb_type) {
 std::string PgOidSql(std::string_view duckdb_type) {
   return std::format(
       R"(CASE WHEN regexp_matches({0}, '\]\[\d*\]$') THEN {1} WHEN {0} LIKE '%]' THEN {2} ELSE {3} END)",
-      duckdb_type, static_cast<int32_t>(kJson), CounterpartSql(duckdb_type, true),
+      duckdb_type, static_cast<int32_t>(PgOid::kJson), CounterpartSql(duckdb_type, true),
       CounterpartSql(duckdb_type, false));
 }
 

@@ -17,6 +17,23 @@ namespace {
 
 constexpr int kAttempts = 10;
 
+std::string Exported(const std::string& planned, const std::vector<Column>& columns) {
+  std::vector<std::string> items;
+  bool differs = false;
+  for (const Column& column : columns) {
+    std::string value = std::format("#{}", items.size() + 1);
+    if (std::string type = ExportedType(column.type); type != column.type) {
+      value = std::format("CAST({} AS {})", value, type);
+      differs = true;
+    }
+    differs |= column.name.contains("(SELECT ");
+    items.push_back(value + " AS " + QuoteIdentifier(column.name));
+  }
+  return differs ? std::format("SELECT {} FROM ({})", Join(items, ", "), planned) : planned;
+}
+
+}  // namespace
+
 // The rows of a statement, for as long as `next` is set.
 class Rows final : public arrow::RecordBatchReader {
  public:
@@ -40,28 +57,11 @@ class Rows final : public arrow::RecordBatchReader {
   std::function<void()> abandon_;
 };
 
-std::string Exported(const std::string& planned, const std::vector<Column>& columns) {
-  std::vector<std::string> items;
-  bool differs = false;
-  for (const Column& column : columns) {
-    std::string value = std::format("#{}", items.size() + 1);
-    if (std::string type = ExportedType(column.type); type != column.type) {
-      value = std::format("CAST({} AS {})", value, type);
-      differs = true;
-    }
-    differs |= column.name.contains("(SELECT ");
-    items.push_back(value + " AS " + QuoteIdentifier(column.name));
-  }
-  return differs ? std::format("SELECT {} FROM ({})", Join(items, ", "), planned) : planned;
-}
-
 // What is part of DuckDB's transaction, and is put back when that is rolled back.
 struct Local {
   Temporaries temporaries;
   StandIns stand_ins;
 };
-
-}  // namespace
 
 class Session::State {
  public:

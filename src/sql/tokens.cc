@@ -82,7 +82,7 @@ std::pair<Kind, size_t> ScanDollar(std::string_view text) {
   return {Kind::kString, close == kNone ? kNone : close + tag.size()};
 }
 
-std::pair<Kind, size_t> Scan(std::string_view text) {
+std::pair<Kind, size_t> ScanToken(std::string_view text) {
   char first = text[0];
   char second = text.size() > 1 ? text[1] : '\0';
   if (first == '"') return {Kind::kQuotedName, QuotedSize(text, 0, false)};
@@ -136,7 +136,7 @@ std::vector<Token> Tokenize(std::string_view text) {
     size_t size = std::max(SpaceSize(text), CommentSize(text));
     Kind kind = Kind::kUnclosed;
     bool counts = size == 0 || size == kNone;
-    if (size == 0) std::tie(kind, size) = Scan(text);
+    if (size == 0) std::tie(kind, size) = ScanToken(text);
     if (counts)
       tokens.push_back(
           {.kind = size == kNone ? Kind::kUnclosed : kind, .text = text.substr(0, size)});

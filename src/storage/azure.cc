@@ -26,7 +26,7 @@ std::string TokenOf(const AzureOptions& options) {
   return OrEnvironment(options.sas_token.Reveal(), "AZURE_STORAGE_SAS_TOKEN");
 }
 
-arrow::fs::AzureOptions Access(const ObjectAddress& address, const AzureOptions& options) {
+arrow::fs::AzureOptions AzureAccess(const ObjectAddress& address, const AzureOptions& options) {
   std::string action = "reach " + address.origin;
   arrow::fs::AzureOptions azure;
   size_t dfs = address.host.find(".dfs.");
@@ -96,7 +96,7 @@ std::string SignByDelegation(const DirectorySas& sas,
 
 CloudClient ConnectAzure(const ObjectAddress& address, const AzureOptions& options) {
   std::string action = "reach " + address.origin;
-  arrow::fs::AzureOptions azure = Access(address, options);
+  arrow::fs::AzureOptions azure = AzureAccess(address, options);
   // Arrow's streams first make an empty blob, which a reader of a Delta log must never see.
   auto put =
       [container =
@@ -117,7 +117,7 @@ CloudClient ConnectAzure(const ObjectAddress& address, const AzureOptions& optio
 
 StorageCredentials VendAzure(const ObjectAddress& folder, const Grant& grant,
                              const AzureOptions& options) try {
-  arrow::fs::AzureOptions azure = Access(folder, options);
+  arrow::fs::AzureOptions azure = AzureAccess(folder, options);
   auto expiry = std::chrono::system_clock::now() + std::chrono::seconds(kGrantSeconds);
   DirectorySas sas{.account = azure.account_name,
                    .folder = folder,

@@ -8,7 +8,7 @@
 namespace tarn::pipelines {
 namespace {
 
-arrow::ArrayVector Origins(const Records& records) {
+arrow::ArrayVector Receipts(const Records& records) {
   arrow::TimestampBuilder builder(Evidence{.kinds = kTimestampTz}.Type(),
                                   arrow::default_memory_pool());
   Check(builder.AppendValues(records.lines));
@@ -68,9 +68,9 @@ class InboxFeeder final : public Feeder {
   void Land(Records records, const TableRules& rules, InferredTable& table) {
     rules.Prepare(records);
     Infer(records);
-    rules.AddOwn(records, Origins(records));
+    rules.AddOwn(records, Receipts(records));
     table.Add(records);
-    if (!records.rejects.empty()) AddRejects(records, landing_.Rejects(source_), Origins);
+    if (!records.rejects.empty()) AddRejects(records, landing_.Rejects(source_), Receipts);
   }
 
   Landing& landing_;

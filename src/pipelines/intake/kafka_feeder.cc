@@ -19,12 +19,12 @@ struct Position {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, topic_id, next)
 
-std::string TableOf(const ConnectionOptions& options, const std::string& topic) {
+std::string TopicTable(const ConnectionOptions& options, const std::string& topic) {
   return options.intake->table.empty() ? topic : options.intake->table;
 }
 
-std::string KeyOf(const ConnectionOptions& options, const std::string& topic) {
-  return std::format("topic/{}/{}", topic, TableOf(options, topic));
+std::string TopicKey(const ConnectionOptions& options, const std::string& topic) {
+  return std::format("topic/{}/{}", topic, TopicTable(options, topic));
 }
 
 Error Gap(const ConnectionOptions& options, const std::string& cause) {
@@ -71,7 +71,7 @@ std::string KeyText(std::string_view key) {
 }
 
 // The own columns of messages.
-class Origins {
+class MessageOrigins {
  public:
   void Add(const Event& event) {
     constexpr int64_t kLastMillis = lake::kEndOfTime / kMicrosPerMilli;
@@ -105,8 +105,8 @@ struct Gathering {
 
   TableRules rules;
   JsonRecords values;
-  Origins origins;
-  Origins reject_origins;
+  MessageOrigins origins;
+  MessageOrigins reject_origins;
   std::vector<Operation> operations;
 
   // False if it is a reject.
@@ -146,8 +146,8 @@ class KafkaFeeder final : public Feeder {
         consumer_(source_) {
     for (const std::string& topic : source_.topics) {
       Stream& stream = streams_[topic];
-      stream.table = TableOf(options_, topic);
-      stream.key = KeyOf(options_, topic);
+      stream.table = TopicTable(options_, topic);
+      stream.key = TopicKey(options_, topic);
       if (landing.RestartOf(stream.table) == Restart::kAfresh) landing.Note(stream.key, "");
     }
   }
@@ -277,12 +277,12 @@ Outlook ForeseeKafka(lake::Lake& lake, const ConnectionOptions& options) {
   kafka::Consumer consumer(source);
   Outlook outlook;
   for (const std::string& topic : source.topics) {
-    std::string stored = lake.catalog().ReadCheckpointEntry(options.name, KeyOf(options, topic));
+    std::string stored = lake.catalog().ReadCheckpointEntry(options.name, TopicKey(options, topic));
     try {
       auto [position, end] = Locate(consumer, options, topic, stored, false);
       int64_t count = 0;
       for (auto [next, last] : std::views::zip(position.next, end)) count += last - next;
-      outlook[TableOf(options, topic)] = std::format("offsets to read: {}", count);
+      outlook[TopicTable(options, topic)] = std::format("offsets to read: {}", count);
     } catch (const Error& error) {
       throw error.Within(topic);
     }

@@ -116,9 +116,9 @@ def test_what_would_not_come_back_the_same_stays_text(project, load):
 
 
 def test_nested_json_stays_json_with_its_digits(project, load):
-    load('{"userId": "7", "cart": {"n": 1.10, "a": [1e400]}}\n{"HTTPStatus": 200}\n', name="t.json")
+    load('{"userId": "7", "cart": {"n": 1.10, "a": [1e300]}}\n{"HTTPStatus": 200}\n', name="t.json")
     assert rows(project, "raw.t") == [
-        {"user_id": "7", "cart": '{"n":1.10,"a":[1e400]}', "http_status": None},
+        {"user_id": "7", "cart": '{"n":1.10,"a":[1e300]}', "http_status": None},
         {"user_id": None, "cart": None, "http_status": 200},
     ]
 

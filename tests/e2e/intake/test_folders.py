@@ -87,11 +87,11 @@ def test_a_bad_file_stops_only_itself(project, put):
     assert "b.csv: line 1200002" in project.run("sync", status=1).stderr
     assert rows(project, "shop.t") == [{"id": 1}, {"id": 3}]
     assert "b.csv: line 1200002" in project.status()["shop.t"]["last_error"]
-    put("b.csv", "id\n2\n4,x\n")
-    project.configure(on_error="skip", delimiter=",")
+    put("b.csv", "id,late\n2,x\n4,x,y\n")
+    project.configure(on_error="skip")
     project.sync()
     assert column(project, "shop.t", "id") == [1, 2, 3]
-    assert column(project, "shop.t_rejects", "text") == ["4,x"]
+    assert column(project, "shop.t_rejects", "text") == ["4,x,y"]
     assert project.status()["shop.t"]["state"] == "polled"
 
 
@@ -161,7 +161,9 @@ def test_kills_at_random_moments_lose_and_double_nothing(project, put, rounds):
             racer.kill()
             project.finish(racer, None)
     project.sync()
-    assert column(project, "shop.t", "n") == [n for name in sorted(expected) for n in expected[name]]
+    assert column(project, "shop.t", "n") == [
+        n for name in sorted(expected) for n in expected[name]
+    ]
 
 
 @pytest.mark.parametrize(

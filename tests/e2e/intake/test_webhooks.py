@@ -96,7 +96,10 @@ def test_a_token_is_a_bearers_or_in_the_query(project):
 
 @pytest.mark.parametrize(
     ("encoding", "spell"),
-    [("hex", lambda mac: "sha256=" + mac.hex()), ("base64", lambda m: base64.b64encode(m).decode())],
+    [
+        ("hex", lambda mac: "sha256=" + mac.hex()),
+        ("base64", lambda m: base64.b64encode(m).decode()),
+    ],
 )
 def test_a_signature_in_any_header(project, encoding, spell):
     project.configure(auth="hmac", secret="key", header="X-Signature", encoding=encoding)

@@ -87,7 +87,11 @@ def test_upserts_and_tombstones(project, send, mode):
 def test_only_committed_messages_are_read(project, broker, topic):
     producer = broker.producer(transactional_id=topic)
     producer.init_transactions(TIMEOUT_SECONDS)
-    for number, end in [(1, producer.commit_transaction), (2, producer.abort_transaction), (3, None)]:
+    for number, end in [
+        (1, producer.commit_transaction),
+        (2, producer.abort_transaction),
+        (3, None),
+    ]:
         producer.begin_transaction()
         producer.produce(topic, json.dumps({"id": number}), partition=0)
         producer.flush()

@@ -8,13 +8,13 @@
 namespace tarn {
 namespace {
 
-constexpr int kRows = 140'000;  // Two row groups, of many pages.
+constexpr int kFileRows = 140'000;  // Two row groups, of many pages.
 
 // Row n holds n, or null if n is a multiple of 7.
-BatchPtr Numbers() {
+BatchPtr Counting() {
   arrow::Int32Builder numbers;
-  for (int n = 0; n < kRows; ++n) Check(n % 7 == 0 ? numbers.AppendNull() : numbers.Append(n));
-  return arrow::RecordBatch::Make(arrow::schema({FieldWithId("n", arrow::int32(), 5)}), kRows,
+  for (int n = 0; n < kFileRows; ++n) Check(n % 7 == 0 ? numbers.AppendNull() : numbers.Append(n));
+  return arrow::RecordBatch::Make(arrow::schema({FieldWithId("n", arrow::int32(), 5)}), kFileRows,
                                   {Unwrap(numbers.Finish())});
 }
 
@@ -26,13 +26,13 @@ ParquetSummary WriteFile(const std::string& location, const BatchPtr& rows) {
 
 TEST(Parquet, ScatteredRowsAreReadByIdAndWidened) {
   TemporaryFolder folder;
-  WriteFile(folder / "file", Numbers());
+  WriteFile(folder / "file", Counting());
   SchemaPtr schema = arrow::schema(
       {FieldWithId("n", arrow::utf8(), 6), FieldWithId("renamed", arrow::int64(), 5)});
   EXPECT_TRUE(rc::check([&] {
     RowSet wanted;
     for (uint32_t row : *rc::gen::container<std::vector<uint32_t>>(
-             rc::gen::resize(100, rc::gen::inRange<uint32_t>(0, kRows))))
+             rc::gen::resize(100, rc::gen::inRange<uint32_t>(0, kFileRows))))
       wanted.add(row);
     RowSet read;
     ReadParquetRows(
@@ -51,9 +51,9 @@ TEST(Parquet, ScatteredRowsAreReadByIdAndWidened) {
 
 TEST(Parquet, StatisticsCoverEveryRowGroup) {
   TemporaryFolder folder;
-  ParquetSummary summary = WriteFile(folder / "file", Numbers());
+  ParquetSummary summary = WriteFile(folder / "file", Counting());
   EXPECT_EQ(summary.row_group_offsets.size(), 2);
-  EXPECT_EQ(summary.columns[5].nulls, kRows / 7);
+  EXPECT_EQ(summary.columns[5].nulls, kFileRows / 7);
   EXPECT_EQ(summary.columns[5].min->ToString(), "1");
   EXPECT_EQ(summary.columns[5].max->ToString(), "139999");
 }
@@ -61,10 +61,10 @@ TEST(Parquet, StatisticsCoverEveryRowGroup) {
 TEST(Parquet, ValueTooLongForStatisticsLeavesNoBounds) {
   TemporaryFolder folder;
   arrow::StringBuilder texts;
-  for (int n = 1; n < kRows; ++n) Check(texts.Append("a"));
+  for (int n = 1; n < kFileRows; ++n) Check(texts.Append("a"));
   Check(texts.Append(std::string(10'000, 'z')));
-  auto rows = arrow::RecordBatch::Make(arrow::schema({FieldWithId("t", arrow::utf8(), 1)}), kRows,
-                                       {Unwrap(texts.Finish())});
+  auto rows = arrow::RecordBatch::Make(arrow::schema({FieldWithId("t", arrow::utf8(), 1)}),
+                                       kFileRows, {Unwrap(texts.Finish())});
   EXPECT_EQ(WriteFile(folder / "file", rows).columns[1].max, nullptr);
 }
 
