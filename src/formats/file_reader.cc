@@ -139,8 +139,6 @@ class FileReader {
     }
     Demand(!sink_.pack || format == FileFormat::kJson, "it is not JSON, which `packed` is for");
     if (format == FileFormat::kTsv && !options.delimiter) options.delimiter = '\t';
-    // A sheet's numbers reach the survey with points, however they were shown.
-    if (format == FileFormat::kXlsx) options.decimal_comma = false;
     parts_.emplace_back(name, *format, options, Survey(options));
   }
 

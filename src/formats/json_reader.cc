@@ -95,6 +95,7 @@ class Splitter {
     if (Peek() == ']') return Advance(1);
     do {
       if (!Peek()) throw Malformed("it ends in the middle of an array");
+      if (Peek() == ']') throw Malformed("a comma follows the last item");
       ReadValue("item", ++items_);
     } while (Expect(",]") == ',');
   }

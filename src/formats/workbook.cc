@@ -86,7 +86,9 @@ std::map<std::string, Relationship> ReadRelationships(ZipArchive& zip) {
 
 }  // namespace
 
-Workbook::Workbook(std::shared_ptr<arrow::io::RandomAccessFile> file) : zip_(std::move(file)) {
+Workbook::Workbook(std::shared_ptr<arrow::io::RandomAccessFile> file,
+                   std::optional<bool> decimal_comma)
+    : zip_(std::move(file)), decimal_comma_(decimal_comma) {
   Demand(zip_.Has("xl/workbook.xml"), "it is not an xlsx workbook");
   std::map<std::string, Relationship> related = ReadRelationships(zip_);
   auto start = [&](const XmlElement& element) {
@@ -204,7 +206,7 @@ std::string Workbook::NumberText(Style style, std::string value) const {
   if (style == Style::kNumber || number < 0 || number >= kSerialLimit) {
     if (value.find_first_of(".eE") == std::string::npos) return value;
     bool is_whole = number == std::trunc(number) && std::abs(number) <= kLargestSmallInteger;
-    return is_whole ? std::to_string(static_cast<int64_t>(number)) : std::format("{}", number);
+    return is_whole ? std::to_string(static_cast<int64_t>(number)) : FractionText(number);
   }
   // A sheet keeps no more than milliseconds.
   int64_t micros = std::llround(number * (kMicrosPerDay / kMicrosPerMilli)) * kMicrosPerMilli;
@@ -214,6 +216,18 @@ std::string Workbook::NumberText(Style style, std::string value) const {
   micros -= epoch * kMicrosPerDay;
   return micros % kMicrosPerDay == 0 ? FormatDate(micros / kMicrosPerDay)
                                      : FormatTimestamp(micros, false);
+}
+
+// Text cells beside it may have decimal commas, among which 1.234 would be over a thousand.
+std::string Workbook::FractionText(double number) const {
+  std::string text = std::format("{}", number);
+  if (decimal_comma_ == true) {
+    std::ranges::replace(text, '.', ',');
+  } else if (!decimal_comma_ && text.contains('.') &&
+             ReadCell(text, Spelling::kCell, {.decimal_comma = true}).kind != kText) {
+    text += '0';
+  }
+  return text;
 }
 
 }  // namespace tarn

@@ -18,7 +18,7 @@ class Workbook {
     bool hidden = false;
   };
 
-  explicit Workbook(std::shared_ptr<arrow::io::RandomAccessFile> file);
+  Workbook(std::shared_ptr<arrow::io::RandomAccessFile> file, std::optional<bool> decimal_comma);
 
   const std::vector<Sheet>& sheets() const { return sheets_; }
 
@@ -35,8 +35,10 @@ class Workbook {
   static Style StyleOf(std::string_view format);
   std::string CellText(std::string_view type, size_t style, std::string value) const;
   std::string NumberText(Style style, std::string value) const;
+  std::string FractionText(double number) const;
 
   ZipArchive zip_;
+  std::optional<bool> decimal_comma_;
   std::vector<Sheet> sheets_;
   std::string strings_;
   std::vector<uint32_t> string_starts_{0};

@@ -98,7 +98,7 @@ class SheetReader {
 
 void ReadXlsx(const SeekableInput& input, const ReadOptions& options,
               const RecordsConsumer& consume) {
-  Workbook workbook(input);
+  Workbook workbook(input, options.decimal_comma);
   SheetReader reader(options, consume);
   if (std::optional<Workbook::Sheet> sheet = ChooseSheet(workbook, options.sheet)) {
     workbook.ReadRows(*sheet, [&](SampleRow row) {

@@ -104,8 +104,6 @@ class Webhooks::Endpoint {
     thread_local JsonParser parser;
     std::span<const JsonMember> members = parser.Parse(text);
     if (!rules_.packed) {
-      Demand(members.size() <= kMostColumns, "it has more than {} keys, which is the limit",
-             kMostColumns);
       auto names =
           members | std::views::transform(&JsonMember::name) | std::ranges::to<std::vector>();
       std::ranges::sort(names);

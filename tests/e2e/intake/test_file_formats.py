@@ -102,6 +102,16 @@ def test_a_doubt_names_the_option_that_settles_it(project, load, doubt):
     assert [next(iter(row.values())) for row in rows(project, "raw.t")] == expected
 
 
+@pytest.mark.parametrize("flags", [[], ["--decimal", "comma"]])
+def test_a_sheet_may_have_numbers_beside_text_with_decimal_commas(project, load, flags):
+    sheet = [["typed", "written"], [1.234, "1.234,5"], [2.345, "2,25"]]
+    load(workbook(a=sheet), *flags, name="t.xlsx")
+    assert rows(project, "raw.t") == [
+        {"typed": 1.234, "written": 1234.5},
+        {"typed": 2.345, "written": 2.25},
+    ]
+
+
 def test_what_would_not_come_back_the_same_stays_text(project, load):
     values = {
         "zip": "01234",
@@ -172,6 +182,7 @@ LIMITS = {
     "cut.zip": (lambda: zipped(**{"t.csv": CSV})[:-30], "cut.zip"),
     "text.xlsx": (lambda: CSV, "text.xlsx"),
     "text.parquet": (lambda: CSV, "Parquet"),
+    "comma.json": (lambda: '[{"a": 1},]', "a comma follows the last item"),
     "nothing.csv": (lambda: "", "is empty"),
     "t.pdf": (lambda: CSV, "--file-format"),
 }
