@@ -36,7 +36,7 @@ class KafkaBroker:
         settings = self.folder / "server.properties"
         settings.write_text("".join(f"{k}={v}\n" for k, v in self._settings(controller).items()))
         scram = f"SCRAM-SHA-512=[name={USER},password={PASSWORD}]"
-        storage = ["format", "-t", secrets.token_hex(10) + "AA", "-c", settings, "-S", scram]
+        storage = ["format", "-t", secrets.token_hex(10) + "AA", "-c", str(settings), "-S", scram]
         subprocess.run([*_JAVA, "kafka.tools.StorageTool", *storage], check=True)
         with (self.folder / "server.log").open("w") as log:
             self._process = subprocess.Popen(
