@@ -38,6 +38,6 @@ struct Cell {
 Cell ReadCell(std::string_view text, Spelling spelling, Notation notation);
 
 // A date, with or without a time and a zone. Without an `order`, only as ISO writes it.
-Cell ReadMoment(std::string_view text, std::optional<DateOrder> order);
+Cell ReadMoment(std::string_view cell, std::optional<DateOrder> order);
 
 }  // namespace tarn

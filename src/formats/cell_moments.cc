@@ -159,9 +159,9 @@ std::optional<int64_t> ScanZone(Scanner& text) {
 
 }  // namespace
 
-Cell ReadMoment(std::string_view whole, std::optional<DateOrder> order) {
+Cell ReadMoment(std::string_view cell, std::optional<DateOrder> order) {
   namespace chrono = std::chrono;
-  Scanner text(whole);
+  Scanner text(cell);
   auto [year, month, day] = ScanDate(text, order);
   chrono::year_month_day date{chrono::year(year), chrono::month(month), chrono::day(day)};
   if (std::min({year, month, day}) < 1 || !date.ok()) return {};

@@ -19,6 +19,7 @@ constexpr int64_t kEpochFrom1904 = 24'107;
 constexpr double kSerialLimit = 2'958'466;
 // Spreadsheets count a 29 February 1900.
 constexpr double kFalseLeapDay = 60;
+constexpr double kMillisPerDay = 86'400'000;
 
 template <typename Number>
 Number Parsed(std::string_view text, Number otherwise) {
@@ -209,7 +210,7 @@ std::string Workbook::NumberText(Style style, std::string value) const {
     return is_whole ? std::to_string(static_cast<int64_t>(number)) : FractionText(number);
   }
   // A sheet keeps no more than milliseconds.
-  int64_t micros = std::llround(number * (kMicrosPerDay / kMicrosPerMilli)) * kMicrosPerMilli;
+  int64_t micros = std::llround(number * kMillisPerDay) * kMicrosPerMilli;
   if (style == Style::kClock) return FormatTime(micros);
   int64_t epoch = counts_from_1904_ ? kEpochFrom1904 : kEpochFrom1900;
   if (!counts_from_1904_ && number < kFalseLeapDay) --epoch;

@@ -68,7 +68,8 @@ std::string Fingerprint(const SeekableInput& input) {
   for (;;) {
     std::shared_ptr<arrow::Buffer> block = Unwrap(input->Read(kBatchBytes), "read it");
     if (block->size() == 0) return ToHex(digest).substr(0, 32);
-    digest = Sha256(digest + Sha256(std::string_view(*block)));
+    digest += Sha256(std::string_view(*block));
+    digest = Sha256(digest);
   }
 }
 
