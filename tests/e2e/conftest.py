@@ -1,4 +1,6 @@
 import os
+import zlib
+from collections import defaultdict
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +13,20 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # libpq would take a host, a password or options from these.
 for variable in [name for name in os.environ if name.startswith("PG")]:
     del os.environ[variable]
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    """Marks all but every third case of a `sampled` test as long. Its name picks the first."""
+    sampled = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("sampled") and not item.get_closest_marker("long"):
+            sampled[item.nodeid.partition("[")[0]].append(item)
+    for name, cases in sampled.items():
+        stride = min(len(cases), 3)
+        for place, case in enumerate(cases, zlib.crc32(name.encode())):
+            if place % stride:
+                case.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(scope="session")

@@ -41,6 +41,7 @@ def flagged_rows(project):
 
 @pytest.mark.usefixtures("each_mode")
 class TestEachMode:
+    @pytest.mark.sampled
     def test_keyed_table_follows_inserts_updates_and_deletes(self, source, project):
         create_items(source)
         project.sync()
@@ -75,6 +76,7 @@ class TestEachMode:
             " ROLLBACK TO s; COMMIT",
         )
 
+    @pytest.mark.sampled
     def test_open_transaction_arrives_once_it_commits(self, source, project):
         create_items(source)
         project.sync()
@@ -105,6 +107,7 @@ class TestEachMode:
             project, "UPDATE items SET n = -n WHERE n IN (1, 5)", "DELETE FROM items WHERE n = 3"
         )
 
+    @pytest.mark.sampled
     def test_keyless_table_keeps_each_identical_row(self, source, project):
         create_items(source, identity="")
         source.run("INSERT INTO items VALUES (1, 'one'), (1, 'one'), (NULL, NULL), (NULL, NULL)")
@@ -117,6 +120,7 @@ class TestEachMode:
         assert None not in ids
         assert len(set(ids)) == len(ids)
 
+    @pytest.mark.sampled
     @pytest.mark.parametrize("identity", ["PRIMARY KEY", ""], ids=["keyed", "keyless"])
     def test_update_keeps_untouched_large_value(self, source, project, identity):
         create_items(source, identity)
@@ -132,6 +136,7 @@ class TestEachMode:
         stream(project, "UPDATE items SET body = NULL WHERE id = 11")
         assert project.read_with_pyiceberg(ITEMS) == source.rows("items")
 
+    @pytest.mark.sampled
     @pytest.mark.parametrize("identity", ["PRIMARY KEY", ""], ids=["keyed", "keyless"])
     def test_truncate_removes_only_what_came_before_it(self, source, project, identity):
         create_items(source, identity)

@@ -155,6 +155,7 @@ def test_tables_counts_what_the_manifests_hold(source, project):
     }
 
 
+@pytest.mark.sampled
 @pytest.mark.usefixtures("synced")
 @pytest.mark.parametrize("command", ["sync", "tables", "status"])
 def test_listing_has_the_same_columns_in_each_format(project, command):

@@ -1,6 +1,7 @@
 """Makes each step of a commit go wrong in turn, through tests/support/fault_shim.cc."""
 
 import functools
+import itertools
 import shutil
 
 import pytest
@@ -13,7 +14,7 @@ from waiting import wait_until
 KINDS = ["full", "unknown", "killed", "stays_full", "broken", "stays_broken"]
 TABLES = ["keyed", "keyless"]
 
-# The short sweep gives each step one kind of fault, and the long ones give every step every kind.
+# The short sweep gives some steps one kind of fault, and the long ones give every step every kind.
 SWEEPS = [
     pytest.param(None, id="mixed"),
     *(pytest.param(kind, marks=pytest.mark.long) for kind in KINDS),
@@ -54,14 +55,14 @@ def lake_state(project):
 def choose_faults(steps, kind):
     if kind:
         return [(number, kind) for number in range(1, len(steps) + 1)]
-    faults = []
+    commits, others = [], []
     for number, (step, following) in enumerate(zip(steps, [*steps[1:], None], strict=True), 1):
         # Syncing SQLite's log is the commit itself.
         if step.startswith("sync") and step.endswith("-wal"):
-            faults += [(number, kind) for kind in KINDS[:4]]
+            commits += [(number, kind) for kind in KINDS[:4]]
         elif step != following:  # The last of a run of writes to one file stands for them all.
-            faults.append((number, KINDS[len(faults) % len(KINDS)]))
-    return faults
+            others.append(number)
+    return sorted([*commits, *zip(others[::7], itertools.cycle(KINDS))])
 
 
 def save(project):

@@ -93,6 +93,7 @@ def kill_within(project, process, seconds):
     return result.returncode != 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("seed", "mode", "rounds"),
     [

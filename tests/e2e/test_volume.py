@@ -7,6 +7,7 @@ from tarn_project import scan
 PEEK = "pg_logical_slot_peek_binary_changes"
 
 
+@pytest.mark.long
 def test_parallel_copy_meets_the_stream_with_no_gap_or_overlap(source, project):
     project.configure(mode="live", chunk_size="64kB", copy_workers=3)
     source.run(
@@ -32,6 +33,7 @@ def test_parallel_copy_meets_the_stream_with_no_gap_or_overlap(source, project):
     project.assert_equals_source("keyless")
 
 
+@pytest.mark.long
 def test_scattered_changes_find_their_rows_across_row_groups(source, project):
     source.run(
         "CREATE TABLE t (id int PRIMARY KEY, n int)",
@@ -48,6 +50,7 @@ def test_scattered_changes_find_their_rows_across_row_groups(source, project):
     assert scan(table, row_filter="_fivetran_deleted = true and id >= 0").num_rows == deleted
 
 
+@pytest.mark.long
 def test_transaction_over_the_memory_budget_commits_once(source, project):
     source.run("CREATE TABLE t (id int PRIMARY KEY, body text)")
     project.configure(commit_every="10ms")
@@ -59,6 +62,7 @@ def test_transaction_over_the_memory_budget_commits_once(source, project):
     assert len(project.iceberg_table("shop_public.t").snapshots()) == before + 1
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("mode", "identity"), [("live", "DEFAULT"), ("soft_delete", "DEFAULT"), ("live", "FULL")]
 )

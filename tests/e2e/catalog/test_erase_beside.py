@@ -33,6 +33,7 @@ def people(source, project):
     return LakeTable(project, "people")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "options",
     [
@@ -121,6 +122,7 @@ def test_table_can_be_erased_only_after_its_first_copy(source, project, relay):
     assert_erased(project)
 
 
+@pytest.mark.long
 def test_beside_a_resync(source, project, relay):
     add_crowd(source, project)
     project.sync()
@@ -134,6 +136,7 @@ def test_beside_a_resync(source, project, relay):
     assert_erased(project)
 
 
+@pytest.mark.long
 def test_history_that_a_resync_has_logged_is_kept(source, project, people, relay):
     project.configure(mode="history")
     add_crowd(source, project)

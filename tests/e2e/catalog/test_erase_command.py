@@ -53,6 +53,7 @@ def test_snapshots_stay_if_nothing_matches(project, people):
     assert people.metadata()["snapshots"] == before
 
 
+@pytest.mark.long
 def test_mistake_changes_nothing(source, project, people):
     before = files_under(project.lake)
     for arguments, word in [

@@ -70,6 +70,7 @@ def test_search_sees_into_every_kind_of_file(source, project, people):
     assert {".parquet", ".avro", ".json", ".index"} <= {Path(p).suffix for p in traces(project)}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("mode", "deletes"), FORMS)
 def test_no_file_keeps_the_row(mode, deletes, source, project, people):
     project.configure(mode=mode, deletes=deletes)
@@ -119,6 +120,7 @@ def test_partition_values_and_folder_names_go_too(options, source, project, peop
     assert_sync_carries_on(source, project)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("method", "key"),
     [
@@ -289,6 +291,7 @@ def test_other_tables_are_left_alone(source, project, people):
     other.assert_equals_source()
 
 
+@pytest.mark.long
 def test_on_s3_an_object_that_cannot_be_removed_leaves_the_erasure_unfinished(
     source, project, minio
 ):

@@ -86,6 +86,7 @@ def test_erasure_is_finished_or_never_began(kind, stride, project, people, resto
     assert finished > 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("command", ["erase", "sync", "serve", long("erase_again")])
 def test_command_finishes_a_killed_erasure(command, source, project, people, restore):
     steps = distinct_steps(project)

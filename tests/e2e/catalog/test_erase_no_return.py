@@ -30,6 +30,7 @@ def sync_and_erase(project):
     assert erase(project)["keys_remembered"] == 1
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("method", "mode"),
     [("wal", "history"), ("xmin", "live"), long("wal", "live"), long("wal", "soft_delete")],
@@ -104,6 +105,7 @@ COPIES = {
 QUICK = ["resync", "discard_history", "moved_key", "made_again_in_the_source"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("cause", [each if each in QUICK else long(each) for each in COPIES])
 def test_new_copy_leaves_it_out(cause, source, project, people):
     sync_and_erase(project)
@@ -115,6 +117,7 @@ def test_new_copy_leaves_it_out(cause, source, project, people):
     assert project.json("verify") == []
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("rotated", [False, True], ids=["renamed", "rotated"])
 def test_keys_follow_the_source_table_to_its_new_name(rotated, source, project, people):
     sync_and_erase(project)
@@ -191,6 +194,7 @@ UNRECOGNISABLE = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("how", ["retyped", "hashed", long("dropped")])
 def test_table_stops_when_its_key_could_not_be_recognised(how, source, project, people):
     source.run("CREATE TABLE other (id int PRIMARY KEY)")

@@ -22,6 +22,7 @@ def wait_for_the_table(engine):
     engine.server.wait_until(lambda: engine.client.head(path).status == 204, "a new copy")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("method", "purge"), [("wal", False), ("wal", True), ("xmin", True), long("xmin", False)]
 )

@@ -61,6 +61,7 @@ def assert_has_the_work_of_both(project, items, gone=(1, 3), written=(2, -1)):
     assert project.tables()[items.name]["rows"] == count
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("mode", "deletes"), FORMS)
 def test_credential_that_holds_commits_never_loses(
     mode, deletes, source, project, items, start_engine
@@ -77,6 +78,7 @@ def test_credential_that_holds_commits_never_loses(
     assert "error" not in engine.server.log.read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("mode", "deletes"),
     [("soft_delete", "position"), long("live", "rewrite"), long("history", "rewrite")],
@@ -164,6 +166,7 @@ def test_outside_compaction_moves_rows_that_have_changes_pending(
     assert_has_the_work_of_both(project, items, [], [])
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("deletes", ["position", "vectors"])
 def test_tags_branches_and_properties_outlast_commits_and_expiry(
     deletes, source, project, items, start_engine

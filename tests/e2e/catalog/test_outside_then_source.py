@@ -26,6 +26,7 @@ def on_request_only(project):
     project.configure(mode="live", commit_every="1h", every="1h")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("method", "mode"), SETTINGS)
 def test_source_has_the_last_word_on_rows_that_it_changes(
     method, mode, source, project, start_engine
@@ -64,6 +65,7 @@ def test_update_that_leaves_out_a_large_value(mode, source, project, start_engin
     assert any("items" in line for line in warnings)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("mode", "cause"),
     [

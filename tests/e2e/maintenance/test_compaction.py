@@ -19,6 +19,7 @@ def stored(file, *columns):
     return [tuple(row.values()) for row in rows]
 
 
+@pytest.mark.long
 def test_syncs_alone_merge_files_delete_files_and_manifests_at_eight(
     project, make_table, sync_each
 ):

@@ -48,6 +48,7 @@ def lineage(table):
     return found
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_follows_changes_in_every_mode_with_and_without_a_key(
     form, source, project, make_table, sync_each

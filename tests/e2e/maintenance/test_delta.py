@@ -23,6 +23,7 @@ def updates(first, last):
     return [f"UPDATE t SET n = {n} WHERE id % 5 = {n % 5}" for n in range(first, last + 1)]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("deletes", [None, "rewrite"])
 def test_log_follows_changes_and_compaction(deletes, project, make_table, sync_each):
     table = make_table("t", rows=50, delta=True, deletes=deletes, partition_by=["bucket(2, id)"])
@@ -97,6 +98,7 @@ def test_rename_and_drop_rewrite_nothing_but_widening_does(project, make_table, 
     table.assert_equals_source()
 
 
+@pytest.mark.long
 def test_checkpoint_equals_the_replayed_log_and_trimming_holds_back_expiry(
     project, make_table, sync_each
 ):

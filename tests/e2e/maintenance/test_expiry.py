@@ -24,6 +24,7 @@ def plant(path, hours_old):
     return path
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "deletes", ["position", "vectors", pytest.param("rewrite", marks=pytest.mark.long)]
 )
@@ -87,6 +88,7 @@ def test_older_snapshots_thin_to_one_an_hour_and_end_at_keep_history(
     table.assert_has_exactly_the_files_it_needs()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("ending", ["finishes", "is_killed"])
 def test_running_query_keeps_its_files_until_it_ends(ending, project, make_table, sync_each):
     project.configure_lake(keep_history="0s", keep_orphans="0s")
@@ -114,6 +116,7 @@ def test_running_query_keeps_its_files_until_it_ends(ending, project, make_table
     table.assert_has_exactly_the_files_it_needs()
 
 
+@pytest.mark.long
 def test_slow_writer_keeps_what_it_has_written_and_what_it_reads(
     source, project, make_table, sync_each
 ):
@@ -172,6 +175,7 @@ def test_next_metadata_file_stays_however_old_the_storage_says_it_is(project, ma
     assert uncommitted.exists()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("copy", ["first", "later"])
 def test_chunks_of_an_interrupted_copy_are_not_orphans(copy, source, project, make_table):
     project.configure(chunk_size="64kB", commit_every="20ms", copy_workers=1)

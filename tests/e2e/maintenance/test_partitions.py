@@ -117,6 +117,7 @@ def test_sql_reads_every_kind_of_partition(transformed):
     assert transformed.json("sql", query) == [{"n": 15}] * len(SPECS)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("deletes", ["position", "vectors", "rewrite"])
 def test_late_rows_find_their_partition_and_changed_rows_move(
     deletes, project, make_table, sync_each
@@ -232,6 +233,7 @@ def test_dropped_partition_column_stops_the_table_until_the_option_is_mended(
     table.assert_equals_source()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("count", [150, pytest.param(2000, marks=pytest.mark.long)])
 def test_many_partitions_get_one_file_each_with_few_open_at_once(
     count, source, project, make_table

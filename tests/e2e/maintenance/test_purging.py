@@ -23,6 +23,7 @@ def files_holding_secrets(project):
     return [path for path in files_under(project.folder) if "SECRET" in text(path)]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("options", "commits"),
     [

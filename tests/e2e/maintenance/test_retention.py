@@ -11,6 +11,7 @@ RETAIN = {"column": "at", "for": "90d"}
 OLD, YOUNG = "now() - interval '91 days'", "now() - interval '89 days'"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("method", ["wal", "xmin"])
 def test_old_rows_go_in_every_mode_and_are_not_missed(method, source, project, make_table):
     project.configure(method=method)

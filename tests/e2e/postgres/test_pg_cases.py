@@ -47,6 +47,7 @@ def run_script(source, script):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("case", "setting"), list(matrix()))
 def test_lake_equals_source_after_each_step(case, setting, request, make_source, make_project):
     server = request.getfixturevalue("oldest_postgres" if setting == "postgres13" else "postgres")

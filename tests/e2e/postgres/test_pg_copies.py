@@ -86,6 +86,7 @@ def test_resync_appears_in_one_step(source, project, relay):
     assert_lake_equals_source(project)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("mode", MODES)
 def test_killed_copy_resumes_and_takes_in_the_changes_between(mode, source, project, relay):
     project.configure(tables={"public.big": {"mode": mode}})
@@ -129,6 +130,7 @@ def test_killed_copy_of_a_table_with_no_key_doubles_nothing(source, project, rel
     sync_and_compare(project)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("change", SCHEMA_CHANGES)
 def test_schema_change_before_a_copy_resumes_is_followed(change, source, project, relay):
     source.run(KEYED, FILL)
@@ -137,6 +139,7 @@ def test_schema_change_before_a_copy_resumes_is_followed(change, source, project
     sync_and_compare(project)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("change", ["add_with_default", "retype", "rename_table", "replace"])
 def test_schema_change_that_waits_behind_a_parallel_copy_is_followed(
     change, source, project, relay
@@ -196,6 +199,7 @@ def test_connection_cut_in_mid_copy_is_retried(source, project, relay):
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_server_restart_in_mid_copy_is_retried(make_server, make_source, make_project, resources):
     source = make_source(make_server())
     project = make_project(source, "restarted")

@@ -125,6 +125,7 @@ def test_past_versions_survive_a_schema_change_that_needs_a_copy(source, project
     assert story(project) == [("first", False), ("second", False), ("SECOND", True)]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("old", "new"), list(itertools.permutations(MODES, 2)))
 def test_change_of_mode_applies_to_the_rows_already_there(old, new, source, project):
     project.configure(mode=old)

@@ -129,6 +129,7 @@ def test_new_policy_reaches_a_paused_table(source, project):
     assert len(email) == 64
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("mode", ["live", "history"])
 def test_waiting_sync_is_not_answered_under_an_older_project_file(mode, source, project, relay):
     source.run(PEOPLE, PERSON)

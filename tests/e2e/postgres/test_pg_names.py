@@ -26,6 +26,7 @@ def test_names_are_transliterated_and_lower_cased(source, project):
     assert project.json("verify") == []
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("method", ["wal", "xmin"])
 @pytest.mark.parametrize("name", ["Mixed Case", 'it\'s "quoted"; --\\', "注文", "a/../b%2F"])
 def test_source_naming_keeps_any_name(name, method, source, project):

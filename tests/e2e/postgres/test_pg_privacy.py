@@ -61,6 +61,7 @@ def assert_private(project):
     assert files_holding(project, "SECRET") == []
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("setting", [*MODES, "xmin", "full_identity"])
 def test_clear_text_reaches_no_file(setting, source, project):
     if setting == "full_identity":
@@ -75,6 +76,7 @@ def test_clear_text_reaches_no_file(setting, source, project):
     assert files_holding(project, SALT) == [".env"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("mode", MODES)
 def test_new_policy_purges_the_clear_text_already_there(mode, source, project):
     project.configure(mode=mode)

@@ -47,6 +47,7 @@ def write_beside_syncs(project, workload, random):
         project.finish(process)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("seed", SEEDS)
 def test_lake_equals_source_after_random_history(seed, request, make_source, make_project):
     random = Random(seed)

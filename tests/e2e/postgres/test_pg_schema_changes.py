@@ -30,6 +30,7 @@ def synced_table(source, project):
     project.sync()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("change", IN_PLACE)
 def test_unambiguous_change_needs_no_copy(change, source, project):
     source.run("INSERT INTO t VALUES (3, 3, 'c')", IN_PLACE[change], "INSERT INTO t VALUES (4, 4)")
@@ -99,6 +100,7 @@ def test_dropped_column_stays_in_old_snapshots_and_its_id_is_not_reused(source, 
     assert sorted(old["label"].to_pylist()) == ["a", "b"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("statement", "table"),
     [("RENAME TO renamed", "public.renamed"), ("SET SCHEMA other", "other.t")],
@@ -144,6 +146,7 @@ def test_table_renamed_to_the_name_of_a_dropped_one_is_followed(source, project)
     assert project.read_with_pyiceberg("shop_public.t") == [{"id": 7}, {"id": 8}]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("policy", "takes_table", "takes_column"),
     [("allow_all", True, True), ("allow_columns", False, True), ("block_all", False, False)],

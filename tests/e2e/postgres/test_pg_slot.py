@@ -42,6 +42,7 @@ def test_slot_and_publication_of_an_administrator_are_used_and_left_alone(
     assert (source.slots(), source.publications()) == ([source.name], ["given"])
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("publication", "expected"),
     [
@@ -64,6 +65,7 @@ def test_given_publication_is_streamed_only_if_it_sends_everything(
     assert sync_and_compare(project)["shop_public.t"]["state"] == expected
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("away", "back"),
     [
@@ -109,6 +111,7 @@ def test_role_that_may_not_publish_gets_sql_that_works(source, project, use_role
     assert sync_and_compare(project)["shop_public.t"]["state"] == "streaming"
 
 
+@pytest.mark.long
 def test_two_lakes_follow_one_database_apart(source, project, make_project):
     source.run(CREATE)
     other = make_project(source, "other")
@@ -151,6 +154,7 @@ def test_failed_table_does_not_hold_the_slot(source, project):
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_asynchronous_commit_is_in_the_next_sync(own_server):
     source, project = own_server
     source.server.restart({"wal_writer_delay": "1s", "synchronous_commit": "off"})
@@ -159,6 +163,7 @@ def test_asynchronous_commit_is_in_the_next_sync(own_server):
         sync_and_compare(project)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("damage", ["dropped", "recreated", "advanced", "publication_dropped"])
 def test_broken_slot_is_noticed_and_mended_by_a_merged_copy(damage, source, project):
     source.run(CREATE)
@@ -182,6 +187,7 @@ def test_broken_slot_is_noticed_and_mended_by_a_merged_copy(damage, source, proj
     assert sync_and_compare(project)["shop_public.t"]["copied"] == 0
 
 
+@pytest.mark.long
 def test_invalidated_slot_is_replaced(own_server):
     source, project = own_server
     source.server.restart({"max_slot_wal_keep_size": "1MB"})
@@ -192,6 +198,7 @@ def test_invalidated_slot_is_replaced(own_server):
     assert source.value(f"SELECT wal_status {SLOT}") != "lost"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("megabytes_since", [0, 4], ids=["behind", "written_past_the_checkpoint"])
 def test_database_restored_with_its_slot_is_copied_again(megabytes_since, own_server):
     source, project = own_server
@@ -218,6 +225,7 @@ def test_other_server_under_the_same_names_is_copied_again(
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_changes_that_come_again_after_a_server_crash_are_applied_once(own_server):
     source, project = own_server
     source.run("CREATE TABLE n (v int); ALTER TABLE n REPLICA IDENTITY FULL")
@@ -241,6 +249,7 @@ def test_transactions_that_commit_out_of_order_are_all_applied(source, project):
     assert sync_and_compare(project)["shop_public.t"]["changes"] == 1
 
 
+@pytest.mark.long
 def test_prepared_transaction_arrives_only_when_committed(own_server):
     source, project = own_server
     source.server.restart({"max_prepared_transactions": "2"})
@@ -251,6 +260,7 @@ def test_prepared_transaction_arrives_only_when_committed(own_server):
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_slot_in_use_by_another_program_is_reported_and_not_taken(source, project):
     source.run(CREATE)
     project.configure(retry_for="0s")
@@ -282,6 +292,7 @@ def test_disconnect_cleans_the_source_and_a_later_sync_merges(source, project):
     assert all_rows(project, "t", "id", "_fivetran_deleted") == [(1, True), (2, False), (3, False)]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("retry_for", ["3m", "0s"])
 def test_dropped_stream_is_retried_unless_retries_are_off(retry_for, source, project, relay):
     source.run(CREATE)

@@ -26,6 +26,7 @@ def fingerprint(public_key):
     return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
+@pytest.mark.long
 def test_copy_and_stream_pass_through_the_tunnel(source, project, sshd):
     use_tunnel(project, sshd)
     project.configure(chunk_size="1MB")
@@ -36,6 +37,7 @@ def test_copy_and_stream_pass_through_the_tunnel(source, project, sshd):
     assert "Accepted publickey" in sshd.log.read_text()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("pin", ["ecdsa", "rsa", "fingerprint"])
 def test_any_of_the_servers_host_keys_can_be_pinned(pin, project, sshd):
     pins = sshd.host_keys | {"fingerprint": fingerprint(sshd.host_keys["ed25519"])}
@@ -44,6 +46,7 @@ def test_any_of_the_servers_host_keys_can_be_pinned(pin, project, sshd):
     project.assert_equals_source("t")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", ["ed25519", "rsa"])
 def test_key_with_a_passphrase_needs_the_right_one(kind, project, sshd):
     sshd.authorize(make_key(project.folder / "locked", kind, "open sesame"))

@@ -42,6 +42,7 @@ def published(source):
     return sorted(name for (name,) in source.query("SELECT tablename FROM pg_publication_tables"))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", STREAMED)
 def test_table_with_an_identity_is_streamed(kind, source, project):
     source.run(STREAMED[kind])
@@ -50,6 +51,7 @@ def test_table_with_an_identity_is_streamed(kind, source, project):
     assert list(project.tables()) == ["shop_public.t"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", POLLED)
 def test_table_that_cannot_be_streamed_is_polled_with_a_notice(kind, source, project):
     create, mend = POLLED[kind]
@@ -119,6 +121,7 @@ def test_table_with_no_columns_does_not_stop_the_others(source, project):
     project.assert_equals_source("t")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("method", ["wal", "xmin"])
 def test_row_level_security_fails_the_table_until_the_role_bypasses_it(
     method, source, project, use_role

@@ -39,6 +39,7 @@ def verified_url(source, project):
     return f"{source.url}?sslmode=verify-full&sslrootcert={root}"
 
 
+@pytest.mark.long
 def test_copy_and_stream_work_with_a_verified_certificate(source, project, verified_url):
     project.configure(url=verified_url)
     project.sync()

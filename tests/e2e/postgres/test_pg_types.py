@@ -49,6 +49,7 @@ def assert_copy_and_stream_agree(source, project):
     assert sync_and_compare(project)["shop_public.v"]["copied"] == 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("server", ["postgres", "oldest_postgres"])
 @pytest.mark.parametrize("as_arrays", [False, True], ids=["scalars", "arrays"])
 def test_every_type_arrives_exactly(server, as_arrays, request, make_source, make_project):
@@ -63,6 +64,7 @@ def test_every_type_arrives_exactly(server, as_arrays, request, make_source, mak
     }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("as_arrays", [False, True], ids=["scalars", "arrays"])
 def test_every_type_identifies_a_row_with_no_key(as_arrays, source, project):
     create_table_of_every_type(source, as_arrays)
@@ -132,6 +134,7 @@ def test_unbounded_numeric_key_is_a_string(source, project):
     assert all_rows(project, "k", "id") == [("0.000000000001",), ("0.000000000002",)]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("encoding", "word"), [("LATIN1", "Ærø café"), ("WIN1251", "привет"), ("EUC_JP", "日本語")]
 )

@@ -41,6 +41,7 @@ def test_role_with_only_select_reads_changed_rows_and_finds_deletes(source, proj
     assert (state(project, "t"), source.slots(), source.publications()) == ("polled", [], [])
 
 
+@pytest.mark.long
 def test_transaction_in_flight_during_a_poll_is_not_missed(source, project):
     source.run(CREATE)
     project.sync()
@@ -62,6 +63,7 @@ def test_rows_that_vacuum_froze_before_the_poll_are_not_missed(source, project):
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_standby_is_followed_and_its_in_flight_transactions_are_not_missed(
     resources, source, project
 ):
@@ -88,6 +90,7 @@ def test_standby_is_followed_and_its_in_flight_transactions_are_not_missed(
     assert "standby" in project.run("sync", status=1).stderr
 
 
+@pytest.mark.long
 def test_changes_on_both_sides_of_a_wraparound_are_found(source, project):
     source.run(CREATE)
     jump_to_transaction(source.server, 2**31 - 1000)
@@ -102,6 +105,7 @@ def test_changes_on_both_sides_of_a_wraparound_are_found(source, project):
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_change_is_found_after_more_transactions_than_ids_can_compare(source, project):
     source.run(CREATE)
     project.sync()
@@ -122,6 +126,7 @@ def test_restored_database_is_noticed_although_its_rows_look_old(source, project
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_method_can_change_in_both_directions(source, project):
     source.server.restart({"wal_level": "logical"})
     source.run(CREATE)

@@ -34,6 +34,7 @@ def change_even_rows(cursor, done):
         step += 1
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("items")
 @pytest.mark.parametrize(
     ("mode", "deletes"),

@@ -83,6 +83,7 @@ def test_view_can_read_no_file_even_on_the_command_line(own_lake):
         assert "file" in error or "rows.csv" in error
 
 
+@pytest.mark.long
 def test_views_nest_up_to_a_limit(sql):
     def nest(levels):
         return ";".join(f"CREATE VIEW v{n} AS SELECT n + 1 AS n FROM v{n - 1}" for n in levels)

@@ -10,6 +10,7 @@ import pytest
 from inferred_tables import column
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "cloud",
     [

@@ -30,6 +30,7 @@ def assert_items_equal_source(project):
     assert project.json("verify") == []
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("deletes", ["position", "vectors"])
 def test_changes_and_compaction_reach_the_bucket(deletes, source, project, bucket):
     project.configure(deletes=deletes)
@@ -60,6 +61,7 @@ def test_file_too_large_for_one_request_is_stored_whole(source, project, bucket)
     assert project.json("verify") == []
 
 
+@pytest.mark.long
 def test_expired_files_and_orphans_go_and_their_neighbours_stay(source, project, bucket):
     project.sync()
     source.run("DELETE FROM items WHERE id = 1")

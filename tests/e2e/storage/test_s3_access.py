@@ -126,6 +126,7 @@ def test_debug_does_not_warn_of_local_state_beside_a_local_lake(project):
     assert {row["result"] for row in rows} == {"ok"}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("wrong", [None, "secret_access_key", "session_token"])
 def test_secrets_are_never_shown_or_kept(wrong, project, minio, configure_store):
     keys = minio.temporary_keys("s3:*") | ({wrong: "not-this-one"} if wrong else {})

@@ -72,6 +72,7 @@ def test_truncated_blocks_in_the_cache_are_fetched_again(project, cache):
     assert_query_reads(project, ["c7"])
 
 
+@pytest.mark.sampled
 @pytest.mark.usefixtures("items")
 @pytest.mark.parametrize("fault", ["busy", "dropped", "unheard"])
 def test_sync_outlasts_failed_writes(fault, source, project, proxy):

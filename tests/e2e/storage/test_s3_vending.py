@@ -61,6 +61,7 @@ def is_permitted(attempt):
     return True
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("role", "rights"), [("reader", {"read", "list"}), ("writer", EVERYTHING)])
 def test_credentials_reach_only_their_table(role, rights, project, server, bucket, allowed):
     admin = log_in(project, server, "admin")
