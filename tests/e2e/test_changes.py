@@ -86,6 +86,7 @@ class TestEachMode:
         early.execute("COMMIT")
         stream(project)
 
+    @pytest.mark.sampled
     def test_keys_can_move_and_swap(self, source, project):
         create_items(source)
         project.sync()
@@ -96,6 +97,7 @@ class TestEachMode:
         )
         stream(project, "UPDATE items SET id = id + 10", "UPDATE items SET id = id + 10")
 
+    @pytest.mark.sampled
     def test_parts_of_a_composite_key_do_not_run_together(self, source, project):
         source.run(
             "CREATE TABLE items (a text, n int, b text, PRIMARY KEY (b, a))",
@@ -148,6 +150,7 @@ class TestEachMode:
         )
         stream(project, "TRUNCATE items")
 
+    @pytest.mark.sampled
     def test_one_truncate_empties_every_table_that_it_names(self, source, project):
         create_items(source)
         source.run("CREATE TABLE parts (id int PRIMARY KEY REFERENCES items)")

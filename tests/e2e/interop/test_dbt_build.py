@@ -148,6 +148,7 @@ def test_sources_snapshots_versions_unit_tests_and_incremental_models(lake, ware
     assert warehouse.sql("SELECT count(*) AS n FROM main_log.ids") == [{"n": 5}]
 
 
+@pytest.mark.long
 def test_with_no_target_and_no_profile_everything_runs_on_the_lake(lake):
     built = build(lake, "--profiles-dir", ".", "--schema", "shop")
     assert set(built.values()) == {("lake", "success"), ("lake", "pass")}

@@ -32,6 +32,7 @@ def log_files(project, pattern):
     return sorted(path.name for path in Path(Version.of(project, "t").folder).glob(pattern))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("deletes", ["vectors", "rewrite"])
 def test_deleted_rows_are_gone_before_and_after_compaction(deletes, source, project, check):
     project.configure(deletes=deletes, tables={"public.t": {"partition_by": ["flag", "year(day)"]}})
@@ -45,6 +46,7 @@ def test_deleted_rows_are_gone_before_and_after_compaction(deletes, source, proj
     check()
 
 
+@pytest.mark.long
 def test_statistics_hide_no_row(source, project, spark):
     project.configure(mode="live", delta=True, tables={"public.t": {"partition_by": ["small"]}})
     edge_table.create(source, "t")
@@ -59,6 +61,7 @@ def test_statistics_hide_no_row(source, project, spark):
     assert_reads(SparkDelta(spark), version, lines)
 
 
+@pytest.mark.long
 def test_checkpoint_stands_in_for_a_trimmed_log(source, project, check):
     edge_table.create(source, "t")
     for step in range(12):

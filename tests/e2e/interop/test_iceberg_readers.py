@@ -110,6 +110,7 @@ def partitioned(new_project):
         return {table: Version.of(project, table) for table in PARTITIONED}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("table", PARTITIONED)
 def test_partitions_hide_no_row(iceberg_reader, partitioned, table):
     version, (_, columns) = partitioned[table], PARTITIONED[table]
@@ -144,6 +145,7 @@ def repartitioned(request, new_project):
         return before, Version.of(project, "t")
 
 
+@pytest.mark.sampled
 def test_files_of_earlier_specs_are_read(iceberg_reader, repartitioned):
     for version in repartitioned:
         assert_reads(iceberg_reader, version, filters(version, ["at"]))
@@ -181,6 +183,7 @@ def evolved(request, new_project):
         return versions | {"compacted": Version.of(project, "t")}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("stage", ["widened", "without_partition_column", "compacted"])
 def test_columns_are_followed_by_id(iceberg_reader, evolved, stage):
     wanted = [

@@ -48,6 +48,7 @@ def lost_commits(project):
     return [entry for entry in project.json("audit") if entry["status"] != "done"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("deletes", "mode", "delta"),
     [
@@ -76,6 +77,7 @@ def test_spark_deletes_updates_and_merges(deletes, mode, delta, project, start, 
         assert sorted((row["id"], row["amount"], row["note"]) for row in rows) == expected
 
 
+@pytest.mark.long
 def test_spark_statements_follow_each_other_with_no_pause(start, connect_spark):
     table = start()
     engine = connect_spark("writer", HOLDS)

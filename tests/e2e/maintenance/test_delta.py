@@ -140,6 +140,7 @@ def test_versions_that_a_crash_kept_from_the_log_come_at_the_next_sync(
     assert_delta_equals_iceberg(table)
 
 
+@pytest.mark.long
 def test_delta_can_be_turned_on_off_and_on_again(source, project, make_table, sync_each):
     columns = "id int PRIMARY KEY, n int, token uuid DEFAULT gen_random_uuid()"
     table = make_table("t", columns, rows=50)

@@ -131,6 +131,7 @@ def test_polls_of_a_table_with_no_key_do_not_bring_old_rows_back(source, project
     assert (table.ids(), table.operations()) == ([2], operations)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("deletes", ["position", "vectors", "rewrite"])
 def test_part_of_a_file_goes_in_each_form_and_leaves_no_orphan(
     deletes, source, project, make_table

@@ -217,6 +217,7 @@ def test_server_restart_in_mid_copy_is_retried(make_server, make_source, make_pr
     assert_lake_equals_source(project)
 
 
+@pytest.mark.long
 def test_slow_copy_outlasts_the_servers_timeouts(source, project, relay):
     for setting in (
         "wal_sender_timeout",

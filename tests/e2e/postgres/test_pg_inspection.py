@@ -103,6 +103,7 @@ def test_debug_needs_logical_wal_only_for_streaming(project, make_server):
     assert findings(project, "failed", status=0) == ""
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("mode", MODES)
 def test_verify_names_each_key_that_differs(mode, source, project):
     project.configure(mode=mode)

@@ -141,6 +141,7 @@ def test_generated_salt_is_kept_joins_across_tables_and_differs_between_lakes(
     assert not set(all_rows(other, "people", "email")) & set(hashes)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("method", ["wal", "xmin"])
 def test_hashed_key_still_identifies_its_row(method, source, project):
     project.configure(method=method, tables={"public.people": {"hash": ["id"]}})
@@ -213,6 +214,7 @@ def test_rows_with_no_key_that_differ_only_in_a_blocked_column_are_counted(sourc
     assert files_holding(project, "SECRET") == []
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("policy", "word"),
     [({"block": ["id"]}, "key"), ({"hash": ["emial"]}, "emial"), ({"block": ["snn"]}, "snn")],
@@ -226,6 +228,7 @@ def test_policy_that_cannot_be_applied_fails_only_its_table(policy, word, source
     assert files_holding(project, "SECRET") == []
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "rename",
     [

@@ -88,6 +88,7 @@ def test_retype_that_cannot_be_promoted_gets_a_new_field_id_and_keeps_deleted_va
     ]
 
 
+@pytest.mark.long
 def test_dropped_column_stays_in_old_snapshots_and_its_id_is_not_reused(source, project):
     before = field_ids(project, "t")
     snapshot = project.iceberg_table("shop_public.t").current_snapshot().snapshot_id

@@ -86,6 +86,7 @@ def test_changes_made_while_unpublished_for_a_moment_are_not_lost(away, back, so
     sync_and_compare(project)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("away", "back"),
     [

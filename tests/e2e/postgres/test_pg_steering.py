@@ -67,6 +67,7 @@ def test_paused_connection_is_skipped_and_loses_no_version(source, project):
     assert all_rows(project, "a", "v") == [(0,), (0,), (0,), (1,), (2,)]
 
 
+@pytest.mark.long
 def test_paused_table_stands_still_alone_and_is_merged_at_resume(source, project):
     project.sync()
     project.run("pause", "shop", "--table", "public.a")

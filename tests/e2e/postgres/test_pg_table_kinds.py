@@ -90,6 +90,7 @@ def test_poll_leaves_equal_rows_untouched(source, project):
     assert project.tables()["shop_public.t"]["metadata_location"] == before
 
 
+@pytest.mark.long
 def test_unlogged_table_emptied_by_a_crash_is_emptied_in_the_lake(
     make_server, make_source, make_project
 ):

@@ -84,6 +84,7 @@ def test_sync_outlasts_failed_writes(fault, source, project, proxy):
     project.assert_equals_source("items")
 
 
+@pytest.mark.sampled
 @pytest.mark.usefixtures("items")
 @pytest.mark.parametrize("fault", ["busy", "dropped", "cut"])
 def test_query_outlasts_failed_reads(fault, project, proxy, cache):
