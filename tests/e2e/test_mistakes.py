@@ -79,6 +79,7 @@ def test_malformed_url_is_refused_without_being_shown(source, project, url):
     assert "url" in refused_sync(project, status=2).lower()
 
 
+@pytest.mark.long
 def test_wrong_wal_level_gets_a_mend_that_works(make_server, make_source, make_project):
     server = make_server({"wal_level": "replica"})
     source = make_source(server)

@@ -79,6 +79,7 @@ def test_tries_a_failed_table_again(source, project):
     wait_for_rows(server, project, 1)
 
 
+@pytest.mark.long
 def test_maintains_tables_in_the_background(source, project, server):
     table = LakeTable(project, "t")
     project.configure_lake(keep_history="0s")
@@ -107,6 +108,7 @@ def test_applies_a_new_retain_to_a_table_at_rest(project, server):
     wait_for_rows(server, project, 0)
 
 
+@pytest.mark.long
 def test_outlives_a_source_that_is_away_for_longer_than_retry_for(
     make_server, make_source, make_project
 ):
@@ -124,6 +126,7 @@ def test_outlives_a_source_that_is_away_for_longer_than_retry_for(
     wait_for_rows(server, project, 2)
 
 
+@pytest.mark.long
 def test_follows_the_project_file_and_keeps_the_last_good_one(source, project, server):
     project.configure(mode="sideways")
     server.wait_until(lambda: "sideways" in server.log.read_text(), "the mistake to be logged")
@@ -153,6 +156,7 @@ def test_second_server_cannot_share_the_port(project, server):
     assert server.is_healthy()
 
 
+@pytest.mark.long
 def test_sync_has_it_commit_at_once_and_other_commands_work_beside_it(source, project):
     project.configure(commit_every="1h", every="1h")
     create(source)

@@ -182,6 +182,7 @@ def test_key_of_unbounded_numeric_is_never_rounded(source, project):
     project.assert_equals_source("t")
 
 
+@pytest.mark.long
 def test_keys_of_each_common_type_find_their_rows(source, project):
     project.configure(mode="live")
     keys = ["bigint", "numeric(38,0)", "date", "timestamptz", "uuid", "bytea", "text", "boolean"]

@@ -60,6 +60,7 @@ def test_beside_a_server_that_keeps_changing_the_row(options, source, project, p
     assert MARK not in server.log.read_text()
 
 
+@pytest.mark.long
 def test_changes_that_the_server_has_not_yet_committed(source, project):
     project.configure(commit_every="1h")
     server = project.serve()
@@ -109,6 +110,7 @@ def wait_until_committed(source):
     wait_until(lambda: source.value(confirmed, [now]), "a commit")
 
 
+@pytest.mark.long
 def test_table_can_be_erased_only_after_its_first_copy(source, project, relay):
     add_crowd(source, project)
     copying = start_copy(project, relay, "sync")
@@ -155,6 +157,7 @@ def test_history_that_a_resync_has_logged_is_kept(source, project, people, relay
     assert notes == ["first", "first  third", "first second"]
 
 
+@pytest.mark.long
 def test_row_that_gets_a_new_key_during_a_resync_stays_out(source, project, relay):
     add_crowd(source, project)
     project.sync()
@@ -193,6 +196,7 @@ def test_query_that_is_running_does_not_keep_the_files(project):
     assert_erased(project)
 
 
+@pytest.mark.long
 def test_uncommitted_files_of_an_engine_go_and_its_commit_fails(project, people, start_engine):
     engine = start_engine()
     table, entry = engine.load("people"), engine.entry("people")
@@ -216,6 +220,7 @@ def test_hold_of_an_engine_does_not_stop_it(project, start_engine):
     assert_erased(project)
 
 
+@pytest.mark.long
 def test_maintenance_that_waits_for_a_hold_does_not_stop_it(source, project, start_engine):
     engine = start_engine("--holds-commits")
     change_notes(source, "second")

@@ -154,6 +154,7 @@ def test_identical_rows_of_a_polled_table_with_no_key_all_go(mode, source, proje
     assert_erased(project)
 
 
+@pytest.mark.long
 def test_hashed_key_goes_and_is_not_what_is_remembered(source, project, people):
     project.configure(hash_salt="salt")
     people.configure(hash=["email"])
@@ -215,6 +216,7 @@ def test_row_from_before_its_column_was_retyped_goes(source, project):
     assert_erased(project)
 
 
+@pytest.mark.long
 def test_row_whose_present_values_do_not_match_stays(source, project, people):
     project.configure(mode="live")
     create_people(source)
@@ -226,6 +228,7 @@ def test_row_whose_present_values_do_not_match_stays(source, project, people):
     assert_sync_carries_on(source, project)
 
 
+@pytest.mark.long
 def test_one_matching_version_takes_the_whole_history(source, project, people):
     project.configure(mode="history")
     create_people(source)

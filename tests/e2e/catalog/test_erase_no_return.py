@@ -214,6 +214,7 @@ def test_table_stops_when_its_key_could_not_be_recognised(how, source, project, 
     assert traces(project) == []
 
 
+@pytest.mark.long
 def test_erasures_add_up_and_forgetting_frees_their_keys(source, project, people):
     project.configure(mode="live")
     sync_and_erase(project)

@@ -108,6 +108,7 @@ def test_excluded_table_stays_dropped(source, project, start_engine):
     assert list(project.tables()) == ["shop_public.other"]
 
 
+@pytest.mark.long
 def test_table_dropped_during_a_resync_comes_back_whole(
     source, project, items, relay, start_engine
 ):

@@ -96,6 +96,7 @@ def test_loser_wins_at_its_second_try(mode, deletes, source, project, items, sta
     assert_has_the_work_of_both(project, items)
 
 
+@pytest.mark.long
 def test_statements_back_to_back_do_not_starve_the_connection(source, project, items, start_engine):
     engine = start_engine("--holds-commits")
     written = []
@@ -141,6 +142,7 @@ def test_hold_ends_by_itself_however_often_the_table_is_loaded(flags, source, it
     assert engine.server.wait_until(lambda: len(scan(engine.load(), row_filter="id = 101")))
 
 
+@pytest.mark.long
 def test_outside_position_deletes_are_honoured_and_compacted(source, project, items, start_engine):
     engine = start_engine()
     [path], entry = items.data_paths(), engine.entry()
@@ -154,6 +156,7 @@ def test_outside_position_deletes_are_honoured_and_compacted(source, project, it
     assert_has_the_work_of_both(project, items, [1], [])
 
 
+@pytest.mark.long
 def test_outside_compaction_moves_rows_that_have_changes_pending(
     source, project, items, start_engine
 ):
@@ -209,6 +212,7 @@ def test_sync_carries_on_after_an_outside_expiry(source, project, items, start_e
     assert first not in [each["snapshot-id"] for each in items.metadata()["snapshots"]]
 
 
+@pytest.mark.long
 def test_outside_commit_during_a_resync(source, project, items, relay, start_engine):
     project.configure(chunk_size="64kB", copy_workers=1)
     source.run("INSERT INTO items SELECT i, repeat('v', 80) FROM generate_series(100, 4000) i")

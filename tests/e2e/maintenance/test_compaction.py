@@ -138,6 +138,7 @@ def test_files_of_several_schemas_merge_with_their_large_and_rescued_values(
     table.assert_equals_source()
 
 
+@pytest.mark.long
 def test_sort_by_orders_each_compacted_file(source, project, make_table, sync_each):
     table = make_table("t", 'id int PRIMARY KEY, "Status" text, n int', mode="live")
     rows = """

@@ -89,6 +89,7 @@ def test_rewrite_touches_only_the_files_that_lose_a_row(project, make_table, syn
     assert sorted(file["record_count"] for file in table.data_files()) == [1, 10]
 
 
+@pytest.mark.long
 def test_change_of_form_converts_the_table_in_one_commit(source, project, make_table, sync_each):
     project.configure(mode="live")
     pairs = [(old, new) for old in FORMS for new in FORMS if old != new]

@@ -79,6 +79,7 @@ def test_types_and_statistics_are_deltas_own(source, project, make_table):
     assert project.json("verify") == []
 
 
+@pytest.mark.long
 def test_rename_and_drop_rewrite_nothing_but_widening_does(project, make_table, sync_each):
     table = make_table("t", "id int PRIMARY KEY, old int DEFAULT 1, gone int", 5, delta=True)
     project.sync()

@@ -42,6 +42,7 @@ def test_syncs_alone_leave_no_file_but_those_of_the_last_snapshot(
     table.assert_equals_source()
 
 
+@pytest.mark.long
 def test_recent_snapshots_stay_readable_until_they_expire(project, make_table, sync_each):
     project.configure_lake(keep_orphans="0s")
     table = make_table("t", rows=100)
@@ -64,6 +65,7 @@ def test_recent_snapshots_stay_readable_until_they_expire(project, make_table, s
     table.assert_has_exactly_the_files_it_needs()
 
 
+@pytest.mark.long
 def test_older_snapshots_thin_to_one_an_hour_and_end_at_keep_history(
     project, make_table, sync_each
 ):

@@ -136,6 +136,7 @@ def test_late_rows_find_their_partition_and_changed_rows_move(
     table.assert_equals_source()
 
 
+@pytest.mark.long
 def test_extreme_values_have_partitions_too(source, project, make_table, sync_each):
     specs = [["ratio"], ["month(at)", "day"], ["hour(at)", "year(day)"], ["truncate(10, n)"]]
     columns = "id int PRIMARY KEY, ratio float8, at timestamptz, day date, n int"
@@ -192,6 +193,7 @@ def test_new_spec_takes_new_rows_at_once_and_old_ones_at_maintain(
     table.assert_equals_source()
 
 
+@pytest.mark.long
 def test_partition_column_can_be_widened_and_renamed(source, project, make_table, sync_each):
     table = make_table("t", "id int PRIMARY KEY, n int, price numeric(5, 2)", mode="live")
     table.configure(partition_by=["n", "truncate(100, price)"])

@@ -62,6 +62,7 @@ def kill_halfway(source, project, relay):
     relay.cut()
 
 
+@pytest.mark.long
 def test_copy_appears_in_one_step_and_holds_up_no_other_table(source, project, relay):
     source.run(KEYED, FILL)
     process = start_and_hold_halfway(source, project, relay)
@@ -74,6 +75,7 @@ def test_copy_appears_in_one_step_and_holds_up_no_other_table(source, project, r
     assert sync_and_compare(project)["shop_public.big"]["copied"] == 0
 
 
+@pytest.mark.long
 def test_resync_appears_in_one_step(source, project, relay):
     source.run(KEYED, FILL)
     project.sync()
@@ -98,6 +100,7 @@ def test_killed_copy_resumes_and_takes_in_the_changes_between(mode, source, proj
     assert 0 < sync_and_compare(project)["shop_public.big"]["copied"] < ROWS * 0.8
 
 
+@pytest.mark.long
 def test_resumed_copy_finds_rows_that_moved_into_finished_chunks(source, project, relay):
     source.run(KEYED, "ALTER TABLE big ADD doc text, ALTER doc SET STORAGE EXTERNAL", FILL)
     source.run("UPDATE big SET doc = repeat('x', 9000) WHERE id > 5800")
@@ -156,6 +159,7 @@ def test_schema_change_that_waits_behind_a_parallel_copy_is_followed(
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_rewrite_just_before_the_copy_locks_does_not_empty_it(source, project, relay):
     source.run(KEYED, FILL)
     relay.hold("LOCK TABLE.*big")
@@ -167,6 +171,7 @@ def test_rewrite_just_before_the_copy_locks_does_not_empty_it(source, project, r
     assert_lake_equals_source(project)
 
 
+@pytest.mark.long
 def test_write_from_before_the_table_was_published_is_not_lost(source, project):
     source.run(KEYED, "INSERT INTO big VALUES (1, 'a', 0)")
     slow = source.connect().cursor()
@@ -179,6 +184,7 @@ def test_write_from_before_the_table_was_published_is_not_lost(source, project):
     assert all_rows(project, "big", "id") == [(1,), (2,), (3,)]
 
 
+@pytest.mark.long
 def test_chunks_cover_partitions_of_every_size(source, project):
     project.configure(copy_workers=3, chunk_size="16kB")
     source.run(
@@ -190,6 +196,7 @@ def test_chunks_cover_partitions_of_every_size(source, project):
     assert sync_and_compare(project)["shop_public.big"]["copied"] == ROWS
 
 
+@pytest.mark.long
 def test_connection_cut_in_mid_copy_is_retried(source, project, relay):
     source.run(KEYED, FILL)
     process = start_and_hold_halfway(source, project, relay)

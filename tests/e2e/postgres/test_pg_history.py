@@ -107,6 +107,7 @@ def test_identical_rows_with_no_key_end_one_at_a_time(source, project):
     ]
 
 
+@pytest.mark.long
 def test_poll_adds_a_version_only_for_a_row_that_differs(source, project):
     project.configure(method="xmin")
     project.sync()
@@ -116,6 +117,7 @@ def test_poll_adds_a_version_only_for_a_row_that_differs(source, project):
     assert story(project) == [("first", False), ("second", False)]
 
 
+@pytest.mark.long
 def test_past_versions_survive_a_schema_change_that_needs_a_copy(source, project):
     project.sync()
     source.run("UPDATE t SET v = 'second'")

@@ -96,6 +96,7 @@ def test_debug_reports_a_wrong_password_without_showing_it(source, project):
     assert "not-this-one" not in result.stdout + result.stderr
 
 
+@pytest.mark.long
 def test_debug_needs_logical_wal_only_for_streaming(project, make_server):
     project.configure(url=make_server({"wal_level": "replica"}).url())
     assert "wal_level" in findings(project, "failed", status=1)

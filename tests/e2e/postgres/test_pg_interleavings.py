@@ -12,6 +12,7 @@ PEOPLE = "CREATE TABLE people (id int PRIMARY KEY, email text)"
 PERSON = "INSERT INTO people VALUES (1, 'clear')"
 
 
+@pytest.mark.long
 def test_rewind_for_another_table_spares_the_files_of_a_running_copy(source, project, relay):
     project.configure(chunk_size="64kB", commit_every="1h", copy_workers=1)
     source.run(
@@ -149,6 +150,7 @@ def test_waiting_sync_is_not_answered_under_an_older_project_file(mode, source, 
     assert_lake_equals_source(project)
 
 
+@pytest.mark.long
 def test_polled_table_comes_round_again_while_a_long_copy_runs(source, project, relay):
     project.configure(every="200ms", commit_every="50ms")
     source.run(PEOPLE, "CREATE TABLE bare (a int)")

@@ -9,6 +9,7 @@ def user_columns(project, lake_table):
     return [name for name in names if not name.startswith("_fivetran_")]
 
 
+@pytest.mark.long
 def test_names_are_transliterated_and_lower_cased(source, project):
     table = '"Sales Data"."Café Orders"'
     source.run(

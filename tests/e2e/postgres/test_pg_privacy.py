@@ -93,6 +93,7 @@ def test_new_policy_purges_the_clear_text_already_there(mode, source, project):
         ]
 
 
+@pytest.mark.long
 def test_new_policy_purges_the_files_of_an_interrupted_copy(source, project, relay):
     source.run("INSERT INTO people SELECT x, 'SECRET', 'SECRET', 0 FROM generate_series(9, 9000) x")
     project.configure(chunk_size="64kB", commit_every="20ms", copy_workers=1)
@@ -125,6 +126,7 @@ def test_new_salt_hashes_the_rows_again(project):
     assert all_rows(project, "people", "email") == sorted([(digest(f"SECRET-{x}"),) for x in "ab"])
 
 
+@pytest.mark.long
 def test_generated_salt_is_kept_joins_across_tables_and_differs_between_lakes(
     source, project, make_project
 ):

@@ -39,6 +39,7 @@ def test_unambiguous_change_needs_no_copy(change, source, project):
     assert sync_and_compare(project)["shop_public.t"]["copied"] == 0
 
 
+@pytest.mark.long
 def test_new_partition_needs_no_copy(source, project):
     source.run("CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id)")
     source.run("CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1)")
@@ -63,6 +64,7 @@ def test_new_copy_keeps_field_ids(source, project):
     assert field_ids(project, "t") == before
 
 
+@pytest.mark.long
 def test_promoted_column_keeps_its_field_id_and_its_rows_untouched(source, project):
     before = field_ids(project, "t"), all_rows(project, "t", "id", "_fivetran_synced")
     source.run("ALTER TABLE t ALTER id TYPE bigint, ALTER n TYPE bigint")
@@ -117,6 +119,7 @@ def test_renamed_table_takes_its_lake_table_along(statement, table, source, proj
     project.assert_equals_source(table)
 
 
+@pytest.mark.long
 def test_table_swapped_in_is_merged_into_the_lake_table_of_its_name(source, project):
     [untouched, _] = all_rows(project, "t", "id", "_fivetran_synced")
     source.run(

@@ -26,6 +26,7 @@ def write_wal_elsewhere(source, megabytes):
     source.server.run(f"SELECT pg_logical_emit_message(true, '', repeat('x', {megabytes} << 20))")
 
 
+@pytest.mark.long
 def test_slot_and_publication_of_an_administrator_are_used_and_left_alone(
     source, project, use_role
 ):
@@ -125,6 +126,7 @@ def test_two_lakes_follow_one_database_apart(source, project, make_project):
     assert sync_and_compare(project)["shop_public.t"]["copied"] == 0
 
 
+@pytest.mark.long
 def test_idle_slot_advances_without_a_snapshot_and_status_shows_what_it_retains(own_server):
     source, project = own_server
     before = project.tables()
@@ -142,6 +144,7 @@ def test_idle_slot_advances_without_a_snapshot_and_status_shows_what_it_retains(
     assert project.status()["shop"]["retained_wal_bytes"] < 4 << 20
 
 
+@pytest.mark.long
 def test_failed_table_does_not_hold_the_slot(source, project):
     source.run(CREATE)
     project.sync()
@@ -213,6 +216,7 @@ def test_database_restored_with_its_slot_is_copied_again(megabytes_since, own_se
     sync_and_compare(project)
 
 
+@pytest.mark.long
 def test_other_server_under_the_same_names_is_copied_again(
     source, project, make_server, make_source
 ):
@@ -239,6 +243,7 @@ def test_changes_that_come_again_after_a_server_crash_are_applied_once(own_serve
     assert sync_and_compare(project)["shop_public.n"]["copied"] == 0
 
 
+@pytest.mark.long
 def test_transactions_that_commit_out_of_order_are_all_applied(source, project):
     source.run(CREATE)
     project.sync()
@@ -280,6 +285,7 @@ def test_slot_in_use_by_another_program_is_reported_and_not_taken(source, projec
             reader.kill()
 
 
+@pytest.mark.long
 def test_disconnect_cleans_the_source_and_a_later_sync_merges(source, project):
     source.run(CREATE)
     project.sync()

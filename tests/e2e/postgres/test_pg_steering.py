@@ -27,6 +27,7 @@ def test_resync_of_an_equal_table_changes_no_row(mode, source, project):
     assert project.read_all_rows("shop_public.a") == before
 
 
+@pytest.mark.long
 def test_resync_of_a_table_with_no_key_keeps_each_rows_id(source, project):
     source.run("ALTER TABLE a DROP CONSTRAINT a_pkey, REPLICA IDENTITY FULL")
     source.run("INSERT INTO a SELECT * FROM a")
@@ -54,6 +55,7 @@ def test_resync_without_waiting_is_done_once_by_the_next_sync_for_that_table_alo
     assert [row["copied"] for row in project.sync().values()] == [0, 0]
 
 
+@pytest.mark.long
 def test_paused_connection_is_skipped_and_loses_no_version(source, project):
     project.configure(mode="history")
     project.sync()

@@ -71,6 +71,7 @@ def test_stored_generated_column_is_polled_on_an_old_server(
     assert report["state"] == "polled"
 
 
+@pytest.mark.long
 def test_table_is_unpublished_when_it_loses_its_identity_and_streams_once_mended(source, project):
     source.run(KEYED)
     write_twice(source, project)
@@ -176,6 +177,7 @@ def test_include_and_exclude_choose_tables_by_pattern(source, project):
     assert published(source) == ["kept", "orders"]
 
 
+@pytest.mark.long
 def test_excluded_table_keeps_its_rows_and_catches_up_once_included_again(source, project):
     source.run(KEYED, "INSERT INTO t VALUES (1, 1), (2, 2)")
     project.sync()

@@ -72,6 +72,7 @@ def test_every_type_identifies_a_row_with_no_key(as_arrays, source, project):
     assert_copy_and_stream_agree(source, project)
 
 
+@pytest.mark.long
 def test_print_settings_of_the_database_change_no_value(source, project):
     create_table_of_every_type(source)
     for name, value in UNUSUAL_PRINTING.items():
@@ -79,6 +80,7 @@ def test_print_settings_of_the_database_change_no_value(source, project):
     assert_copy_and_stream_agree(source, project)
 
 
+@pytest.mark.long
 def test_new_and_extension_types_arrive_exactly(source, project):
     source.run(
         "CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE DOMAIN scores AS int[]",
@@ -154,6 +156,7 @@ def test_text_of_another_encoding_arrives_as_unicode(encoding, word, make_source
     assert all_rows(project, "v", word)[0] == (word,)
 
 
+@pytest.mark.long
 def test_bytes_that_are_not_utf8_are_rescued(make_source, make_project):
     source = make_source(options="ENCODING 'SQL_ASCII' TEMPLATE template0")
     project = make_project(source)
@@ -168,6 +171,7 @@ def test_bytes_that_are_not_utf8_are_rescued(make_source, make_project):
     ]
 
 
+@pytest.mark.long
 def test_keys_that_are_not_utf8_stay_apart(make_source, make_project):
     source = make_source(options="ENCODING 'SQL_ASCII' TEMPLATE template0")
     project = make_project(source)

@@ -10,6 +10,7 @@ ROWS = 600_000
 TIMED_OUT = "timeout|timed out"
 
 
+@pytest.mark.long
 def test_query_larger_than_the_memory_limit_spills_and_cleans_up(own_lake):
     own_lake.configure_sql(memory_limit="64MB", threads=1)
     # About 130 MB to sort.

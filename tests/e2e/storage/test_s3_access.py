@@ -98,6 +98,7 @@ def test_role_that_cannot_be_assumed_is_named(project, configure_store):
     assert ROLE in project.run("sync", status=1).stderr
 
 
+@pytest.mark.long
 def test_the_four_documented_permissions_are_enough(source, project, minio, configure_store):
     configure_store(**minio.temporary_keys(*PERMISSIONS.values()))
     project.configure_lake(keep_recent="1ms", keep_history="1ms")

@@ -95,6 +95,7 @@ def test_query_outlasts_failed_reads(fault, project, proxy, cache):
     assert len(proxy.failed) == 2
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("items")
 def test_sync_starts_again_after_the_library_has_given_up(source, project, proxy):
     project.configure(retry_for="5m")

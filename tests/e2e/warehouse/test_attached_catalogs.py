@@ -125,6 +125,7 @@ def test_debug_tries_each_log_in(lake, oauth):
         assert f"`{mend}`" in rows[f"catalog {name}"]["detail"]
 
 
+@pytest.mark.long
 def test_files_on_s3_are_read_with_vended_credentials(resources, tmp_path, lake, monkeypatch):
     for name in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]:
         monkeypatch.delenv(name, raising=False)
