@@ -34,7 +34,7 @@ metadata:
   name: tarn
 spec:
   serviceName: tarn
-  replicas: 1  # A second would have a state database of its own, and refuse the lake.
+  replicas: 1  # More need `lake.state` on PostgreSQL.
   selector:
     matchLabels: {app: tarn}
   template:

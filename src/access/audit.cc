@@ -20,11 +20,12 @@ std::string Plain(const std::string& text) {
 }  // namespace
 
 void Record(catalog::Catalog& catalog, const AuditEntry& entry) {
-  sqlite::Database& database = catalog.database();
+  db::Database& database = catalog.database();
   int64_t now = NowMicros();
   int64_t id = database
                    .Run(
-                       "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, substr(?, 1, 1000), ?, "
+                       "INSERT INTO audit (at, who, address, action, target, status, detail) "
+                       "VALUES (?, ?, ?, ?, substr(?, 1, 1000), ?, "
                        "substr(?, 1, 500)) RETURNING id",
                        {now, entry.who, entry.address, entry.action, Plain(entry.target),
                         Json(entry.verdict).get<std::string>(), Plain(entry.detail)})
@@ -40,8 +41,9 @@ void Record(catalog::Catalog& catalog, const AuditEntry& entry) {
 
 std::vector<AuditEntry> ReadAudit(catalog::Catalog& catalog, int64_t limit) {
   std::vector<AuditEntry> entries;
-  for (const sqlite::Row& row : catalog.database().Run(
-           "SELECT * FROM (SELECT * FROM audit ORDER BY id DESC LIMIT ?) ORDER BY id", {limit})) {
+  for (const db::Row& row : catalog.database().Run(
+           "SELECT * FROM (SELECT * FROM audit ORDER BY id DESC LIMIT ?) AS latest ORDER BY id",
+           {limit})) {
     entries.push_back({.at = row.Integer(1),
                        .who = row.Text(2),
                        .address = row.Text(3),

@@ -68,7 +68,7 @@ std::optional<Principal> Credentials::CheckToken(const Secret& token) {
 }
 
 std::string Credentials::ScramVerifier(const std::string& id) {
-  std::vector<sqlite::Row> rows = database_.Run(
+  std::vector<db::Row> rows = database_.Run(
       "SELECT scram_verifier FROM principals WHERE id = ? AND (expires_at = 0 OR expires_at > ?)",
       {id, NowMicros()});
   return rows.empty() ? "" : rows.front().Text(0);
@@ -76,7 +76,7 @@ std::string Credentials::ScramVerifier(const std::string& id) {
 
 void Credentials::EndToken(const Secret& token) {
   database_.Run(
-      "DELETE FROM tokens WHERE hash = ? AND NOT (SELECT is_token AND expires_at <= "
+      "DELETE FROM tokens WHERE hash = ? AND NOT (SELECT is_token = 1 AND expires_at <= "
       "tokens.expires_at + 1000 FROM principals WHERE id = principal)",
       {Hash(token)});
 }
@@ -97,9 +97,9 @@ Credentials::Token Credentials::IssueToken(const Principal& principal, Duration 
 }
 
 std::vector<Principal> Credentials::Select(std::string_view clauses,
-                                           const std::vector<sqlite::Value>& parameters) {
+                                           const std::vector<db::Value>& parameters) {
   std::vector<Principal> principals;
-  for (const sqlite::Row& row :
+  for (const db::Row& row :
        database_.Run(std::format("SELECT id, name, role, namespaces, holds_commits, is_token, "
                                  "created_at, p.expires_at FROM principals p {}",
                                  clauses),

@@ -43,10 +43,9 @@ class Credentials {
   Token IssueToken(const Principal& principal, Duration lifetime);
 
  private:
-  std::vector<Principal> Select(std::string_view clauses,
-                                const std::vector<sqlite::Value>& parameters);
+  std::vector<Principal> Select(std::string_view clauses, const std::vector<db::Value>& parameters);
 
-  sqlite::Database& database_;
+  db::Database& database_;
 };
 
 }  // namespace tarn::access

@@ -4,7 +4,9 @@
 #include <format>
 
 #include "catalog/erasures.h"
+#include "catalog/machine_locks.h"
 #include "catalog/namespaces.h"
+#include "catalog/shared_state.h"
 #include "core/error.h"
 #include "core/json_members.h"
 #include "core/text.h"
@@ -19,6 +21,8 @@ std::optional<TableEntry> First(std::vector<TableEntry> entries) {
 }  // namespace
 
 TARN_DEFINE_JSON(TableName, name_space, name)
+
+std::string LeaseName(const std::string& pipeline) { return pipeline + ".lease"; }
 
 std::string Dotted(std::string name_space) {
   std::ranges::replace(name_space, kLevelSeparator, '.');
@@ -43,13 +47,29 @@ Checkpoint Difference(const Checkpoint& from, const Checkpoint& to) {
   return entries;
 }
 
-Catalog::Catalog(std::filesystem::path path, Access access)
-    : path_(std::move(path)),
-      database_(OpenStateDatabase(path_, access)),
-      locks_(path_.string() + ".locks/tables") {}
+bool StateExists(const StateAddress& address) {
+  if (!address.is_shared()) return std::filesystem::exists(address.path);
+  return OpenSharedState(std::make_shared<Tenant>(address), Access::kRead) != nullptr;
+}
+
+Catalog::Catalog(StateAddress address, Access access)
+    : address_(std::move(address)),
+      machine_locks_(std::make_shared<MachineLocks>(address_.path.string() + ".locks")),
+      locks_(machine_locks_) {
+  if (address_.is_shared()) {
+    tenant_ = std::make_shared<Tenant>(address_);
+    database_ = OpenSharedState(tenant_, access);
+    if (database_) {
+      locks_ = tenant_;
+      return;
+    }
+    tenant_.reset();
+  }
+  database_ = address_.is_shared() ? EmptyState() : OpenStateDatabase(address_.path, access);
+}
 
 std::vector<TableEntry> Catalog::Tables() {
-  return Select("WHERE NOT is_view AND namespace <> '' ORDER BY namespace, name");
+  return Select("WHERE is_view = 0 AND namespace <> '' ORDER BY namespace, name");
 }
 
 std::vector<TableEntry> Catalog::TablesAndViews() {
@@ -70,9 +90,8 @@ std::optional<TableEntry> Catalog::FindByName(const TableName& name) {
 }
 
 std::optional<TableEntry> Catalog::FindIgnoringCase(const TableName& name) {
-  return First(
-      Select("WHERE lower(replace(namespace, char(31), '.')) = lower(?) AND lower(name) = lower(?)",
-             {Dotted(name.name_space), name.name}));
+  return First(Select("WHERE lower(replace(namespace, char(31), '.')) = ? AND lower(name) = ?",
+                      {AsciiLower(Dotted(name.name_space)), AsciiLower(name.name)}));
 }
 
 std::optional<TableEntry> Catalog::FindOverlapping(const std::string& location,
@@ -89,7 +108,7 @@ std::optional<TableEntry> Catalog::FindTable(const std::string& id) {
 
 Checkpoint Catalog::ReadCheckpoint(const std::string& pipeline, const std::string& prefix) {
   Checkpoint checkpoint;
-  for (const auto& row : database_.Run(
+  for (const auto& row : database_->Run(
            "SELECT key, value FROM checkpoints WHERE pipeline = ? AND key BETWEEN ? AND ?",
            {pipeline, prefix, prefix + "\xff"})) {
     checkpoint[row.Text(0)] = row.Text(1);
@@ -98,41 +117,45 @@ Checkpoint Catalog::ReadCheckpoint(const std::string& pipeline, const std::strin
 }
 
 std::string Catalog::ReadCheckpointEntry(const std::string& pipeline, const std::string& key) {
-  auto rows = database_.Run("SELECT value FROM checkpoints WHERE pipeline = ? AND key = ?",
-                            {pipeline, key});
+  auto rows = database_->Run("SELECT value FROM checkpoints WHERE pipeline = ? AND key = ?",
+                             {pipeline, key});
   return rows.empty() ? "" : rows.front().Text(0);
 }
 
 std::vector<std::string> Catalog::PipelinesWith(const std::string& key) {
   std::vector<std::string> names;
   // Through the leases, which are few, where a checkpoint may have an entry for each file.
-  for (const auto& row : database_.Run(
-           "SELECT pipeline FROM leases CROSS JOIN checkpoints USING (pipeline) WHERE key = ?",
-           {key}))
+  for (const auto& row : database_->Run("SELECT pipeline FROM leases l WHERE EXISTS (SELECT 1 FROM "
+                                        "checkpoints WHERE pipeline = l.pipeline AND key = ?)",
+                                        {key}))
     names.push_back(row.Text(0));
   return names;
 }
 
 std::optional<Lease> Catalog::TryLease(const std::string& pipeline) {
-  std::optional<FileLock> lock = FileLock::TryAcquire(LockPath(pipeline));
+  Hold lock = locks_->TryLock(LeaseName(pipeline));
   if (!lock) return std::nullopt;
-  auto rows = database_.Run(
-      "INSERT INTO leases VALUES (?, 1) ON CONFLICT DO UPDATE SET fence = fence + 1 RETURNING "
-      "fence",
+  auto rows = database_->Run(
+      "INSERT INTO leases VALUES (?, 1) ON CONFLICT (pipeline) DO UPDATE SET fence = leases.fence "
+      "+ 1 RETURNING fence",
       {pipeline});
-  return Lease{.pipeline = pipeline, .fence = rows.front().Integer(0), .lock = std::move(*lock)};
+  return Lease{.pipeline = pipeline, .fence = rows.front().Integer(0), .lock = std::move(lock)};
 }
 
 bool Catalog::IsLeased(const std::string& pipeline) const {
-  return std::filesystem::exists(LockPath(pipeline)) && !FileLock::TryAcquire(LockPath(pipeline));
+  return locks_->IsLocked(LeaseName(pipeline));
 }
+
+Hold Catalog::TakeSeat() { return tenant_ ? tenant_->TakeSeat() : nullptr; }
+
+std::vector<Peer> Catalog::Peers() { return tenant_ ? tenant_->Peers() : std::vector<Peer>(); }
 
 void Catalog::Commit(const Lease& lease, const std::vector<TableSwap>& swaps,
                      const Checkpoint& entries) {
-  database_.Transact([&] {
+  database_->Transact([&] {
     if (database_
-            .Run("SELECT 1 FROM leases WHERE pipeline = ? AND fence = ?",
-                 {lease.pipeline, lease.fence})
+            ->Run("SELECT 1 FROM leases WHERE pipeline = ? AND fence = ?",
+                  {lease.pipeline, lease.fence})
             .empty()) {
       throw Error(ErrorKind::kConflict, "another process has taken over");
     }
@@ -143,59 +166,60 @@ void Catalog::Commit(const Lease& lease, const std::vector<TableSwap>& swaps,
     // Apart from the deletes, so that tables can trade names.
     for (const TableSwap& swap : swaps) Insert(swap.table, lease.pipeline);
     for (const auto& [key, value] : entries) {
-      database_.Run("DELETE FROM checkpoints WHERE pipeline = ? AND key = ?",
-                    {lease.pipeline, key});
+      database_->Run("DELETE FROM checkpoints WHERE pipeline = ? AND key = ?",
+                     {lease.pipeline, key});
       if (!value.empty())
-        database_.Run("INSERT INTO checkpoints VALUES (?, ?, ?)", {lease.pipeline, key, value});
+        database_->Run("INSERT INTO checkpoints VALUES (?, ?, ?)", {lease.pipeline, key, value});
     }
     // An earlier commit that did not get into the journal is about to be acknowledged too.
-    database_.RequestFollowUp();
+    database_->RequestFollowUp();
   });
 }
 
 void Catalog::Commit(const std::vector<TableSwap>& swaps) {
-  database_.Transact([&] {
+  database_->Transact([&] {
     for (const TableSwap& swap : swaps) {
       RequireUnchanged(swap);
       const TableEntry& table = swap.table;
       if (swap.expected_location.empty()) {
         Insert(table, "");
       } else {
-        database_.Run("UPDATE tables SET metadata_location = ?, location = ? WHERE id = ?",
-                      {table.metadata_location, table.location, table.id});
+        database_->Run("UPDATE tables SET metadata_location = ?, location = ? WHERE id = ?",
+                       {table.metadata_location, table.location, table.id});
       }
     }
   });
 }
 
 void Catalog::Rename(const std::string& id, const TableName& name) {
-  database_.Run("UPDATE tables SET namespace = ?, name = ? WHERE id = ?",
-                {name.name_space, name.name, id});
+  database_->Run("UPDATE tables SET namespace = ?, name = ? WHERE id = ?",
+                 {name.name_space, name.name, id});
 }
 
 void Catalog::RemoveTable(const std::string& id) {
-  database_.Run("DELETE FROM tables WHERE id = ?", {id});
+  database_->Run("DELETE FROM tables WHERE id = ?", {id});
 }
 
 std::string Catalog::Setting(const std::string& name) {
-  auto rows = database_.Run("SELECT value FROM settings WHERE name = ?", {name});
+  auto rows = database_->Run("SELECT value FROM settings WHERE name = ?", {name});
   return rows.empty() ? "" : rows.front().Text(0);
 }
 
 std::string Catalog::EnsureSetting(const std::string& name, const std::string& initial) {
   if (Setting(name).empty())
-    database_.Run("INSERT OR IGNORE INTO settings VALUES (?, ?)", {name, initial});
+    database_->Run("INSERT INTO settings VALUES (?, ?) ON CONFLICT DO NOTHING", {name, initial});
   return Setting(name);
 }
 
 void Catalog::SetSetting(const std::string& name, const std::string& value) {
-  database_.Run("INSERT OR REPLACE INTO settings VALUES (?, ?)", {name, value});
+  database_->Run("INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2",
+                 {name, value});
 }
 
 std::vector<TableEntry> Catalog::Select(std::string_view clauses,
-                                        const std::vector<sqlite::Value>& parameters) {
+                                        const std::vector<db::Value>& parameters) {
   std::vector<TableEntry> entries;
-  for (const sqlite::Row& row : database_.Run(
+  for (const db::Row& row : database_->Run(
            std::format("SELECT id, namespace, name, metadata_location, managed, is_view, owner, "
                        "location, epoch, by_sql FROM tables LEFT JOIN erasures ON table_id = id {}",
                        clauses),
@@ -223,14 +247,10 @@ void Catalog::RequireUnchanged(const TableSwap& swap) {
 
 void Catalog::Insert(const TableEntry& table, const std::string& owner) {
   if (!table.name.name_space.empty()) Namespaces(*this).Ensure(table.name.name_space);
-  database_.Run("INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                {table.id, table.name.name_space, table.name.name, table.metadata_location,
-                 int64_t{table.managed}, int64_t{table.is_view}, owner, table.location,
-                 int64_t{table.by_sql}});
-}
-
-std::filesystem::path Catalog::LockPath(const std::string& pipeline) const {
-  return std::format("{}.locks/{}.lease", path_.string(), pipeline);
+  database_->Run("INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 {table.id, table.name.name_space, table.name.name, table.metadata_location,
+                  int64_t{table.managed}, int64_t{table.is_view}, owner, table.location,
+                  int64_t{table.by_sql}});
 }
 
 }  // namespace tarn::catalog

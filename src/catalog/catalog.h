@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "catalog/file_lock.h"
+#include "catalog/locks.h"
 #include "catalog/state_database.h"
-#include "catalog/table_locks.h"
+#include "catalog/tenant.h"
 #include "core/json.h"
 
 namespace tarn::catalog {
@@ -57,8 +57,11 @@ struct TableEntry {
 struct Lease {
   std::string pipeline;
   int64_t fence = 0;
-  FileLock lock;
+  Hold lock;
 };
+
+// The name of the lock behind it.
+std::string LeaseName(const std::string& pipeline);
 
 // What a pipeline needs in order to carry on: its position, and other entries by key.
 using Checkpoint = std::map<std::string, std::string>;
@@ -71,10 +74,15 @@ struct TableSwap {
   std::string expected_location;  // Empty for a new table.
 };
 
+// Whether anything has made it yet.
+bool StateExists(const StateAddress& address);
+
 // Table pointers, checkpoints and leases. For one thread at a time, beside any number of processes.
 class Catalog {
  public:
-  Catalog(std::filesystem::path path, Access access);
+  Catalog(StateAddress address, Access access);
+  Catalog(std::filesystem::path path, Access access)
+      : Catalog(StateAddress{.path = std::move(path)}, access) {}
 
   // In order of name.
   std::vector<TableEntry> Tables();
@@ -104,6 +112,14 @@ class Catalog {
   std::optional<Lease> TryLease(const std::string& pipeline);
   bool IsLeased(const std::string& pipeline) const;
 
+  // Has this process count as serving, while the result lives. Only on a shared state.
+  Hold TakeSeat();
+  // The processes that use a shared state, in order of name.
+  std::vector<Peer> Peers();
+  // Whether this holds leases or locks that have expired. Until it lets go of them all, every
+  // statement throws.
+  bool has_lapsed() const { return tenant_ && tenant_->has_lapsed(); }
+
   // Swaps every pointer and stores the `entries` of the checkpoint, or does nothing. An empty value
   // removes its entry. Throws kConflict if a table has changed or the lease was taken over.
   void Commit(const Lease& lease, const std::vector<TableSwap>& swaps, const Checkpoint& entries);
@@ -120,20 +136,24 @@ class Catalog {
   std::string EnsureSetting(const std::string& name, const std::string& initial);
   void SetSetting(const std::string& name, const std::string& value);
 
-  const std::filesystem::path& path() const { return path_; }
-  sqlite::Database& database() { return database_; }
-  TableLocks& locks() { return locks_; }
+  const StateAddress& address() const { return address_; }
+  const std::filesystem::path& path() const { return address_.path; }
+  db::Database& database() { return *database_; }
+  Locks& locks() { return *locks_; }
+  // For what lies on this machine.
+  Locks& machine_locks() { return *machine_locks_; }
 
  private:
   std::vector<TableEntry> Select(std::string_view clauses,
-                                 const std::vector<sqlite::Value>& parameters = {});
+                                 const std::vector<db::Value>& parameters = {});
   void RequireUnchanged(const TableSwap& swap);
   void Insert(const TableEntry& table, const std::string& owner);
-  std::filesystem::path LockPath(const std::string& pipeline) const;
 
-  std::filesystem::path path_;
-  sqlite::Database database_;
-  TableLocks locks_;
+  StateAddress address_;
+  std::shared_ptr<Locks> machine_locks_;
+  std::shared_ptr<Locks> locks_;
+  std::shared_ptr<Tenant> tenant_;
+  std::unique_ptr<db::Database> database_;
 };
 
 }  // namespace tarn::catalog

@@ -26,15 +26,27 @@ Steering Control::ReadSteering() {
   return steering;
 }
 
+bool Control::HasChanged(const Steering& known) {
+  return MayLook(steering_looked_) && ReadSteering() != known;
+}
+
+bool Control::IsAsked() { return MayLook(requests_looked_) && LastOpenRequest() != 0; }
+
+bool Control::MayLook(SteadyClock::time_point& last) const {
+  if (is_shared_ && SteadyClock::now() - last < kSharedLookInterval) return false;
+  last = SteadyClock::now();
+  return true;
+}
+
 void Control::SetPaused(const std::string& source_table, bool paused) {
-  database_.Run(paused ? "INSERT OR IGNORE INTO pauses VALUES (?, ?)"
+  database_.Run(paused ? "INSERT INTO pauses VALUES (?, ?) ON CONFLICT DO NOTHING"
                        : "DELETE FROM pauses WHERE pipeline = ? AND source_table = ?",
                 {pipeline_, source_table});
 }
 
 void Control::RequestResync(const Resync& resync) {
   database_.Run(
-      "INSERT INTO resyncs VALUES (NULL, ?, ?, ?, ?)",
+      "INSERT INTO resyncs (pipeline, source_table, discard_history, since) VALUES (?, ?, ?, ?)",
       {pipeline_, resync.source_table, int64_t{resync.discard_history}, resync.since_micros});
 }
 
@@ -55,14 +67,14 @@ Outcome Control::ReadOutcome() {
 void Control::RecordSuccess() {
   database_.Run(
       "INSERT INTO outcomes (pipeline, succeeded_at) VALUES (?1, ?2) "
-      "ON CONFLICT DO UPDATE SET succeeded_at = ?2, error = NULL",
+      "ON CONFLICT (pipeline) DO UPDATE SET succeeded_at = ?2, error = NULL",
       {pipeline_, NowMicros()});
 }
 
 void Control::RecordFailure(const std::string& error) {
   database_.Run(
       "INSERT INTO outcomes (pipeline, failed_at, error) VALUES (?1, ?2, ?3) "
-      "ON CONFLICT DO UPDATE SET failed_at = ?2, error = ?3",
+      "ON CONFLICT (pipeline) DO UPDATE SET failed_at = ?2, error = ?3",
       {pipeline_, NowMicros(), error});
 }
 

@@ -40,10 +40,14 @@ struct Outcome {
   int64_t asked_failed_at = 0;
 };
 
+inline constexpr Duration kSharedLookInterval{250};
+
 class Control {
  public:
   Control(Catalog& catalog, std::string pipeline)
-      : database_(catalog.database()), pipeline_(std::move(pipeline)) {}
+      : database_(catalog.database()),
+        pipeline_(std::move(pipeline)),
+        is_shared_(catalog.address().is_shared()) {}
 
   Steering ReadSteering();
   void SetPaused(const std::string& source_table, bool paused);
@@ -61,9 +65,18 @@ class Control {
   void AnswerRequests(int64_t up_to, const std::string& answer);
   std::optional<std::string> ReadAnswer(int64_t request);
 
+  // For loops that wait. Of a shared state, these may be kSharedLookInterval late to say so.
+  bool HasChanged(const Steering& known);
+  bool IsAsked();
+
  private:
-  sqlite::Database& database_;
+  bool MayLook(SteadyClock::time_point& last) const;
+
+  db::Database& database_;
   std::string pipeline_;
+  bool is_shared_;
+  SteadyClock::time_point steering_looked_;
+  SteadyClock::time_point requests_looked_;
 };
 
 }  // namespace tarn::catalog

@@ -7,7 +7,7 @@ namespace {
 
 std::vector<Cursor> SelectCursors(Catalog& catalog, const char* column, const std::string& value) {
   std::vector<Cursor> cursors;
-  for (const sqlite::Row& row : catalog.database().Run(
+  for (const db::Row& row : catalog.database().Run(
            std::format("SELECT * FROM cursors WHERE {} = ? ORDER BY table_id, consumer", column),
            {value})) {
     cursors.push_back({.consumer = row.Text(0),
@@ -31,7 +31,7 @@ std::vector<Cursor> CursorsOn(Catalog& catalog, const std::string& table_id) {
 }
 
 void SetCursors(Catalog& catalog, const std::string& consumer, const std::vector<Cursor>& cursors) {
-  sqlite::Database& database = catalog.database();
+  db::Database& database = catalog.database();
   database.Transact([&] {
     database.Run("DELETE FROM cursors WHERE consumer = ?", {consumer});
     for (const Cursor& cursor : cursors) {

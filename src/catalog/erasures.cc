@@ -18,7 +18,8 @@ Erasures::State Erasures::Read() {
 int64_t Erasures::Advance() {
   return database_
       .Run(
-          "INSERT INTO erasures VALUES (?, 1, 0, '') ON CONFLICT DO UPDATE SET epoch = epoch + 1 "
+          "INSERT INTO erasures VALUES (?, 1, 0, '') ON CONFLICT (table_id) DO UPDATE SET epoch = "
+          "erasures.epoch + 1 "
           "RETURNING epoch",
           {table_id_})
       .front()
@@ -34,7 +35,7 @@ void Erasures::Remember(const KeyHashes& keys) {
     for (const auto& [field_ids, hashes] : keys) {
       std::string fields = Json(field_ids).dump();
       for (const std::string& hash : hashes)
-        database_.Run("INSERT OR IGNORE INTO erased_keys VALUES (?, ?, ?)",
+        database_.Run("INSERT INTO erased_keys VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
                       {table_id_, fields, hash});
     }
     database_.Run(kKeysChanged, {table_id_});
@@ -53,7 +54,7 @@ int64_t Erasures::ForgetKeys() {
 
 KeyHashes Erasures::Keys() {
   std::map<std::string, std::set<std::string>> by_fields;
-  for (const sqlite::Row& row :
+  for (const db::Row& row :
        database_.Run("SELECT field_ids, hash FROM erased_keys WHERE table_id = ?", {table_id_}))
     by_fields[row.Text(0)].insert(row.Text(1));
   KeyHashes keys;
@@ -64,8 +65,7 @@ KeyHashes Erasures::Keys() {
 
 std::vector<std::string> UnfinishedErasures(Catalog& catalog) {
   std::vector<std::string> ids;
-  for (const sqlite::Row& row :
-       catalog.database().Run("SELECT table_id FROM erasures WHERE job <> ''"))
+  for (const db::Row& row : catalog.database().Run("SELECT table_id FROM erasures WHERE job <> ''"))
     ids.push_back(row.Text(0));
   return ids;
 }

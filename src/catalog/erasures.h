@@ -37,7 +37,7 @@ class Erasures {
   KeyHashes Keys();
 
  private:
-  sqlite::Database& database_;
+  db::Database& database_;
   std::string table_id_;
 };
 

@@ -9,15 +9,16 @@ constexpr Duration kPatience{5000};
 
 void BeginHold(Catalog& catalog, const std::string& table_id, const std::string& holder,
                Duration length) {
-  sqlite::Database& database = catalog.database();
+  db::Database& database = catalog.database();
   if (!IsHeld(catalog, table_id)) catalog.locks().Take(table_id, Duty::kWaiting, kPatience);
   int64_t now = NowMillis();
   database.Transact([&] {
     database.Run("DELETE FROM holds WHERE until <= ?", {now});
     database.Run(
         "INSERT INTO holds SELECT ?1, ?2, min(?3, most), most FROM (SELECT "
-        "coalesce(min(at_most_until), ?4) AS most FROM holds WHERE table_id = ?1) WHERE true ON "
-        "CONFLICT DO UPDATE SET until = max(until, excluded.until)",
+        "coalesce(min(at_most_until), ?4) AS most FROM holds WHERE table_id = ?1) AS others WHERE "
+        "true ON "
+        "CONFLICT (table_id, holder) DO UPDATE SET until = max(holds.until, excluded.until)",
         {table_id, holder, now + length.count(), now + kLongestHold.count()});
   });
   catalog.locks().Take(table_id, Duty::kCommit, kPatience);

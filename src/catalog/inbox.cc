@@ -1,12 +1,10 @@
 #include "catalog/inbox.h"
 
-#include "core/error.h"
-
 namespace tarn::catalog {
 
 bool Inbox::Remember(const std::string& id, int64_t micros) {
   return !database_
-              .Run("INSERT OR IGNORE INTO inbox_ids VALUES (?, ?, ?) RETURNING 1",
+              .Run("INSERT INTO inbox_ids VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1",
                    {pipeline_, id, micros})
               .empty();
 }
@@ -29,7 +27,7 @@ std::optional<Parcel> Inbox::Next(int64_t position) {
       "ORDER BY position LIMIT 1",
       {pipeline_, position});
   if (rows.empty()) return std::nullopt;
-  const sqlite::Row& row = rows.front();
+  const db::Row& row = rows.front();
   return Parcel{.position = row.Integer(0),
                 .received_micros = row.Integer(1),
                 .hashed = row.Text(2),
@@ -51,15 +49,11 @@ int64_t Inbox::Backlog() {
 void Inbox::Drain(int64_t position) {
   // For a restore, which must tell the ids of events in the lake from those that it has lost.
   database_.Run(
-      "INSERT OR REPLACE INTO settings SELECT 'drained/' || ?1, received_at FROM inbox WHERE "
-      "pipeline = ?1 AND position <= ?2 ORDER BY position DESC LIMIT 1",
+      "INSERT INTO settings SELECT 'drained/' || ?1, CAST(received_at AS TEXT) FROM inbox WHERE "
+      "pipeline = ?1 AND position <= ?2 ORDER BY position DESC LIMIT 1 ON CONFLICT (name) DO "
+      "UPDATE SET value = excluded.value",
       {pipeline_, position});
   database_.Run("DELETE FROM inbox WHERE pipeline = ? AND position <= ?", {pipeline_, position});
-}
-
-void WipeDrainedEvents(Catalog& catalog) {
-  if (catalog.database().Run("PRAGMA wal_checkpoint(TRUNCATE)").front().Integer(0) != 0)
-    throw Error(ErrorKind::kTransient, "another program keeps reading the state database");
 }
 
 }  // namespace tarn::catalog

@@ -34,11 +34,8 @@ class Inbox {
   void Drain(int64_t position);
 
  private:
-  sqlite::Database& database_;
+  db::Database& database_;
   std::string pipeline_;
 };
-
-// Leaves nothing of drained events in the database's log.
-void WipeDrainedEvents(Catalog& catalog);
 
 }  // namespace tarn::catalog

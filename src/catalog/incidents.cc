@@ -4,7 +4,7 @@ namespace tarn::catalog {
 
 std::map<std::string, std::string> ReadWatches(Catalog& catalog, const std::string& pipeline) {
   std::map<std::string, std::string> watches;
-  for (const sqlite::Row& row :
+  for (const db::Row& row :
        catalog.database().Run("SELECT topic, value FROM watches WHERE pipeline = ?", {pipeline}))
     watches[row.Text(0)] = row.Text(1);
   return watches;
@@ -12,18 +12,18 @@ std::map<std::string, std::string> ReadWatches(Catalog& catalog, const std::stri
 
 void SetWatch(Catalog& catalog, const std::string& pipeline, const std::string& topic,
               const std::string& text) {
-  sqlite::Database& database = catalog.database();
+  db::Database& database = catalog.database();
   database.Run("DELETE FROM watches WHERE pipeline = ? AND topic = ?", {pipeline, topic});
   if (!text.empty()) database.Run("INSERT INTO watches VALUES (?, ?, ?)", {pipeline, topic, text});
 }
 
 void AddOutgoing(Catalog& catalog, const std::string& channel, const std::string& alert) {
-  catalog.database().Run("INSERT INTO outgoing VALUES (NULL, ?, ?)", {channel, alert});
+  catalog.database().Run("INSERT INTO outgoing (channel, alert) VALUES (?, ?)", {channel, alert});
 }
 
 std::vector<Outgoing> ListOutgoing(Catalog& catalog) {
   std::vector<Outgoing> all;
-  for (const sqlite::Row& row :
+  for (const db::Row& row :
        catalog.database().Run("SELECT id, channel, alert FROM outgoing ORDER BY id"))
     all.push_back({row.Integer(0), row.Text(1), row.Text(2)});
   return all;
@@ -34,9 +34,13 @@ void RemoveOutgoing(Catalog& catalog, int64_t id) {
 }
 
 void WipeOutgoingDetails(Catalog& catalog) {
-  catalog.database().Run(
-      "UPDATE outgoing SET alert = json_set(alert, '$.detail', '') WHERE alert ->> 'event' = "
-      "'failure'");
+  for (const Outgoing& outgoing : ListOutgoing(catalog)) {
+    Json alert = Json::parse(outgoing.alert);
+    if (alert.value("event", "") != "failure") continue;
+    alert["detail"] = "";
+    catalog.database().Run("UPDATE outgoing SET alert = ? WHERE id = ? AND alert = ?",
+                           {alert.dump(), outgoing.id, outgoing.alert});
+  }
 }
 
 }  // namespace tarn::catalog

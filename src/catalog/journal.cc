@@ -4,7 +4,9 @@
 
 #include <charconv>
 
+#include "catalog/file_lock.h"
 #include "catalog/journal_rows.h"
+#include "catalog/shared_state.h"
 #include "core/arrow.h"
 #include "core/crypto.h"
 #include "core/limits.h"
@@ -18,6 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kImagePieceBytes = kMegabyte;
 constexpr int64_t kSegmentsPerImage = 1000;
+constexpr int64_t kImageBytesPerSegment = 8 * kKilobyte;
 constexpr size_t kEpochDigits = 6;
 constexpr size_t kPlaceBytes = kEpochDigits + 1 + 18;
 
@@ -29,16 +32,16 @@ int64_t LeadingNumber(std::string_view text) {
   return number;
 }
 
-int64_t Number(sqlite::Database& database, const std::string& query) {
+int64_t Number(db::Database& database, const std::string& query) {
   auto rows = database.Run(query);
   return rows.empty() ? 0 : rows.front().Integer(0);
 }
 
-int64_t EpochOf(sqlite::Database& database) {
+int64_t EpochOf(db::Database& database) {
   return Number(database, "SELECT epoch FROM journal_state");
 }
 
-Secret KeyOf(sqlite::Database& database) {
+Secret KeyOf(db::Database& database) {
   auto rows = database.Run("SELECT value FROM settings WHERE name = ?", {kJournalKey});
   return Secret(rows.empty() ? "" : rows.front().Text(0));
 }
@@ -56,7 +59,7 @@ Error Damaged(const std::string& folder, const std::string& fault) {
 }  // namespace
 
 void Journal::Follow(Catalog& catalog) const {
-  catalog.database().AfterInsertsInto("journal", [journal = *this](sqlite::Database& database) {
+  catalog.database().AfterJournaling([journal = *this](db::Database& database) {
     try {
       journal.Flush(database);
     } catch (...) {
@@ -67,11 +70,11 @@ void Journal::Follow(Catalog& catalog) const {
 }
 
 // Any number of processes may do this at once, since segments may overlap.
-void Journal::Flush(sqlite::Database& database) const {
-  std::vector<sqlite::Row> rows = database.Run("SELECT id, record FROM journal ORDER BY id");
+void Journal::Flush(db::Database& database) const {
+  std::vector<db::Row> rows = database.Run("SELECT id, record FROM journal ORDER BY id");
   if (rows.empty()) return;
   std::string lines;
-  for (const sqlite::Row& row : rows) lines += std::format("{} {}\n", row.Text(0), row.Text(1));
+  for (const db::Row& row : rows) lines += std::format("{} {}\n", row.Text(0), row.Text(1));
   int64_t last = rows.back().Integer(0);
   std::string name = Place(EpochOf(database), last) + ".log";
   // A disk that is not mounted must get no file.
@@ -85,7 +88,7 @@ void Journal::Flush(sqlite::Database& database) const {
   });
 }
 
-void Journal::RequireCurrent(sqlite::Database& database) const {
+void Journal::RequireCurrent(db::Database& database) const {
   if (KeyOf(database).empty()) return;
   int64_t own = EpochOf(database);
   if (own == 0)
@@ -105,7 +108,7 @@ int64_t Journal::ReadEpoch() const try {
 }
 
 void Journal::Begin(Catalog& catalog) const {
-  sqlite::Database& database = catalog.database();
+  db::Database& database = catalog.database();
   if (KeyOf(database).empty() && !Names().empty())
     throw Error(ErrorKind::kInvalidInput,
                 "the lake has a journal, so this state database is an old copy",
@@ -117,17 +120,17 @@ void Journal::Begin(Catalog& catalog) const {
     if (!KeyOf(database).empty()) return;
     catalog.SetSetting(kJournalKey, RandomHex(64));
     database.Run("INSERT INTO journal_state VALUES (1, 0)");
-    AddJournalTriggers(database);
+    if (!catalog.address().is_shared()) AddJournalTriggers(database);
   });
 }
 
 void Journal::WriteImage(Catalog& catalog, const std::function<void(const fs::path&)>& also) const {
-  sqlite::Database& database = catalog.database();
-  FileLock turn = FileLock::Acquire(catalog.path().string() + ".locks/image");
+  db::Database& database = catalog.database();
+  Hold turn = catalog.locks().Lock("image");
   Begin(catalog);
   RequireCurrent(database);
   ScratchDatabase scratch(catalog.path().string() + ".image");
-  database.Run("VACUUM INTO ?", {scratch.path().string()});
+  database.SaveAs(scratch.path());
   std::string place;
   {
     sqlite::Database image(scratch.path());
@@ -156,7 +159,7 @@ bool Journal::WantsImage(Catalog& catalog) {
   int64_t segments = Number(catalog.database(), "SELECT segments FROM journal_state");
   // The larger an image is, the rarer.
   return segments >= kSegmentsPerImage &&
-         segments >= Number(catalog.database(), "PRAGMA page_count") / 2;
+         segments >= catalog.database().Bytes() / kImageBytesPerSegment;
 }
 
 void Journal::Upload(const Secret& key, const fs::path& image, const std::string& name) const {
@@ -199,8 +202,8 @@ int64_t Journal::Replay(const Secret& key, const fs::path& path) const {
 
   int64_t first = LeadingNumber(image->substr(kEpochDigits + 1));
   int64_t reached = first;
-  sqlite::Database database = OpenStateDatabase(path, Access::kWrite);
-  database.Transact([&] {
+  std::unique_ptr<sqlite::Database> database = OpenStateDatabase(path, Access::kWrite);
+  database->Transact([&] {
     for (const std::string& name : std::ranges::subrange(image.base(), names.end())) {
       if (!name.ends_with(".log") || LeadingNumber(name) != LeadingNumber(*image)) continue;
       std::optional<std::string> lines = Unseal(key, name, storage_.Read(folder_ + "/" + name));
@@ -208,15 +211,15 @@ int64_t Journal::Replay(const Secret& key, const fs::path& path) const {
       for (const std::string& line : Split(*lines, '\n')) {
         if (LeadingNumber(line) <= reached) continue;
         if (LeadingNumber(line) != ++reached) throw Damaged(folder_, "lacks a file before " + name);
-        ApplyJournalRow(database, line.substr(line.find(' ') + 1));
+        ApplyJournalRow(*database, line.substr(line.find(' ') + 1));
       }
     }
   });
   return reached - first;
 }
 
-int64_t Journal::Restore(const Secret& key, const fs::path& path) const {
-  ScratchDatabase scratch(path.string() + ".restoring");
+int64_t Journal::Restore(const Secret& key, const StateAddress& address) const {
+  ScratchDatabase scratch(address.path.string() + ".restoring");
   Replay(key, scratch.path());
   // A process that still runs on the old state can acknowledge nothing after this, so what the
   // journal has then is all.
@@ -239,8 +242,12 @@ int64_t Journal::Restore(const Secret& key, const fs::path& path) const {
     AddJournalTriggers(catalog.database());
     WriteImage(catalog);
   }
-  // Unlike a rename, it never takes the place of a state that has appeared meanwhile.
-  fs::create_hard_link(scratch.path(), path);
+  if (address.is_shared()) {
+    FillSharedState(address, *OpenStateDatabase(scratch.path(), Access::kWrite));
+  } else {
+    // Unlike a rename, it never takes the place of a state that has appeared meanwhile.
+    fs::create_hard_link(scratch.path(), address.path);
+  }
   return changes;
 }
 

@@ -32,7 +32,7 @@ class Journal {
     Flush(catalog.database());
   }
   // Throws if the state is a backup, or a restore has taken its place.
-  void RequireCurrent(sqlite::Database& database) const;
+  void RequireCurrent(db::Database& database) const;
 
   // Begins the journal if need be, and replaces what it has with an image of the present. `also`
   // gets that image as a local file, which has no webhook events and can serve as a backup.
@@ -41,12 +41,12 @@ class Journal {
   // Whether the changes since the last image are many enough to be worth another.
   static bool WantsImage(Catalog& catalog);
 
-  // Makes the state database at `path`, as of the last commit and in a new epoch, and returns how
-  // many changes that took on top of the image. It changes nothing unless the journal is whole.
-  int64_t Restore(const Secret& key, const std::filesystem::path& path) const;
+  // Makes the state database at `address`, as of the last commit and in a new epoch, and returns
+  // how many changes that took on top of the image. It changes nothing unless the journal is whole.
+  int64_t Restore(const Secret& key, const StateAddress& address) const;
 
  private:
-  void Flush(sqlite::Database& database) const;
+  void Flush(db::Database& database) const;
   void Begin(Catalog& catalog) const;
   int64_t ReadEpoch() const;
   void Upload(const Secret& key, const std::filesystem::path& image, const std::string& name) const;

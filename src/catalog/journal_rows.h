@@ -4,18 +4,21 @@
 
 #include <string_view>
 
-#include "clients/sqlite.h"
+#include "clients/database.h"
 
 namespace tarn::catalog {
 
 // The setting whose presence says that there is a journal.
 inline constexpr const char* kJournalKey = "journal_key";
 
-void AddJournalTriggers(sqlite::Database& database);
+// On PostgreSQL they are always there, and note nothing until there is a journal.
+void AddSharedJournalTriggers(db::Database& database);
+
+void AddJournalTriggers(db::Database& database);
 // False if there were none.
-bool DropJournalTriggers(sqlite::Database& database);
+bool DropJournalTriggers(db::Database& database);
 
 // Makes the change that a trigger has noted.
-void ApplyJournalRow(sqlite::Database& database, std::string_view record);
+void ApplyJournalRow(db::Database& database, std::string_view record);
 
 }  // namespace tarn::catalog

@@ -4,7 +4,7 @@ namespace tarn::catalog {
 
 std::vector<Leftover> Leftovers(Catalog& catalog) {
   std::vector<Leftover> leftovers;
-  for (const sqlite::Row& row : catalog.database().Run(
+  for (const db::Row& row : catalog.database().Run(
            "SELECT location, table_id, dropped_at, purge, namespace, patient FROM leftovers")) {
     leftovers.push_back({.location = row.Text(0),
                          .table_id = row.Text(1),
@@ -18,9 +18,8 @@ std::vector<Leftover> Leftovers(Catalog& catalog) {
 
 void AddLeftover(Catalog& catalog, const Leftover& leftover) {
   catalog.database().Run(
-      "INSERT INTO leftovers VALUES (?, ?, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET namespace = "
-      "?3, "
-      "dropped_at = ?4, purge = ?5, patient = ?6",
+      "INSERT INTO leftovers VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (location) DO UPDATE SET "
+      "namespace = ?3, dropped_at = ?4, purge = ?5, patient = ?6",
       {leftover.location, leftover.table_id, leftover.name_space, leftover.dropped_millis,
        int64_t{leftover.purge}, int64_t{leftover.patient}});
 }

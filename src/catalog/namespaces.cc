@@ -1,11 +1,13 @@
 #include "catalog/namespaces.h"
 
+#include "core/text.h"
+
 namespace tarn::catalog {
 
 void Namespaces::Ensure(const std::string& name) {
   if (size_t last = name.rfind(kLevelSeparator); last != std::string::npos)
     Ensure(name.substr(0, last));
-  database_.Run("INSERT OR IGNORE INTO namespaces (name) VALUES (?)", {name});
+  database_.Run("INSERT INTO namespaces (name) VALUES (?) ON CONFLICT DO NOTHING", {name});
 }
 
 void Namespaces::Remove(const std::string& name) {
@@ -24,7 +26,7 @@ void Namespaces::SetProperties(const std::string& name, const Json& properties) 
 
 std::vector<std::string> Namespaces::All() {
   std::vector<std::string> names;
-  for (const sqlite::Row& row : database_.Run("SELECT name FROM namespaces ORDER BY name"))
+  for (const db::Row& row : database_.Run("SELECT name FROM namespaces ORDER BY name"))
     names.push_back(row.Text(0));
   return names;
 }
@@ -32,7 +34,7 @@ std::vector<std::string> Namespaces::All() {
 std::vector<std::string> Namespaces::Children(const std::string& parent) {
   std::string prefix = parent.empty() ? "" : parent + kLevelSeparator;
   std::vector<std::string> children;
-  for (const sqlite::Row& row : database_.Run(
+  for (const db::Row& row : database_.Run(
            "SELECT name FROM namespaces WHERE name > ?1 AND instr(name, ?1) = 1 ORDER BY name",
            {prefix})) {
     if (row.Text(0).find(kLevelSeparator, prefix.size()) == std::string::npos)
@@ -43,9 +45,8 @@ std::vector<std::string> Namespaces::Children(const std::string& parent) {
 
 std::string Namespaces::Namesake(const std::string& name) {
   auto rows = database_.Run(
-      "SELECT name FROM namespaces WHERE name <> ? AND lower(replace(name, char(31), '.')) = "
-      "lower(?)",
-      {name, Dotted(name)});
+      "SELECT name FROM namespaces WHERE name <> ? AND lower(replace(name, char(31), '.')) = ?",
+      {name, AsciiLower(Dotted(name))});
   return rows.empty() ? "" : rows.front().Text(0);
 }
 

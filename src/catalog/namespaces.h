@@ -28,7 +28,7 @@ class Namespaces {
   std::string Namesake(const std::string& name);
 
  private:
-  sqlite::Database& database_;
+  db::Database& database_;
 };
 
 }  // namespace tarn::catalog

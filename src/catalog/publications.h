@@ -18,7 +18,7 @@ class Publications {
   void Remove(const TableName& name);
 
  private:
-  sqlite::Database& database_;
+  db::Database& database_;
   std::string target_;
 };
 

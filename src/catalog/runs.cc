@@ -9,9 +9,9 @@ constexpr int64_t kLogsKept = 100;
 constexpr int64_t kLogCharacters = 250'000;
 
 std::vector<Run> SelectRuns(Catalog& catalog, std::string_view clauses,
-                            const std::vector<sqlite::Value>& parameters) {
+                            const std::vector<db::Value>& parameters) {
   std::vector<Run> runs;
-  for (const sqlite::Row& row : catalog.database().Run(
+  for (const db::Row& row : catalog.database().Run(
            std::format("SELECT id, pipeline, started_at, ended_at, status, copied, changes, times, "
                        "error FROM runs {}",
                        clauses),
@@ -25,7 +25,7 @@ std::vector<Run> SelectRuns(Catalog& catalog, std::string_view clauses,
 }  // namespace
 
 Run BeginRun(Catalog& catalog, const std::string& pipeline) {
-  sqlite::Database& database = catalog.database();
+  db::Database& database = catalog.database();
   Run run{.pipeline = pipeline, .started_at = NowMicros()};
   database.Transact([&] {
     database.Run(
@@ -39,7 +39,8 @@ Run BeginRun(Catalog& catalog, const std::string& pipeline) {
                  {pipeline, kRunsKept - 1});
     run.id = database
                  .Run(
-                     "INSERT INTO runs VALUES (NULL, ?1, ?2, ?2, 'running', 0, 0, 1, '', '') "
+                     "INSERT INTO runs (pipeline, started_at, ended_at, status, copied, changes, "
+                     "times, error, log) VALUES (?1, ?2, ?2, 'running', 0, 0, 1, '', '') "
                      "RETURNING id",
                      {pipeline, run.started_at})
                  .front()
@@ -52,7 +53,7 @@ Run BeginRun(Catalog& catalog, const std::string& pipeline) {
 void UpdateRun(Catalog& catalog, const Run& run, const std::string& further_log) {
   catalog.database().Run(
       "UPDATE runs SET ended_at = ?, status = ?, copied = ?, changes = ?, times = ?, error = ?, "
-      "log = substr(log || ?, -?) WHERE id = ?",
+      "log = substr(log || ?7, max(length(log || ?7) - CAST(?8 AS INTEGER) + 1, 1)) WHERE id = ?9",
       {run.ended_at, run.status, run.copied, run.changes, run.times, run.error, further_log,
        kLogCharacters, run.id});
 }
@@ -89,15 +90,16 @@ std::string ReadRunLog(Catalog& catalog, int64_t id) {
 
 void WipeRunTexts(Catalog& catalog) {
   catalog.database().Run(
-      "UPDATE runs SET log = '', error = iif(error = '', '', ?) WHERE log <> '' OR error <> ''",
+      "UPDATE runs SET log = '', error = CASE error WHEN '' THEN '' ELSE ? END WHERE log <> '' OR "
+      "error <> ''",
       {"its text has gone with an erasure"});
 }
 
 void AddSample(Catalog& catalog, const std::string& pipeline, const Sample& sample) {
   for (const auto& [step, kept] : {kLastHour, kLastWeek}) {
     catalog.database().Run(
-        "INSERT INTO samples VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET rows = rows + "
-        "?4, lag = max(lag, ?5)",
+        "INSERT INTO samples VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (pipeline, step, at) DO "
+        "UPDATE SET rows = samples.rows + ?4, lag = max(samples.lag, ?5)",
         {pipeline, step.count(), sample.at - (sample.at % (step.count() * kMicrosPerMilli)),
          sample.rows, sample.lag_millis});
     catalog.database().Run("DELETE FROM samples WHERE pipeline = ? AND step = ? AND at < ?",
@@ -108,7 +110,7 @@ void AddSample(Catalog& catalog, const std::string& pipeline, const Sample& samp
 std::vector<Sample> ReadSamples(Catalog& catalog, const std::string& pipeline,
                                 const Resolution& resolution) {
   std::vector<Sample> samples;
-  for (const sqlite::Row& row :
+  for (const db::Row& row :
        catalog.database().Run("SELECT at, rows, lag FROM samples WHERE pipeline = ? AND step = ? "
                               "AND at >= ? ORDER BY at",
                               {pipeline, resolution.step.count(),
@@ -119,8 +121,8 @@ std::vector<Sample> ReadSamples(Catalog& catalog, const std::string& pipeline,
 
 void AddTotals(Catalog& catalog, const std::string& pipeline, const Totals& more) {
   catalog.database().Run(
-      "INSERT INTO totals VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT DO UPDATE SET rows = rows + "
-      "?2, runs = runs + ?3, failures = failures + ?4",
+      "INSERT INTO totals VALUES (?1, ?2, ?3, ?4, NULL) ON CONFLICT (pipeline) DO UPDATE SET rows "
+      "= totals.rows + ?2, runs = totals.runs + ?3, failures = totals.failures + ?4",
       {pipeline, more.rows, more.runs, more.failures});
 }
 
@@ -133,7 +135,8 @@ Totals ReadTotals(Catalog& catalog, const std::string& pipeline) {
 
 void NoteRetainedBytes(Catalog& catalog, const std::string& pipeline, int64_t bytes) {
   catalog.database().Run(
-      "INSERT INTO totals VALUES (?1, 0, 0, 0, ?2) ON CONFLICT DO UPDATE SET retained_bytes = ?2",
+      "INSERT INTO totals VALUES (?1, 0, 0, 0, ?2) ON CONFLICT (pipeline) DO UPDATE SET "
+      "retained_bytes = ?2",
       {pipeline, bytes});
 }
 

@@ -13,7 +13,7 @@ struct UsageGroup {
   std::string month;
   std::string table_id;
 
-  std::vector<sqlite::Row> Run(Catalog& catalog, std::string_view head) const {
+  std::vector<db::Row> Run(Catalog& catalog, std::string_view head) const {
     return catalog.database().Run(
         std::format("{} FROM usage WHERE pipeline = ? AND month = ? AND table_id = ?", head),
         {connection, month, table_id});
@@ -23,8 +23,7 @@ struct UsageGroup {
   Activity Read(Catalog& catalog, std::string& name) const {
     Activity sum;
     int64_t newest = 0;
-    for (const sqlite::Row& row :
-         Run(catalog, "SELECT id, name, keys, appended, first_copy, resync")) {
+    for (const db::Row& row : Run(catalog, "SELECT id, name, keys, appended, first_copy, resync")) {
       sum.Merge({KeySketch(row.Text(2)), row.Integer(3), row.Integer(4), row.Integer(5)});
       newest = std::max(newest, row.Integer(0));
       if (newest == row.Integer(0)) name = row.Text(1);
@@ -33,9 +32,11 @@ struct UsageGroup {
   }
 
   void Add(Catalog& catalog, const std::string& name, Activity activity) const {
-    catalog.database().Run("INSERT INTO usage VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-                           {connection, month, table_id, name, activity.appended,
-                            activity.first_copy, activity.resync, activity.keys.Encode()});
+    catalog.database().Run(
+        "INSERT INTO usage (pipeline, month, table_id, name, appended, first_copy, resync, keys) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        {connection, month, table_id, name, activity.appended, activity.first_copy, activity.resync,
+         activity.keys.Encode()});
   }
 
   // A month that is over needs only its count.
@@ -62,7 +63,7 @@ void AddUsage(Catalog& catalog, const std::string& connection, const TableEntry&
   UsageGroup group{connection, FormatRfc3339(micros).substr(0, 7), table.id};
   int64_t rows = group.Run(catalog, "SELECT count(*)").front().Integer(0);
   if (rows == 0) {
-    for (const sqlite::Row& row : catalog.database().Run(
+    for (const db::Row& row : catalog.database().Run(
              "SELECT DISTINCT month, table_id FROM usage WHERE pipeline = ? AND month < ? AND keys "
              "<> ''",
              {connection, group.month}))
@@ -74,7 +75,7 @@ void AddUsage(Catalog& catalog, const std::string& connection, const TableEntry&
 
 std::vector<Usage> ReadUsage(Catalog& catalog, const std::string& month) {
   std::vector<Usage> all;
-  for (const sqlite::Row& row : catalog.database().Run(
+  for (const db::Row& row : catalog.database().Run(
            "SELECT DISTINCT pipeline, month, table_id FROM usage WHERE ? IN ('', month)",
            {month})) {
     std::string name;

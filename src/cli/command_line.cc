@@ -185,6 +185,10 @@ void DefineOperation(const Menu& menu) {
   menu.AddListing("restore", Restore,
                   "Make the state database from a backup and the lake's journal")
       .add_option("FILE", arguments.file, "A path or a URL (default: the newest in .tarn/backups)");
+  menu.AddListing("move-state", MoveState,
+                  "Take the state from its file to the PostgreSQL of `lake.state`")
+      .add_option("FILE", arguments.file, "The SQLite file (default: .tarn/state.db)");
+  menu.AddListing("nodes", Nodes, "List the nodes that share the state, and what each runs");
   Menu alerts{.app = *menu.app.add_subcommand("alerts", "Check the alerts")->require_subcommand(1),
               .arguments = arguments,
               .chosen = menu.chosen};

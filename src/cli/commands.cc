@@ -18,6 +18,7 @@
 #include "service/inspection.h"
 #include "service/maintenance.h"
 #include "service/pipelines.h"
+#include "service/roster.h"
 #include "service/serve.h"
 #include "service/steering.h"
 #include "service/sync.h"
@@ -206,6 +207,14 @@ bool Backup(const Arguments& arguments) {
 
 bool Restore(const Arguments& arguments) {
   return Show(service::Restore(Load(arguments), arguments.file), arguments);
+}
+
+bool MoveState(const Arguments& arguments) {
+  return Show(service::MoveState(Load(arguments), arguments.file), arguments);
+}
+
+bool Nodes(const Arguments& arguments) {
+  return Show(service::ListNodes(Load(arguments)), arguments);
 }
 
 bool TestAlerts(const Arguments& arguments) {

@@ -61,6 +61,8 @@ bool RevokeCredential(const Arguments& arguments);
 bool Audit(const Arguments& arguments);
 bool Logs(const Arguments& arguments);
 bool Usage(const Arguments& arguments);
+bool MoveState(const Arguments& arguments);
+bool Nodes(const Arguments& arguments);
 bool Backup(const Arguments& arguments);
 bool Restore(const Arguments& arguments);
 bool TestAlerts(const Arguments& arguments);

@@ -141,7 +141,8 @@ bool Sql(const Arguments& arguments) {
   {
     sql::Session session(lake, service::SqlOptions(project));
     if (prompts) {
-      Prompt(session, arguments.format, project.lake.state.parent_path() / "sql_history", wrote);
+      Prompt(session, arguments.format, project.lake.state.path.parent_path() / "sql_history",
+             wrote);
     } else {
       succeeded = RunScript(session, script, arguments.format, wrote);
     }

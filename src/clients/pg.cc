@@ -155,6 +155,43 @@ Row Connection::QueryRow(const std::string& sql, const std::vector<std::string>&
   return std::move(rows.front());
 }
 
+std::vector<db::Row> Connection::Execute(const std::string& sql,
+                                         const std::vector<db::Value>& parameters) {
+  constexpr Oid kBigint = 20;
+  constexpr Oid kText = 25;
+  int count = static_cast<int>(parameters.size());
+  std::vector<std::string> numbers(count);
+  std::vector<const char*> values(count);
+  std::vector<Oid> types(count, kText);
+  for (int i = 0; i < count; ++i) {
+    if (const auto* number = std::get_if<int64_t>(&parameters[i])) {
+      values[i] = (numbers[i] = std::to_string(*number)).c_str();
+      types[i] = kBigint;
+    } else {
+      values[i] = std::get<std::string>(parameters[i]).c_str();
+    }
+  }
+  if (!prepared_.contains(sql)) {
+    std::string name = std::format("s{}", prepared_.size());
+    if (PQsendPrepare(handle_.get(), name.c_str(), sql.c_str(), count, types.data()) == 0)
+      FailConnection();
+    CollectResults();
+    prepared_[sql] = name;
+  }
+  if (PQsendQueryPrepared(handle_.get(), prepared_[sql].c_str(), count, values.data(), nullptr,
+                          nullptr, 0) == 0)
+    FailConnection();
+  std::vector<db::Row> rows;
+  ForEachResult([&](const PGresult* result) {
+    for (int row = 0; row < PQntuples(result); ++row) {
+      std::vector<std::string> cells(PQnfields(result));
+      for (int i = 0; i < std::ssize(cells); ++i) cells[i] = PQgetvalue(result, row, i);
+      rows.emplace_back(std::move(cells));
+    }
+  });
+  return rows;
+}
+
 void Connection::Stream(const std::string& sql, const TextRowConsumer& consume) {
   if (PQsendQuery(handle_.get(), sql.c_str()) == 0) FailConnection();
   if (consume) PQsetSingleRowMode(handle_.get());
@@ -221,24 +258,46 @@ std::string Connection::ServerSetting(const char* name) const {
 
 bool Connection::encrypted() const { return PQsslInUse(handle_.get()) != 0; }
 
+bool Connection::is_idle() const { return PQtransactionStatus(handle_.get()) == PQTRANS_IDLE; }
+
 void Connection::Interrupt() const { shutdown(socket_.get(), SHUT_RDWR); }
 
 std::vector<Row> Connection::CollectResults(const TextRowConsumer& consume) {
   std::vector<Row> rows;
+  ForEachResult([&](const PGresult* result) {
+    if (PQresultStatus(result) == PGRES_SINGLE_TUPLE) consume(CellsOf(result));
+    if (PQresultStatus(result) == PGRES_TUPLES_OK) rows = RowsOf(result);
+  });
+  return rows;
+}
+
+void Connection::AwaitResult() {
+  if (!patience_) return;
+  while (PQisBusy(handle_.get()) != 0) {
+    pollfd input{.fd = socket_.get(), .events = POLLIN};
+    if (poll(&input, 1, static_cast<int>(patience_->count())) == 0) {
+      Interrupt();
+      throw Error(ErrorKind::kTransient,
+                  std::format("PostgreSQL has not answered in {}", *patience_));
+    }
+    if (PQconsumeInput(handle_.get()) == 0) FailConnection();
+  }
+}
+
+void Connection::ForEachResult(const std::function<void(const PGresult*)>& take) {
   Result failure(nullptr, PQclear);
-  while (Result result{PQgetResult(handle_.get()), PQclear}) {
+  for (AwaitResult(); Result result{PQgetResult(handle_.get()), PQclear}; AwaitResult()) {
     ExecStatusType status = PQresultStatus(result.get());
     if (status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH || status == PGRES_COPY_IN) {
       copying_ = true;
       only_sending_ = status == PGRES_COPY_IN;
-      return rows;
+      return;
     }
-    if (status == PGRES_SINGLE_TUPLE) consume(CellsOf(result.get()));
-    if (status == PGRES_TUPLES_OK) rows = RowsOf(result.get());
+    take(result.get());
     if (status == PGRES_FATAL_ERROR && !failure) failure = std::move(result);
     if (PQstatus(handle_.get()) != CONNECTION_OK) FailConnection();
   }
-  if (!failure) return rows;
+  if (!failure) return;
   copying_ = false;
   std::string state = ErrorField(failure.get(), PG_DIAG_SQLSTATE);
   if (state.empty()) FailConnection();

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "clients/database.h"
 #include "clients/file_descriptor.h"
 #include "clients/text_row.h"
 #include "core/error.h"
@@ -16,6 +17,7 @@
 #include "core/time.h"
 
 struct pg_conn;
+struct pg_result;
 
 namespace tarn::pg {
 
@@ -58,6 +60,9 @@ class Connection {
   std::vector<Row> Query(const std::string& sql, const std::vector<std::string>& parameters = {});
   Row QueryRow(const std::string& sql, const std::vector<std::string>& parameters = {});
 
+  // One statement, which is prepared the first time. Its parameters are bigint or text.
+  std::vector<db::Row> Execute(const std::string& sql, const std::vector<db::Value>& parameters);
+
   // Holds one row at a time. After `consume` throws, the connection is of no more use.
   void Stream(const std::string& sql, const TextRowConsumer& consume);
 
@@ -79,16 +84,25 @@ class Connection {
   std::string ServerSetting(const char* name) const;
   bool encrypted() const;
 
+  // From now on, the connection counts as lost if a result takes longer than this to begin.
+  void SetPatience(Duration patience) { patience_ = patience; }
+  // Neither lost nor in a transaction.
+  bool is_idle() const;
+
   // Makes the call in progress, and every later one, fail. Safe from any thread.
   void Interrupt() const;
 
  private:
   std::vector<Row> CollectResults(const TextRowConsumer& consume = nullptr);
+  void ForEachResult(const std::function<void(const pg_result*)>& take);
+  void AwaitResult();
   [[noreturn]] void FailConnection() const;
 
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
   std::unique_ptr<char, void (*)(void*)> message_;
   FileDescriptor socket_;  // A duplicate, which stays valid when libpq closes its own.
+  std::optional<Duration> patience_;
+  std::map<std::string, std::string> prepared_;  // The name of each statement.
   bool copying_ = false;
   bool only_sending_ = false;
 };

@@ -11,6 +11,20 @@ namespace {
 
 constexpr int kBusyTimeoutMillis = 60'000;
 
+int Bind(sqlite3_stmt* statement, int index, const db::Value& value) {
+  if (const auto* text = std::get_if<std::string>(&value))
+    return sqlite3_bind_text64(statement, index, text->data(), text->size(), nullptr, SQLITE_UTF8);
+  if (const auto* number = std::get_if<int64_t>(&value))
+    return sqlite3_bind_int64(statement, index, *number);
+  return sqlite3_bind_null(statement, index);
+}
+
+std::optional<std::string> CellOf(sqlite3_stmt* statement, int column) {
+  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
+  if (!text) return std::nullopt;
+  return std::string(text, sqlite3_column_bytes(statement, column));
+}
+
 }  // namespace
 
 Database::Database(const std::string& path) : path_(path), handle_(nullptr, sqlite3_close_v2) {
@@ -20,9 +34,35 @@ Database::Database(const std::string& path) : path_(path), handle_(nullptr, sqli
   if (status != SQLITE_OK) Fail();
   sqlite3_busy_timeout(handle, kBusyTimeoutMillis);
   RunScript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+  auto note = [](void* self, int operation, const char*, const char* table, sqlite3_int64) {
+    if (operation == SQLITE_INSERT && std::string_view(table) == "journal")
+      static_cast<Database*>(self)->RequestFollowUp();
+  };
+  sqlite3_update_hook(handle, note, this);
 }
 
-std::vector<Row> Database::Run(const std::string& sql, const std::vector<Value>& parameters) {
+std::vector<db::Row> Database::Run(const std::string& sql,
+                                   const std::vector<db::Value>& parameters) {
+  std::vector<db::Row> rows;
+  Step(sql, parameters, [&](sqlite3_stmt* statement) {
+    std::vector<std::string> cells(sqlite3_column_count(statement));
+    for (int i = 0; i < std::ssize(cells); ++i) cells[i] = CellOf(statement, i).value_or("");
+    rows.emplace_back(std::move(cells));
+  });
+  if (sqlite3_get_autocommit(handle_.get()) != 0) FollowUp();
+  return rows;
+}
+
+void Database::Stream(const std::string& sql, const TextRowConsumer& consume) {
+  Step(sql, {}, [&](sqlite3_stmt* statement) {
+    std::vector<std::optional<std::string>> cells(sqlite3_column_count(statement));
+    for (int i = 0; i < std::ssize(cells); ++i) cells[i] = CellOf(statement, i);
+    consume(cells);
+  });
+}
+
+void Database::Step(const std::string& sql, const std::vector<db::Value>& parameters,
+                    const std::function<void(sqlite3_stmt*)>& on_row) {
   std::shared_ptr<sqlite3_stmt>& prepared = statements_[sql];
   sqlite3_stmt* statement = prepared.get();
   if (!statement) {
@@ -31,31 +71,14 @@ std::vector<Row> Database::Run(const std::string& sql, const std::vector<Value>&
     prepared.reset(statement, sqlite3_finalize);
   }
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> resetter(statement, sqlite3_reset);
-
-  for (int index = 1; const Value& parameter : parameters) {
-    const auto* text = std::get_if<std::string>(&parameter);
-    int status = text ? sqlite3_bind_text64(statement, index, text->data(), text->size(), nullptr,
-                                            SQLITE_UTF8)
-                      : sqlite3_bind_int64(statement, index, std::get<int64_t>(parameter));
-    if (status != SQLITE_OK) Fail();
-    ++index;
+  for (int index = 1; const db::Value& parameter : parameters) {
+    if (Bind(statement, index++, parameter) != SQLITE_OK) Fail();
   }
-
-  std::vector<Row> rows;
   for (int status = sqlite3_step(statement); status != SQLITE_DONE;
        status = sqlite3_step(statement)) {
     if (status != SQLITE_ROW) Fail();
-    std::vector<std::string> cells(sqlite3_column_count(statement));
-    for (int i = 0; i < std::ssize(cells); ++i) {
-      if (const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, i))) {
-        cells[i].assign(text, sqlite3_column_bytes(statement, i));
-      }
-    }
-    rows.emplace_back(std::move(cells));
+    on_row(statement);
   }
-  resetter.reset();
-  if (sqlite3_get_autocommit(handle_.get()) != 0) FollowUp();
-  return rows;
 }
 
 void Database::RunScript(const std::string& sql) {
@@ -72,7 +95,7 @@ void Database::Transact(const std::function<void()>& work) {
     RunScript("COMMIT");
   } catch (...) {
     sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
-    watch_->is_due = false;
+    CancelFollowUp();
     if (!committing) throw;
     Error error = CurrentError();
     throw Error(ErrorKind::kUnknownOutcome, error.what(), error.mend());
@@ -80,17 +103,24 @@ void Database::Transact(const std::function<void()>& work) {
   FollowUp();
 }
 
-void Database::AfterInsertsInto(std::string table, std::function<void(Database&)> follow_up) {
-  *watch_ = {.table = std::move(table), .follow_up = std::move(follow_up)};
-  auto note = [](void* context, int operation, const char*, const char* changed, sqlite3_int64) {
-    auto& watch = *static_cast<Watch*>(context);
-    watch.is_due |= operation == SQLITE_INSERT && watch.table == changed;
-  };
-  sqlite3_update_hook(handle_.get(), note, watch_.get());
+void Database::Scrub() {
+  if (Run("PRAGMA wal_checkpoint(TRUNCATE)").front().Integer(0) != 0)
+    throw Error(ErrorKind::kTransient, "another program keeps reading the state database");
 }
 
-void Database::FollowUp() {
-  if (std::exchange(watch_->is_due, false) && watch_->follow_up) watch_->follow_up(*this);
+int64_t Database::Bytes() {
+  return Run("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+      .front()
+      .Integer(0);
+}
+
+bool Database::TryToBeAlone() {
+  sqlite3_busy_timeout(handle_.get(), 0);
+  int status =
+      sqlite3_exec(handle_.get(), "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT",
+                   nullptr, nullptr, nullptr);
+  if (status != SQLITE_OK && status != SQLITE_BUSY) Fail();
+  return status == SQLITE_OK;
 }
 
 void Database::Fail() const {

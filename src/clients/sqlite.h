@@ -1,66 +1,40 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
-#include <string>
-#include <variant>
-#include <vector>
+
+#include "clients/database.h"
+#include "clients/text_row.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace tarn::sqlite {
 
-using Value = std::variant<int64_t, std::string>;
-
-// One row of a result. NULL reads as 0 or as empty text.
-class Row {
+class Database final : public db::Database {
  public:
-  explicit Row(std::vector<std::string> cells) : cells_(std::move(cells)) {}
-
-  const std::string& Text(size_t column) const { return cells_.at(column); }
-  int64_t Integer(size_t column) const {
-    return Text(column).empty() ? 0 : std::stoll(Text(column));
-  }
-
- private:
-  std::vector<std::string> cells_;
-};
-
-// A connection whose commits are durable. For one thread at a time.
-class Database {
- public:
+  // The file must exist.
   explicit Database(const std::string& path);
 
-  // Runs one statement, with `parameters` for its question marks.
-  std::vector<Row> Run(const std::string& sql, const std::vector<Value>& parameters = {});
-  void RunScript(const std::string& sql);
+  std::vector<db::Row> Run(const std::string& sql,
+                           const std::vector<db::Value>& parameters = {}) override;
+  void RunScript(const std::string& sql) override;
+  void Transact(const std::function<void()>& work) override;
+  void SaveAs(const std::string& path) override { Run("VACUUM INTO ?", {path}); }
+  void Scrub() override;
+  int64_t Bytes() override;
 
-  // Runs `work` holding the write lock, and commits unless it throws. A commit that fails throws
-  // kUnknownOutcome: the log may have reached the disk all the same. Inside another
-  // transaction, it is part of that one.
-  void Transact(const std::function<void()>& work);
-
-  // Calls `follow_up` after each commit that has inserted into `table`. What it throws, the
-  // statement or the transaction throws.
-  void AfterInsertsInto(std::string table, std::function<void(Database&)> follow_up);
-  // Has the transaction count as one of those.
-  void RequestFollowUp() { watch_->is_due = true; }
+  // Holds one row at a time.
+  void Stream(const std::string& sql, const TextRowConsumer& consume);
+  // Keeps every other connection out for as long as this one lives. False if one is open.
+  bool TryToBeAlone();
 
  private:
-  struct Watch {
-    std::string table;
-    std::function<void(Database&)> follow_up;
-    bool is_due = false;
-  };
-
+  void Step(const std::string& sql, const std::vector<db::Value>& parameters,
+            const std::function<void(sqlite3_stmt*)>& on_row);
   [[noreturn]] void Fail() const;
-  void FollowUp();
 
   std::string path_;
-  std::unique_ptr<Watch> watch_ = std::make_unique<Watch>();
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::map<std::string, std::shared_ptr<sqlite3_stmt>> statements_;
 };

@@ -9,7 +9,6 @@
 #include "lake/change_feed.h"
 #include "lake/delta_log.h"
 #include "lake/transaction.h"
-#include "storage/cached_file.h"
 
 namespace tarn::lake {
 namespace {
@@ -201,7 +200,7 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
 int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
                        const std::vector<StoredFile>& candidates, bool trim_delta_log) {
   const Files& io = lake.files();
-  catalog::TableLocks& locks = lake.catalog().locks();
+  catalog::Locks& locks = lake.catalog().locks();
   catalog::Hold log_duty = locks.Take(table_id, catalog::Duty::kDeltaLog, kPurgePatience);
   // An engine's commit looks for its files in its turn.
   catalog::Hold turn = locks.Take(table_id, catalog::Duty::kCommit, kPurgePatience);
@@ -230,8 +229,7 @@ int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
   }
   lake.journal().CatchUp(lake.catalog());
   io.storage.RemoveAll(garbage);
-  io.cache.RemoveFolder(table_id);
-  io.cache.RemoveFolder(kBlocksFolder);
+  lake.PurgeCaches(table_id);
   return std::ssize(garbage);
 }
 
@@ -280,7 +278,7 @@ void SweepLeftover(Lake& lake, const catalog::Leftover& leftover) {
   bool at_rest = !catalog.locks().OldestPin(leftover.location) && !IsInUse(lake, leftover) &&
                  catalog.locks().Take(leftover.table_id, catalog::Duty::kMaintenance, Duration(0));
   lake.journal().CatchUp(catalog);
-  lake.files().storage.RemoveFolder(leftover.location);
+  lake.RemoveFolder(leftover.location);
   if (!catalog.FindTable(leftover.table_id)) lake.files().cache.RemoveFolder(leftover.table_id);
   if (at_rest) RemoveLeftover(catalog, leftover.location);
 }

@@ -5,11 +5,18 @@
 #include "core/crypto.h"
 #include "core/error.h"
 #include "core/json.h"
+#include "storage/cached_file.h"
 
 namespace tarn::lake {
 namespace {
 
 constexpr const char* kStorageSetting = "storage";
+// By table id, a mark that changes with each purge. The cache has an entry of this name too.
+constexpr const char* kPurgesSetting = "purges";
+
+Json ReadPurges(const std::string& text) {
+  return text.empty() ? Json::object() : Json::parse(text);
+}
 
 }  // namespace
 
@@ -59,6 +66,41 @@ std::shared_ptr<const ErasedKeys> Lake::Erased(const std::string& table_id) {
   return known;
 }
 
+void Lake::RemoveFolder(const std::string& folder) {
+  if (!catalog_.address().is_shared()) return files_.storage.RemoveFolder(folder);
+  // Whatever was there while the right held is safe to remove, however much later.
+  auto listed = files_.storage.List(folder) | std::views::transform(&StoredFile::location) |
+                std::ranges::to<std::vector>();
+  catalog_.database().Transact([] {});
+  files_.storage.RemoveAll(listed);
+}
+
+void Lake::PurgeCaches(const std::string& table_id) {
+  files_.cache.RemoveFolder(table_id);
+  files_.cache.RemoveFolder(kBlocksFolder);
+  if (!catalog_.address().is_shared()) return;
+  catalog_.database().Transact([&] {
+    Json purges = ReadPurges(catalog_.Setting(kPurgesSetting));
+    purges[table_id] = RandomHex(8);
+    catalog_.SetSetting(kPurgesSetting, purges.dump());
+  });
+}
+
+void Lake::FollowPurges() {
+  if (!catalog_.address().is_shared()) return;
+  std::string all = catalog_.Setting(kPurgesSetting);
+  auto cached = files_.cache.Find(kPurgesSetting);
+  std::string seen = cached ? cached->ToString() : "";
+  if (all == seen) return;
+  Json purges = ReadPurges(all);
+  Json followed = ReadPurges(seen);
+  for (const auto& [table_id, mark] : purges.items()) {
+    if (followed[table_id] != mark) files_.cache.RemoveFolder(table_id);
+  }
+  files_.cache.RemoveFolder(kBlocksFolder);
+  files_.cache.Put(kPurgesSetting, all);
+}
+
 void Lake::CheckStorage() {
   CheckIdentity();
   journal().RequireCurrent(catalog_.database());
@@ -87,8 +129,11 @@ void Lake::CheckIdentity() {
     throw Error(ErrorKind::kInvalidInput,
                 std::format("{} belongs to another lake: its lake id is not the state database's",
                             files_.root),
-                "Point `lake.state` at the state database that made it, or `lake.storage` at an "
-                "empty folder.");
+                catalog_.address().is_shared()
+                    ? "If its state is still in a file, run `tarn move-state`. Or else check "
+                      "`lake.state` and `lake.storage`."
+                    : "Point `lake.state` at the state database that made it, or `lake.storage` at "
+                      "an empty folder.");
   }
 }
 

@@ -25,7 +25,7 @@ struct History {
 
 struct LakeOptions {
   std::string storage;  // A URL, or absolute like the others.
-  std::filesystem::path state;
+  catalog::StateAddress state;
   std::filesystem::path cache;
   int64_t cache_bytes = 10 * kKilobyte * kMegabyte;
   CloudOptions clouds;
@@ -58,6 +58,14 @@ class Lake {
 
   // The keys that no commit may add to the table.
   std::shared_ptr<const ErasedKeys> Erased(const std::string& table_id);
+
+  // Removes a folder that a lease or a lock gives the right to, and that a successor may use again.
+  void RemoveFolder(const std::string& folder);
+
+  // Empties what this machine has cached of a table, and has all others do so.
+  void PurgeCaches(const std::string& table_id);
+  // Does that for the purges of other machines.
+  void FollowPurges();
 
   // Throws unless the storage belongs to this state, or to none yet.
   void CheckStorage();

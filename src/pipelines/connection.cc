@@ -80,7 +80,7 @@ void Connection::KeepUp(const std::function<bool()>& enough) try {
   for (auto began = last_commit_;; ReadChanges(tick)) {
     if (stream_ && stream_->in_transaction()) continue;
     if (stream_) stream_->Deliver();
-    bool leave = enough() || control_.ReadSteering() != steering_;
+    bool leave = enough() || control_.HasChanged(steering_);
     // Commits keep their rhythm however long each takes, as long as the reading keeps up.
     bool on_time = caught_up() && SteadyClock::now() - began >= options_.commit_every;
     if (!leave && !on_time && !CommitIsDue()) continue;

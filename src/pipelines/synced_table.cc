@@ -169,11 +169,10 @@ SyncedTable::Counts SyncedTable::Stage(postgres::Lsn position, lake::Transaction
 bool SyncedTable::TidyUp() {
   TableState& state = plan_.state;
   if (!state.purge && !state.sweep_hidden) return false;
-  const lake::Files& files = context_.lake.files();
   if (state.purge) lake::PurgeTable(context_.lake, state.id);
   if (state.sweep_hidden) {
-    files.storage.RemoveFolder(state.mapping ? state.HiddenFolder() : state.location);
-    if (!state.mapping) files.cache.RemoveFolder(state.id);
+    context_.lake.RemoveFolder(state.mapping ? state.HiddenFolder() : state.location);
+    if (!state.mapping) context_.lake.files().cache.RemoveFolder(state.id);
   }
   state.purge = state.sweep_hidden = false;
   return true;

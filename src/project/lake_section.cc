@@ -1,5 +1,7 @@
 #include "project/lake_section.h"
 
+#include "clients/pg.h"
+
 namespace tarn::project {
 namespace {
 
@@ -67,6 +69,31 @@ std::vector<std::string> ReadExternalLocations(const Section& lake, const fs::pa
   return locations;
 }
 
+catalog::StateAddress ReadState(const Section& lake, const fs::path& folder) {
+  constexpr const char* kDefault = ".tarn/state.db";
+  catalog::StateAddress address;
+  lake.Read("lease", address.lease);
+  if (address.lease < std::chrono::seconds(1) || address.lease > std::chrono::hours(1))
+    throw lake.Problem("lease", "must be from 1s to 1h");
+  Secret given;
+  lake.Read("state", given);
+  const std::string& text = given.Reveal();
+  if (!text.starts_with("postgresql://") && !text.starts_with("postgres://")) {
+    if (text.contains("://") || text.contains("password=") || text.contains("dbname="))
+      throw lake.Problem("state", "must be a path on this machine, or a postgresql:// URL");
+    address.path = lake.ReadPath("state", folder, kDefault);
+    return address;
+  }
+  try {
+    pg::ParseUrl(given);
+  } catch (const Error& error) {
+    throw lake.Problem("state", "is not a valid PostgreSQL URL", error.mend());
+  }
+  address.url = given;
+  address.path = fs::weakly_canonical(folder / kDefault);
+  return address;
+}
+
 std::optional<GlueOptions> ReadGlue(const Section& lake, const std::string& storage) {
   Section section = lake.Child("glue", {"region", "endpoint", "catalog_id"});
   if (!lake.Has("publish_to")) {
@@ -112,11 +139,11 @@ CloudOptions ReadClouds(const Section& section, const fs::path& folder, CloudOpt
 }
 
 void ReadLake(const Section& root, const fs::path& folder, Project& project) {
-  Section section = root.Child(
-      "lake", {"storage", "state", "keep_history", "keep_recent", "keep_orphans", "keep_changes",
-               "cache_size", "s3", "gcs", "azure", "external_locations", "publish_to", "glue"});
+  Section section = root.Child("lake", {"storage", "state", "lease", "keep_history", "keep_recent",
+                                        "keep_orphans", "keep_changes", "cache_size", "s3", "gcs",
+                                        "azure", "external_locations", "publish_to", "glue"});
   lake::LakeOptions options{.storage = ReadLocation(section, "storage", folder, "lake"),
-                            .state = section.ReadPath("state", folder, ".tarn/state.db"),
+                            .state = ReadState(section, folder),
                             .cache = folder / ".tarn/cache"};
   options.clouds = ReadClouds(section, folder, {});
   section.ReadBytes("cache_size", options.cache_bytes);
@@ -124,7 +151,7 @@ void ReadLake(const Section& root, const fs::path& folder, Project& project) {
   section.Read("keep_recent", options.history.keep_recent);
   section.Read("keep_orphans", options.history.keep_orphans);
   section.Read("keep_changes", options.history.keep_changes);
-  options.external_locations = ReadExternalLocations(section, folder, options.state);
+  options.external_locations = ReadExternalLocations(section, folder, options.state.path);
   project.glue = ReadGlue(section, options.storage);
   project.lake = std::move(options);
 }

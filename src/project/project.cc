@@ -40,6 +40,16 @@ sql::Limits ReadSqlLimits(const Section& root) {
   return limits;
 }
 
+// Nodes differ in their folders, their addresses and their .env.
+std::string DigestForNodes(const YAML::Node& yaml, const Project& project) {
+  YAML::Node shared = YAML::Clone(yaml);
+  shared.remove("serve");
+  shared.remove("lake");
+  std::string text = YAML::Dump(shared);
+  for (const pipelines::ModelOptions& model : project.models) text += Sha256(model.query);
+  return ToHex(Sha256(text));
+}
+
 }  // namespace
 
 std::vector<std::string> Project::Names() const {
@@ -106,7 +116,8 @@ Project LoadProject(const fs::path& given_folder, ProjectFiles files) {
   }
   Environment environment(files.Read(folder / ".env").value_or(""));
   std::string text = files.Read(folder / "tarn.yaml").value_or("");
-  Section root(ParseYaml(text), "", environment,
+  YAML::Node yaml = ParseYaml(text);
+  Section root(yaml, "", environment,
                {"lake", "serve", "sql", "connections", "models", "materializations", "catalogs",
                 "snowflake", "transformations", "alerts"});
   Project project{.folder = folder};
@@ -115,6 +126,8 @@ Project LoadProject(const fs::path& given_folder, ProjectFiles files) {
   project.digest = ToHex(Sha256(project.files.Encode().Reveal()));
   project.serve = ReadServe(root, folder);
   ReadLake(root, folder, project);
+  project.work_digest =
+      project.lake.state.is_shared() ? DigestForNodes(yaml, project) : project.digest;
   project.sql = ReadSqlLimits(root);
   project.catalogs = ReadCatalogs(root, folder);
   project.snowflake = ReadSnowflake(root, folder);

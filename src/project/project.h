@@ -58,7 +58,8 @@ struct Project {
   std::vector<TransformationOptions> transformations;
   AlertOptions alerts;
   ProjectFiles files;
-  std::string digest;  // Tells whether two processes have read the same files.
+  std::string digest;       // Tells whether two processes have read the same files.
+  std::string work_digest;  // Whether they would do the same work, on one machine or on two.
 
   // Of every pipeline.
   std::vector<std::string> Names() const;

@@ -118,9 +118,19 @@ void Server::Reconfigure(const project::Project& project) {
   if (sql_) sql_->Reconfigure(project);
 }
 
+HttpReply Server::Health() try {
+  if (!ready_) return {.status = 503, .body = "starting\n"};
+  // So that a load balancer passes over a node that is cut off.
+  if (site_.load()->project.lake.state.is_shared())
+    context_.load()->Borrow()->catalog().Setting("lake_id");
+  return {.status = 200, .body = "ok\n"};
+} catch (const Error&) {
+  return {.status = 503, .body = "no state database\n"};
+}
+
 HttpReply Server::Answer(const HttpRequest& request) try {
   if (request.path == "/healthz" && (request.method == "GET" || request.method == "HEAD"))
-    return {.status = ready_ ? 200 : 503, .body = ready_ ? "ok\n" : "starting\n"};
+    return Health();
   bool admitted = gate_.Admits(request.address);
   if (admitted && request.path.starts_with(kWebhooksRoot))
     return webhooks_.load()->Receive(request.path.substr(kWebhooksRoot.size()), request);

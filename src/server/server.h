@@ -23,7 +23,7 @@ class Server {
 
  private:
   HttpReply Answer(const HttpRequest& request);
-
+  HttpReply Health();
   HttpReply AnswerCatalog(const HttpRequest& request, rest::Context& context,
                           const std::string& refusal);
   std::shared_ptr<api::Site> SiteOf(const project::Project& project) const;

@@ -166,7 +166,7 @@ std::map<std::string, std::string> SendAlerts(const project::Project& project, l
                                               const std::stop_token& stop) {
   std::map<std::string, std::string> failures;
   if (project.alerts.channels.empty()) return failures;
-  auto turn = catalog::FileLock::TryAcquire(project.lake.state.string() + ".locks/alerts");
+  catalog::Hold turn = lake.catalog().locks().TryLock("alerts");
   if (!turn) return failures;
   for (const catalog::Outgoing& outgoing : ListOutgoing(lake.catalog())) {
     auto channel = std::ranges::find(project.alerts.channels, outgoing.channel,

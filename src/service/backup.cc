@@ -3,7 +3,9 @@
 #include <arrow/io/interfaces.h>
 
 #include "access/audit.h"
+#include "catalog/file_lock.h"
 #include "catalog/journal_rows.h"
+#include "catalog/shared_state.h"
 #include "core/limits.h"
 #include "storage/address.h"
 #include "storage/outside_files.h"
@@ -14,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path BackupFolder(const project::Project& project) {
-  return project.lake.state.parent_path() / "backups";
+  return project.lake.state.path.parent_path() / "backups";
 }
 
 std::string BackupLocation(const std::string& file) {
@@ -48,10 +50,10 @@ std::string NewestBackup(const project::Project& project) {
 
 // Checks that the backup is of the project's storage.
 Secret ReadJournalKey(const project::Project& project, const std::string& location) {
-  catalog::ScratchDatabase copy(project.lake.state.string() + ".backup");
+  catalog::ScratchDatabase copy(project.lake.state.path.string() + ".backup");
   CopyBackup(project, location, copy.path());
   lake::LakeOptions options = project.lake;
-  options.state = copy.path();
+  options.state = {.path = copy.path()};
   std::optional<lake::Lake> lake;
   Secret key;
   try {
@@ -69,7 +71,7 @@ Secret ReadJournalKey(const project::Project& project, const std::string& locati
 }  // namespace
 
 Listing Backup(const project::Project& project, const std::string& file) {
-  if (!fs::exists(project.lake.state))
+  if (!StateExists(project.lake.state))
     throw Error(ErrorKind::kNotFound, "there is no state database to back up",
                 "Run `tarn sync` first.");
   std::string time = FormatExactly(NowMicros());
@@ -78,7 +80,7 @@ Listing Backup(const project::Project& project, const std::string& file) {
       file.empty() ? (BackupFolder(project) / ("state-" + time + ".db")).string() : file);
   if (IsInside(Canonical(location), Canonical(project.lake.storage)))
     throw Error(ErrorKind::kUsage, "a backup has secrets, and cannot lie in the lake's storage");
-  if (fs::is_directory(location) || location.starts_with(project.lake.state.string()))
+  if (fs::is_directory(location) || location.starts_with(project.lake.state.path.string()))
     throw Error(ErrorKind::kUsage, location + " is a folder, or the state database's own",
                 "Name a file elsewhere.");
 
@@ -98,19 +100,40 @@ Listing Backup(const project::Project& project, const std::string& file) {
 
 Listing Restore(const project::Project& project, const std::string& file) {
   std::string location = file.empty() ? NewestBackup(project) : BackupLocation(file);
-  const fs::path& state = project.lake.state;
+  const fs::path& state = project.lake.state.path;
   catalog::FileLock turn = catalog::FileLock::Acquire(state.string() + ".locks/restore");
-  if (fs::exists(state) || fs::exists(state.string() + "-wal"))
+  if (project.lake.state.is_shared())
+    RequireVacant(project.lake.state);
+  else if (fs::exists(state) || fs::exists(state.string() + "-wal"))
     throw Error(ErrorKind::kInvalidInput, "there is a state database at " + state.string(),
                 "Stop Tarn, and move it away with its -wal and -shm files.");
   Secret key = ReadJournalKey(project, location);
   lake::Files files = lake::OpenFiles(project.lake);
-  int64_t changes = catalog::Journal(files.storage, files.root).Restore(key, state);
+  int64_t changes = catalog::Journal(files.storage, files.root).Restore(key, project.lake.state);
 
   lake::Lake lake(project.lake, catalog::Access::kWrite);
   access::Record(lake.catalog(), {.action = "restore", .target = location});
   return {.columns = {"file", "tables", "changes_replayed"},
           .rows = {{location, lake.catalog().Tables().size(), changes}},
+          .single = true};
+}
+
+Listing MoveState(const project::Project& project, const std::string& file) {
+  const catalog::StateAddress& state = project.lake.state;
+  if (!state.is_shared())
+    throw Error(ErrorKind::kUsage, "`lake.state` is not a PostgreSQL URL",
+                "Stop Tarn, and set it to the database that the state is to move to.");
+  fs::path from = file.empty() ? state.path : fs::weakly_canonical(fs::absolute(file));
+  catalog::MoveState(from, state, [&] {
+    lake::LakeOptions options = project.lake;
+    options.state = {.path = from};
+    lake::Lake(options, catalog::Access::kWrite).CheckStorage();
+  });
+
+  lake::Lake lake(project.lake, catalog::Access::kWrite);
+  access::Record(lake.catalog(), {.action = "move the state", .target = state.Title()});
+  return {.columns = {"from", "to", "tables"},
+          .rows = {{from.string(), state.Title(), lake.catalog().Tables().size()}},
           .single = true};
 }
 

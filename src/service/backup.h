@@ -14,4 +14,7 @@ Listing Backup(const project::Project& project, const std::string& file);
 // Makes the state database, which must not exist. With no `file`, from the newest of those.
 Listing Restore(const project::Project& project, const std::string& file);
 
+// Takes the state from a SQLite `file`, by default the usual one, to the project's PostgreSQL.
+Listing MoveState(const project::Project& project, const std::string& file);
+
 }  // namespace tarn::service

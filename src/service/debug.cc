@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "catalog/shared_state.h"
 #include "core/crypto.h"
 #include "core/text.h"
 #include "pipelines/connection.h"
@@ -30,16 +31,26 @@ std::filesystem::path RequireWritable(std::filesystem::path path) {
 
 void CheckState(const lake::LakeOptions& options, Checks& checks) {
   checks.Try("lake", "state", [&] {
-    RequireWritable(options.state);
-    if (!IsRemote(options.storage))
-      return checks.Add("lake", {.check = "state", .detail = options.state});
+    RequireWritable(options.state.path);
+    if (options.state.is_shared()) {
+      RequireUsable(options.state);
+      if (!IsRemote(options.storage)) {
+        return checks.Add("lake", {.check = "state",
+                                   .result = Result::kWarning,
+                                   .detail = "the state is shared, but the storage is a folder. "
+                                             "Every node must have it mounted at " +
+                                             options.storage});
+      }
+    }
+    if (options.state.is_shared() || !IsRemote(options.storage))
+      return checks.Add("lake", {.check = "state", .detail = options.state.Title()});
     checks.Add("lake", {.check = "state",
                         .result = Result::kWarning,
                         .detail = std::format(
                             "the storage is remote, but the state is the local file {}. It alone "
                             "says which files are current: keep it on a disk that outlives this "
                             "machine, and run `tarn backup`.",
-                            options.state.string())});
+                            options.state.Title())});
   });
 }
 

@@ -139,7 +139,7 @@ void CheckSql(const project::Project& project, const std::string& root, Checks& 
     std::error_code failure;
     fs::path folder = fs::temp_directory_path(failure) / name;
     if (failure) throw SystemError(failure.value(), "use the folder for temporary files");
-    scratch.lake.state = folder / "state.db";
+    scratch.lake.state = {.path = folder / "state.db"};
     scratch.lake.cache = folder / "cache";
     WriteAndReadBack(scratch, checks);
     try {
@@ -174,7 +174,7 @@ void CheckSnowflake(const project::Project& project, Checks& checks) {
         return options.url;
       });
   if (!logged_in) return;
-  if (!fs::exists(project.lake.state)) {
+  if (!StateExists(project.lake.state)) {
     checks.Add(kSnowflake, {.check = "propagate",
                             .result = Result::kWarning,
                             .detail = "not tried, since there is no lake yet. Start `tarn serve`, "

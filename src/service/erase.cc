@@ -108,7 +108,7 @@ void Finish(const project::Project& project, lake::Lake& lake, const std::string
   WipeRunTexts(catalog);
   WipeOutgoingDetails(catalog);
   if (!catalog.Setting(catalog::kJournalKey).empty()) lake.journal().WriteImage(catalog);
-  WipeDrainedEvents(catalog);
+  catalog.database().Scrub();  // Events have passed through it.
   if (!confirmed) {
     throw Error(ErrorKind::kTransient,
                 "the running sync has not confirmed that it has let go of its files",

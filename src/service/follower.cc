@@ -10,11 +10,14 @@ constexpr Duration kFollowPollInterval{200};
 constexpr Duration kFirstRetry{100};
 constexpr Duration kLatestRetry{30'000};
 constexpr Duration kLatestLookForTable{1000};
+// How long a node leaves work to the one that it falls to, which may be unable to do it.
+constexpr Duration kDeference{2000};
 
 class Follower {
  public:
-  Follower(const project::Project& project, const Runnable& runnable, std::stop_token stop)
-      : project_(project), runnable_(runnable), stop_(std::move(stop)) {}
+  Follower(const project::Project& project, Roster& roster, const Runnable& runnable,
+           std::stop_token stop)
+      : project_(project), roster_(roster), runnable_(runnable), stop_(std::move(stop)) {}
 
   void Run() {
     for (Duration pause{0}; Sleep(pause, stop_);) {
@@ -46,6 +49,9 @@ class Follower {
 
   // It has no lease between tries or while it is paused, so that a command can do the work then.
   void TakeTurn(lake::Lake& lake) {
+    Roster::Place place = roster_.Of(runnable_.name);
+    auto unclaimed_since = std::exchange(unclaimed_since_, {}).value_or(SteadyClock::now());
+    if (place.is_held_elsewhere) return;
     catalog::Control control(lake.catalog(), runnable_.name);
     if (control.ReadSteering().paused.contains("")) return;
     bool is_asked = control.LastOpenRequest() != 0;
@@ -53,6 +59,10 @@ class Follower {
       return SteadyClock::now() >= rests_until_ && (!runnable_.is_due || runnable_.is_due(lake));
     };
     if (!is_asked && !is_due()) return;
+    if (!place.is_mine && SteadyClock::now() - unclaimed_since < kDeference) {
+      unclaimed_since_ = unclaimed_since;
+      return;
+    }
     std::optional<catalog::Lease> lease = lake.catalog().TryLease(runnable_.name);
     if (!lease) return;
     // Whoever asks is owed an answer, also if that is a failure.
@@ -64,7 +74,7 @@ class Follower {
     try {
       log.Begin(/*folds=*/!is_asked);
       lake.CheckStorage();
-      KeepFresh(lake, *lease, log);
+      KeepFresh(lake, *lease, place.members, log);
     } catch (...) {
       stop_.stop_requested() ? log.Interrupt()
                              : void(log.Conclude({.error = CurrentError().Describe()}, 0));
@@ -73,7 +83,7 @@ class Follower {
   }
 
   void RunOnce(lake::Lake& lake, const catalog::Lease& lease) {
-    SyncResult result = SyncOnce(lake, runnable_, lease, project_.digest, nullptr, stop_);
+    SyncResult result = SyncOnce(lake, runnable_, lease, project_.work_digest, nullptr, stop_);
     if (stop_.stop_requested()) return;
     if (result.error.empty()) return Report(result);
     LogError(std::format("{}: {}", runnable_.name, result.error));
@@ -83,19 +93,24 @@ class Follower {
   }
 
   // In rounds. Each is a run, and begins as a sync does, by polling and by trying failed tables
-  // again.
-  void KeepFresh(lake::Lake& lake, const catalog::Lease& lease, RunLog& log) {
+  // again. It ends if nodes other than `members` make it another's.
+  void KeepFresh(lake::Lake& lake, const catalog::Lease& lease, const std::string& members,
+                 RunLog& log) {
     catalog::Control control(lake.catalog(), runnable_.name);
     record_.on_progress = [&](const pipelines::Progress&) { log.Tick(); };
     auto pipeline = runnable_.open(lake, lease, record_, stop_);
     auto next_round = SteadyClock::now();
     auto round_is_due = [&] {
       log.Tick();
-      return SteadyClock::now() >= next_round || control.LastOpenRequest() != 0;
+      return SteadyClock::now() >= next_round || control.IsAsked();
+    };
+    auto is_anothers = [&] {
+      Roster::Place place = roster_.Of(runnable_.name);
+      return !place.is_mine && place.members != members;
     };
     for (bool is_first = true;; is_first = false) {
       int64_t last_request = control.LastOpenRequest();
-      bool new_round = round_is_due();
+      bool new_round = round_is_due() || last_request != 0;
       if (new_round) {
         log.Store();
         pipeline->Renew();
@@ -104,9 +119,12 @@ class Follower {
       pipeline->Sync();
       if (new_round) next_round = SteadyClock::now() + runnable_.every;
       if (pipeline->paused()) last_request = 0;
-      Report(log.Conclude({.project_digest = project_.digest}, last_request));
+      Report(log.Conclude({.project_digest = project_.work_digest}, last_request));
       if (pipeline->paused()) return pipeline->Close();
-      pipeline->KeepUp(round_is_due);
+      pipeline->KeepUp([&] { return round_is_due() || is_anothers(); });
+      if (!is_anothers()) continue;
+      log.Store();
+      return pipeline->Close();
     }
   }
 
@@ -123,21 +141,23 @@ class Follower {
   }
 
   const project::Project& project_;
+  Roster& roster_;
   const Runnable& runnable_;
   std::stop_token stop_;
   std::optional<lake::Lake> lake_;
   pipelines::SyncRecord record_;
   Duration back_off_ = kFirstRetry;
   SteadyClock::time_point rests_until_;
+  std::optional<SteadyClock::time_point> unclaimed_since_;
   std::string last_error_;
   std::map<std::string, std::string> table_errors_;
 };
 
 }  // namespace
 
-void Follow(const project::Project& project, const Runnable& runnable,
+void Follow(const project::Project& project, Roster& roster, const Runnable& runnable,
             const std::stop_token& stop) {
-  Follower(project, runnable, stop).Run();
+  Follower(project, roster, runnable, stop).Run();
 }
 
 }  // namespace tarn::service

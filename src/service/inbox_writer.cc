@@ -11,7 +11,7 @@ constexpr size_t kParcelBytes = 1 << 20;
 
 }  // namespace
 
-InboxWriter::InboxWriter(const std::filesystem::path& state)
+InboxWriter::InboxWriter(const catalog::StateAddress& state)
     : catalog_(state, catalog::Access::kWrite), thread_(std::bind_front(&InboxWriter::Run, this)) {}
 
 std::optional<int64_t> InboxWriter::Store(const Delivery& delivery) {

@@ -29,7 +29,7 @@ struct Delivery {
 // share between threads.
 class InboxWriter {
  public:
-  explicit InboxWriter(const std::filesystem::path& state);
+  explicit InboxWriter(const catalog::StateAddress& state);
 
   // Returns once they are durable, with the number that were new. Nothing if the inbox is full.
   std::optional<int64_t> Store(const Delivery& delivery);

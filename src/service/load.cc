@@ -105,9 +105,8 @@ Listing Load(const project::Project& project, const LoadRequest& request,
   lake::Lake lake(project.lake, catalog::Access::kWrite);
   lake.CheckStorage();
   // Two loads into one table would void each other's work.
-  auto turn = catalog::FileLock::Acquire(
-      std::format("{}.locks/load-{}", project.lake.state.string(),
-                  ToHex(Sha256(AsciiLower(request.table))).substr(0, 2)));
+  catalog::Hold turn =
+      lake.catalog().locks().Lock("load-" + ToHex(Sha256(AsciiLower(request.table))).substr(0, 2));
   for (int attempt = 1;; ++attempt) {
     std::list<LoadedTable> tables;
     try {

@@ -80,6 +80,7 @@ bool FinishPromisedWork(const project::Project& project, lake::Lake& lake,
   };
   bool erased = attempt([&] { FinishErasures(project, lake, stop); });
   return attempt([&] {
+           lake.FollowPurges();
            if (catalog::Journal::WantsImage(lake.catalog()))
              lake.journal().WriteImage(lake.catalog());
            ForgetRemovedModels(project, lake);
@@ -98,7 +99,8 @@ std::vector<catalog::TableEntry> WithStores(lake::Lake& lake,
   return entries;
 }
 
-void MaintainUntilStopped(const project::Project& project, const std::stop_token& stop) {
+void MaintainUntilStopped(const project::Project& project, Roster& roster,
+                          const std::stop_token& stop) {
   lake::Lake lake(project.lake, catalog::Access::kWrite);
   lake.CheckStorage();
   struct Ward {
@@ -111,8 +113,11 @@ void MaintainUntilStopped(const project::Project& project, const std::stop_token
     if (SteadyClock::now() >= next_try && !FinishPromisedWork(project, lake, stop))
       next_try = SteadyClock::now() + kFailureBackOff;
     std::vector<catalog::TableEntry> entries = WithStores(lake, lake.catalog().Tables());
-    if (wards.size() > entries.size())
-      std::erase_if(wards, [&](const auto& ward) { return !lake.catalog().FindTable(ward.first); });
+    roster.Attend();
+    std::erase_if(entries, [&](const auto& entry) { return !roster.Maintains(entry); });
+    auto ids =
+        entries | std::views::transform(&catalog::TableEntry::id) | std::ranges::to<std::set>();
+    std::erase_if(wards, [&](const auto& ward) { return !ids.contains(ward.first); });
     for (const catalog::TableEntry& entry : entries) {
       Ward& ward = wards.try_emplace(entry.id, lake::Caretaker(lake, entry.id, project.digest))
                        .first->second;
@@ -182,11 +187,11 @@ bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
   return PublishOrLog(project, lake) && finished;
 }
 
-std::jthread MaintainInBackground(const project::Project& project, Duration delay) {
-  return std::jthread([&project, delay](const std::stop_token& stop) {
+std::jthread MaintainInBackground(const project::Project& project, Roster& roster, Duration delay) {
+  return std::jthread([&project, &roster, delay](const std::stop_token& stop) {
     for (Duration pause = delay; Sleep(pause, stop); pause = kFailureBackOff) {
       try {
-        MaintainUntilStopped(project, stop);
+        MaintainUntilStopped(project, roster, stop);
       } catch (...) {
         LogWarning(CurrentError().Within("cannot maintain the lake").Describe());
       }

@@ -6,6 +6,7 @@
 
 #include "project/project.h"
 #include "service/listing.h"
+#include "service/roster.h"
 
 namespace tarn::service {
 
@@ -17,8 +18,8 @@ Listing Maintain(const project::Project& project, const std::string& table);
 bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
                    const std::set<std::string>& tables);
 
-// Maintains every table until the thread is stopped, starting after `delay`. `project` must outlive
-// the thread.
-std::jthread MaintainInBackground(const project::Project& project, Duration delay);
+// Maintains this node's tables until the thread is stopped, starting after `delay`. `project` and
+// `roster` must outlive the thread.
+std::jthread MaintainInBackground(const project::Project& project, Roster& roster, Duration delay);
 
 }  // namespace tarn::service

@@ -39,7 +39,8 @@ void SyncWithRetries(lake::Lake& lake, const Runnable& pipeline, const catalog::
       Duration patience = pipeline.retry_for;
       if (reached_storage && !record.connected)
         patience = std::min(patience, synced_before ? kFirstConnectPatience : Duration(0));
-      if (!error.retryable() || stop.stop_requested() || now + back_off > *failing_since + patience)
+      if (!error.retryable() || stop.stop_requested() || lake.catalog().has_lapsed() ||
+          now + back_off > *failing_since + patience)
         throw;
       LogWarning(std::format("{}: {}; trying again in {}", pipeline.name, error.what(), back_off));
     }

@@ -50,12 +50,13 @@ void Serve(const std::filesystem::path& folder, project::Project project,
     std::optional<project::Project> next;
     {
       std::vector<Runnable> runnables = Runnables(project, {});
+      Roster roster(project, /*serves=*/true);
       std::vector<std::jthread> workers = PublishInBackground(project);
-      workers.push_back(MaintainInBackground(project, Duration(0)));
+      workers.push_back(MaintainInBackground(project, roster, Duration(0)));
       workers.push_back(MonitorInBackground(project));
       for (const Runnable& runnable : runnables) {
         workers.emplace_back(
-            [&](const std::stop_token& own_stop) { Follow(project, runnable, own_stop); });
+            [&](const std::stop_token& own_stop) { Follow(project, roster, runnable, own_stop); });
       }
       next = AwaitChange(folder, project.digest, stop);
       for (std::jthread& worker : workers) worker.request_stop();

@@ -10,7 +10,7 @@ namespace tarn::service {
 sql::Options SqlOptions(const project::Project& project) {
   sql::Options options{
       .limits = project.sql,
-      .spill_folder = project.lake.state.string() + ".spill",
+      .spill_folder = project.lake.state.path.string() + ".spill",
       .fresh_folder = std::bind_front(pipelines::FreshFolder, project.lake.storage)};
   for (const project::CatalogOptions& outside : project.catalogs)
     options.catalogs[AsciiLower(outside.name)] = Attach(outside, project.lake);

@@ -87,7 +87,7 @@ void SyncOne(const project::Project& project, lake::Lake& lake, const Runnable& 
     return LogNotice(std::format("{0} is paused{1}\n  Run `tarn resume {0}`.", pipeline.name,
                                  pipeline.holds_wal ? ", and a slot retains WAL meanwhile" : ""));
   }
-  SyncResult result = PipelineSync(lake, pipeline, project.digest, on_progress).Run();
+  SyncResult result = PipelineSync(lake, pipeline, project.work_digest, on_progress).Run();
   for (const pipelines::TableReport& table : result.tables) {
     listing.rows.push_back({pipeline.name, table.table, table.status, table.copied, table.changes});
     if (!table.error.empty())
@@ -120,10 +120,11 @@ Listing Sync(const project::Project& project, std::span<const std::string> names
         "there is nothing to sync: the project has no connections\n  Run `tarn init URL`, or add "
         "one to tarn.yaml.");
     // SQL may have made tables.
-    if (!std::filesystem::exists(project.lake.state)) return listing;
+    if (!StateExists(project.lake.state)) return listing;
   }
   lake::Lake lake(project.lake, catalog::Access::kWrite);
-  std::jthread maintenance = MaintainInBackground(project, kMaintenanceDelay);
+  Roster roster(project, /*serves=*/false);
+  std::jthread maintenance = MaintainInBackground(project, roster, kMaintenanceDelay);
   auto deliveries = std::ranges::stable_partition(runnables, std::not_fn(&Runnable::delivers));
   for (const Runnable& pipeline : std::span(runnables.begin(), deliveries.begin()))
     SyncOne(project, lake, pipeline, on_progress, listing);

@@ -48,7 +48,7 @@ bool IsDue(const project::Project& project, const TransformationOptions& options
 }
 
 fs::path CheckoutOf(const project::Project& project, const std::string& name) {
-  return project.lake.state.parent_path() / "transformations" / name;
+  return project.lake.state.path.parent_path() / "transformations" / name;
 }
 
 class Transformation final : public pipelines::Pipeline {

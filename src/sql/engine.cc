@@ -26,7 +26,7 @@ constexpr std::chrono::seconds kFileCacheLife{20};
 constexpr int64_t kQueriesUntilWorn = 2000;
 
 catalog::Hold LockSpill(catalog::Catalog& catalog, const std::string& name) {
-  return catalog.locks().Take(name, catalog::Duty::kStatement, Duration(0));
+  return catalog.machine_locks().Take(name, catalog::Duty::kStatement, Duration(0));
 }
 
 // What sessions had spilled when they were killed.

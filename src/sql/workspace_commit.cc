@@ -85,7 +85,7 @@ void Workspace::Prepare(Changed& changed, std::vector<catalog::Hold>& turns) {
   if (changed.is_new()) return draft.Rename(changed.name);
 
   const TableEntry& base = changed.base;
-  catalog::TableLocks& locks = lake_.catalog().locks();
+  catalog::Locks& locks = lake_.catalog().locks();
   if ((!base.owner.empty() && !locks.Take(base.id, Duty::kInsisting, kTurnPatience, stop_)) ||
       !turns.emplace_back(locks.Take(base.id, Duty::kCommit, kTurnPatience, stop_)))
     throw lake::Overtaken(base);
@@ -168,7 +168,6 @@ void Workspace::SettleNames() {
 
 void Workspace::CleanUp() {
   catalog::Catalog& catalog = lake_.catalog();
-  for (const std::string& id : held_) EndHold(catalog, id, holder_);
   std::vector<catalog::Leftover> unborn;
   bool drops = false;
   for (const auto& [id, changed] : changes_) {
@@ -182,6 +181,7 @@ void Workspace::CleanUp() {
   changes_.clear();
   pins_.clear();
   turns_.clear();
+  for (const std::string& id : held_) EndHold(catalog, id, holder_);
   if (!uncommitted_files_.empty()) lake_.files().storage.RemoveAll(uncommitted_files_);
   // One that was committed is no longer on the list, and so stays.
   for (const catalog::Leftover& leftover : unborn) lake::SweepLeftover(lake_, leftover);

@@ -15,6 +15,10 @@ for variable in [name for name in os.environ if name.startswith("PG")]:
     del os.environ[variable]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--shared-state", action="store_true", help="keep every state on PostgreSQL")
+
+
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
 def pytest_collection_modifyitems(items):
     """Marks all but every third case of a `sampled` test as long. Its name picks the first."""
@@ -34,6 +38,13 @@ def postgres():
     """The server that the tests of one process share. A test that harms one makes its own."""
     with PostgresServer(FAST_SETTINGS) as server:
         yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_state(request):
+    if request.config.getoption("--shared-state"):
+        server = request.getfixturevalue("postgres")
+        Project.make_state = lambda: Source(server)
 
 
 @pytest.fixture

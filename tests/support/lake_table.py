@@ -44,6 +44,9 @@ class LakeTable:
     def metadata_location(self) -> str:
         """From the state database, which is far quicker than starting `tarn tables`."""
         query = "SELECT metadata_location FROM tables WHERE namespace || '.' || name = ?"
+        if self.project.state:
+            shared = query.replace("tables", "tarn.tables").replace("?", "%s")
+            return str(self.project.state.value(shared, [self.name]))
         with closing(sqlite3.connect(self.project.folder / ".tarn/state.db")) as state:
             [(location,)] = state.execute(query, [self.name]).fetchall()
         return str(location)

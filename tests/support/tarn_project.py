@@ -9,10 +9,10 @@ import ssl
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pyiceberg.table import StaticTable
 
@@ -76,11 +76,15 @@ class Project:
     `with` block ends what it started.
     """
 
+    # Makes a database for the state of each new project, which is otherwise a file.
+    make_state: ClassVar[Callable[[], AbstractContextManager[Source]] | None] = None
+
     def __init__(self, folder: Path, source: Source | None = None) -> None:
         self.folder = folder
         self.lake = folder / "lake"
         self.binary = BINARY
         self.options: dict[str, Any] = {}
+        self.more_connections: dict[str, Any] = {}
         self.lake_options: dict[str, Any] = {}
         self.serve_options: dict[str, Any] = {}
         self.sql_options: dict[str, Any] = {}
@@ -92,6 +96,11 @@ class Project:
         self.io_properties: dict[str, str] = {}
         self._started: list[subprocess.Popen[str]] = []
         folder.mkdir(parents=True, exist_ok=True)
+        self._resources = ExitStack()
+        self.state: Source | None = None
+        if Project.make_state:
+            self.state = self._resources.enter_context(Project.make_state())
+            self.configure_lake(state=self.state.url)
         if source:
             self.source = source
             (folder / ".env").write_text(f"SHOP_URL={source.url}\n")
@@ -104,6 +113,7 @@ class Project:
         for process in self._started:
             with process:
                 process.kill()
+        self._resources.close()
 
     def configure(self, **options: Any) -> None:
         """Sets options of the connection and keeps the others. None removes one."""
@@ -250,6 +260,7 @@ class Project:
 
     def _write_project_file(self) -> None:
         text = "connections:\n  shop:\n" + _yaml_lines(self.options, "    ") if self.options else ""
+        text += _yaml_lines(self.more_connections, "  ")
         sections = {
             "lake": self.lake_options,
             "serve": self.serve_options,

@@ -2,17 +2,19 @@
 
 #include <format>
 
+#include "catalog/file_lock.h"
+
 namespace tarn::pipelines {
 
 connectors::Host HostForSync(lake::Lake& lake, const ConnectionOptions& options,
                              const connectors::RunOptions& run, std::function<void()> tick) {
-  std::filesystem::path state = lake.catalog().path();
+  catalog::StateAddress state = lake.catalog().address();
   std::string setting = "rotated/" + options.name;
   connectors::Host host;
   host.name = options.name;
   host.run = run;
   host.retry_for = options.retry_for;
-  host.folder = std::format("{}.runs/{}", state.string(), options.name);
+  host.folder = std::format("{}.runs/{}", state.path.string(), options.name);
   host.tick = std::move(tick);
   // Through a connection of their own, since a check may be the first to need a state database.
   host.recall = [=] { return catalog::Catalog(state, catalog::Access::kRead).Setting(setting); };

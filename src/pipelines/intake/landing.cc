@@ -2,7 +2,6 @@
 
 #include <format>
 
-#include "catalog/inbox.h"
 #include "core/crypto.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -182,7 +181,7 @@ void Landing::AbandonCopy(const std::string& source) {
 }
 
 void Landing::RemoveCopyFiles(const TableState& state) {
-  lake_.files().storage.RemoveFolder(state.HiddenFolder());
+  lake_.RemoveFolder(state.HiddenFolder());
   lake_.files().cache.RemoveFolder(CopyId(state));
 }
 
@@ -352,7 +351,7 @@ void Landing::Purge() {
     if (!std::exchange(state.purge, false)) continue;
     tables_.erase(source);
     lake::PurgeTable(lake_, state.id);
-    WipeDrainedEvents(lake_.catalog());
+    lake_.catalog().database().Scrub();  // Events have passed through it.
     catalog::Checkpoint entries;
     Store(state, entries);
     lake_.catalog().Commit(lease_, {}, entries);

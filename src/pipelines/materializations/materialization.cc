@@ -56,7 +56,7 @@ void Materialization::Sync() {
 }
 
 void Materialization::KeepUp(const std::function<bool()>& enough) {
-  while (!enough() && control_.ReadSteering() == steering_ &&
+  while (!enough() && !control_.HasChanged(steering_) &&
          (options_.every || Versions() == versions_)) {
     Sleep(kTablePollInterval, stop_);
     ThrowIfStopped(stop_);

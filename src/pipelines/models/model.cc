@@ -67,7 +67,7 @@ void Model::Sync() {
 }
 
 void Model::KeepUp(const std::function<bool()>& enough) {
-  while (!enough() && control_.ReadSteering() == steering_ &&
+  while (!enough() && !control_.HasChanged(steering_) &&
          (options_.every || Versions() == versions_)) {
     Sleep(kInputPollInterval, stop_);
     ThrowIfStopped(stop_);

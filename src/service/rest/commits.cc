@@ -39,7 +39,7 @@ class Turns {
     std::set<std::mutex*> queues;
     for (const catalog::TableEntry& entry : entries) queues.insert(&call.context.QueueOf(entry.id));
     for (std::mutex* queue : queues) queues_.emplace_back(*queue);
-    catalog::TableLocks& locks = call.catalog().locks();
+    catalog::Locks& locks = call.catalog().locks();
     for (const catalog::TableEntry& entry : entries) {
       if (!entry.owner.empty() && !locks.Take(entry.id, catalog::Duty::kInsisting, kTurnPatience))
         throw Error(ErrorKind::kConflict,

@@ -17,6 +17,9 @@ constexpr const char* kTablesSql = R"sql(
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
       WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't'
         AND n.nspname NOT IN ('pg_catalog', 'information_schema') AND $1::oid IN (0, c.oid)
+        -- A state database has secrets.
+        AND NOT (n.nspname = 'tarn' AND EXISTS (
+          SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'tarn_state'))
     UNION ALL
       SELECT tree.root, i.inhrelid, i.xmin::text
       FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid

@@ -1,6 +1,7 @@
 #include "catalog/catalog.h"
 
 #include "catalog/erasures.h"
+#include "catalog/file_lock.h"
 #include "catalog/holds.h"
 #include "catalog/namespaces.h"
 #include "unit/temporary_folder.h"

@@ -20,7 +20,7 @@ class JournalTest : public testing::Test {
 
   Catalog Restored() {
     fs::path path = folder / std::format("restored-{}.db", ++restores);
-    journal.Restore(Secret(catalog.Setting(kJournalKey)), path);
+    journal.Restore(Secret(catalog.Setting(kJournalKey)), {.path = path});
     return {path, Access::kWrite};
   }
 

@@ -157,7 +157,7 @@ class MaintenanceTest : public ChangeModel {
   }
 
   LakeOptions options{.storage = folder / "lake",
-                      .state = folder / "state.db",
+                      .state = {.path = folder / "state.db"},
                       .cache = folder / "cache",
                       .history = {.keep_history = Duration(0), .keep_orphans = Duration(0)}};
   Lake lake{options, catalog::Access::kWrite};

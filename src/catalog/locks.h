@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -25,14 +24,15 @@ enum class Duty : uint8_t {
   kStatement,  // A SQL statement is changing its rows.
 };
 
-// Locks on tables among the processes of one machine, which death frees at once. They are byte
-// ranges of one file, so any number cost one descriptor. Those of one object never exclude each
-// other.
-class TableLocks {
+// Locks among the processes that share a state database, which death frees at once. For one thread
+// at a time.
+class Locks {
  public:
-  explicit TableLocks(std::filesystem::path path) : path_(std::move(path)) {}
+  Locks() = default;
+  Locks(const Locks&) = delete;
+  virtual ~Locks() = default;
 
-  // Null if another still has it after `patience`.
+  // Null if another still has it after `patience`. Those of one object never exclude each other.
   Hold Take(const std::string& table_id, Duty duty, Duration patience,
             const std::stop_token& stop = {});
 
@@ -40,16 +40,23 @@ class TableLocks {
   // written from now on, must stay.
   Hold Pin(const std::string& table_id);
   // The time of the oldest pin that anyone holds, in milliseconds. It may be too early.
-  std::optional<int64_t> OldestPin(const std::string& table_id) const;
+  std::optional<int64_t> OldestPin(const std::string& table_id);
+
+  // Null if anyone has it, this object included. `name` must do as that of a file.
+  virtual Hold TryLock(const std::string& name) = 0;
+  Hold Lock(const std::string& name);
+  virtual bool IsLocked(const std::string& name) = 0;
 
  private:
-  struct File;
-
-  const std::shared_ptr<File>& Opened();
-  Hold Releaser(int64_t offset);
-
-  std::filesystem::path path_;
-  std::shared_ptr<File> file_;
+  // Keys are below 3 << 60.
+  virtual Hold TryExclusive(int64_t key) = 0;
+  virtual Hold Share(int64_t key) = 0;
+  virtual std::optional<int64_t> LowestShared(int64_t first, int64_t count) = 0;
+  // How far apart the holders' clocks may be.
+  virtual Duration clock_spread() const = 0;
 };
+
+// A number of so many bits.
+int64_t HashBits(const std::string& name, int bits);
 
 }  // namespace tarn::catalog

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace tarn::db {
+
+using Value = std::variant<int64_t, std::string, std::nullptr_t>;
+
+// One row of a result. NULL reads as 0 or as empty text.
+class Row {
+ public:
+  explicit Row(std::vector<std::string> cells) : cells_(std::move(cells)) {}
+
+  const std::string& Text(size_t column) const { return cells_.at(column); }
+  int64_t Integer(size_t column) const {
+    return Text(column).empty() ? 0 : std::stoll(Text(column));
+  }
+  std::vector<std::string>& cells() { return cells_; }
+
+ private:
+  std::vector<std::string> cells_;
+};
+
+// A database that has one writer at a time, and whose commits are durable. Text may have any bytes.
+// For one thread at a time.
+class Database {
+ public:
+  Database() = default;
+  Database(const Database&) = delete;
+  virtual ~Database() = default;
+
+  // Runs one statement, with `parameters` for its question marks, which may be numbered.
+  virtual std::vector<Row> Run(const std::string& sql,
+                               const std::vector<Value>& parameters = {}) = 0;
+  virtual void RunScript(const std::string& sql) = 0;
+
+  // Runs `work` holding the write lock, and commits unless it throws. A commit that fails throws
+  // kUnknownOutcome: it may have reached the disk all the same. Inside another transaction, it is
+  // part of that one.
+  virtual void Transact(const std::function<void()>& work) = 0;
+
+  // Calls `follow_up` after each commit that has inserted into the table `journal`. What it throws,
+  // the statement or the transaction throws.
+  void AfterJournaling(std::function<void(Database&)> follow_up) {
+    follow_up_ = std::move(follow_up);
+  }
+  // Has the transaction count as one of those.
+  void RequestFollowUp() { follow_up_is_due_ = true; }
+
+  // Writes all of it, as of one moment, to the empty SQLite database at `path`.
+  virtual void SaveAs(const std::string& path) = 0;
+  // Leaves nothing of deleted rows in its files.
+  virtual void Scrub() = 0;
+  virtual int64_t Bytes() = 0;
+
+ protected:
+  void CancelFollowUp() { follow_up_is_due_ = false; }
+  void FollowUp() {
+    if (std::exchange(follow_up_is_due_, false) && follow_up_) follow_up_(*this);
+  }
+
+ private:
+  std::function<void(Database&)> follow_up_;
+  bool follow_up_is_due_ = false;
+};
+
+}  // namespace tarn::db

@@ -1,0 +1,119 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from erased_person import MARK, TABLE, create_people, erase, traces
+from inferred_tables import ids
+from object_stores import Minio
+from rest_client import create_credential, open_catalog
+from sql_client import run
+
+
+def test_any_node_serves_the_catalog_and_sql(cluster):
+    nodes = [cluster.node(), cluster.node()]
+    servers = [node.serve() for node in nodes]
+    sessions = [cluster.log_in(*pair) for pair in zip(nodes, servers, strict=True)]
+    run(sessions[0], "CREATE SCHEMA s; CREATE TABLE s.c AS SELECT 0 AS n")
+
+    def count_up(session):
+        for _ in range(10):
+            run(session, "UPDATE s.c SET n = n + 1")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(count_up, sessions))
+    credential = create_credential(nodes[0], "reader", "reader")
+    catalog = open_catalog(servers[1], credential)
+    assert catalog.load_table("s.c").scan().to_arrow().to_pylist() == [{"n": 20}]
+    nodes[0].run("credentials", "revoke", "reader")
+    with pytest.raises(Exception, match=r"(?i)invalid|unauthorized"):
+        catalog.load_table("s.c")
+
+
+def test_a_query_on_one_node_keeps_its_files_through_maintenance_on_another(cluster):
+    cluster.lake_options |= {"keep_history": "0s", "keep_orphans": "0s"}
+    one, two = cluster.node(), cluster.node()
+    one.sync()
+    session = cluster.log_in(one, one.serve())
+    run(session, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM shop_public.t")
+    for _ in range(3):
+        cluster.source.run("UPDATE t SET n = n + 1")
+        two.sync()
+        two.run("maintain")
+    assert run(session, "SELECT sum(n) FROM shop_public.t") == [(0,)]
+
+
+def test_an_erasure_reaches_the_caches_of_other_nodes(cluster, resources):
+    create_people(cluster.source)
+    one = cluster.node()
+    resources.enter_context(Minio()).hold_lake(one)
+    cluster.lake_options = one.lake_options
+    two = cluster.node()
+    one.sync()
+    cluster.source.run(f"UPDATE people SET note = '{MARK} again' WHERE id > 3")
+    one.sync()
+    assert traces(one) != []
+    assert erase(two, table=TABLE)["rows"] == 1
+    one.serve().wait_until(lambda: not traces(one, str(int.from_bytes(MARK.encode(), "little"))))
+    cluster.source.run("UPDATE people SET note = 'plain' WHERE id < 9")
+    one.sync()
+    assert traces(one, f"{MARK}@", f"{MARK} first") == []
+
+
+def test_a_state_in_the_source_database_is_not_synced(cluster):
+    node = cluster.node(cluster.source.url)
+    assert list(node.sync()) == ["shop_public.t"]
+
+
+def test_any_bytes_in_a_files_name_are_remembered(cluster, tmp_path):
+    drop = tmp_path / "drop"
+    drop.mkdir()
+    for number, name in enumerate([b"\xe9", b"\xc3\xa9", b"\xf4\x8f\xbf\xa9", b"\xff"]):
+        (drop / os.fsdecode(name + b".csv")).write_text(f"id\n{number}\n")
+    node = cluster.node(
+        type="files", url=None, mode=None, commit_every=None, path=str(drop), table="f"
+    )
+    node.run("backup")
+    assert node.sync()["shop.f"]["copied"] == 4
+    assert node.sync()["shop.f"]["copied"] == 0
+    assert ids(node, "shop.f") == [0, 1, 2, 3]
+
+
+def test_a_role_needs_only_a_schema_of_its_own(cluster):
+    name = cluster.state.name
+    cluster.state.run(f"CREATE ROLE {name} LOGIN PASSWORD 'hunter2'")
+    node = cluster.node(cluster.state.server.url(name, name, "hunter2"))
+    assert "CREATE SCHEMA tarn AUTHORIZATION" in node.run("debug", status=1).stdout
+    assert "CREATE SCHEMA tarn AUTHORIZATION" in node.run("sync", status=1).stderr
+    cluster.state.run(f"CREATE SCHEMA tarn AUTHORIZATION {name}")
+    node.sync()
+    node.run("backup")
+    node.assert_equals_source("t")
+
+
+def test_reading_commands_make_no_state(cluster):
+    node = cluster.node()
+    assert node.json("tables") == node.json("nodes") == []
+    node.run("plan")
+    assert cluster.state.query("SELECT FROM pg_namespace WHERE nspname = 'tarn'") == []
+
+
+def test_mistakes_are_named_and_show_no_password(cluster, make_source):
+    server = cluster.state.server
+    latin = make_source(options="ENCODING LATIN1 TEMPLATE template0")
+    for url, status, cause in [
+        (server.url(cluster.state.name, password="hunter2"), 1, "password in `lake.state`"),
+        ("postgresql://u:hunter2@/@127.0.0.1/x", 2, "not a valid PostgreSQL URL"),
+        ("mysql://u:hunter2@127.0.0.1/x", 2, "postgresql://"),
+        (latin.url, 1, "UTF8"),
+    ]:
+        for command in ("sync", "debug"):
+            done = cluster.node(url).run(command, status=status)
+            assert cause in done.stdout + done.stderr
+            assert "hunter2" not in done.stdout + done.stderr
+    node = cluster.node()
+    node.sync()
+    cluster.state.run("UPDATE tarn.tarn_state SET version = 999")
+    assert "Upgrade Tarn" in node.run("tables", status=1).stderr
+    node.configure_lake(lease="10ms")
+    assert "from 1s to 1h" in node.run("tables", status=2).stderr
