@@ -20,6 +20,8 @@ INTEROP_PEERS := $(addprefix $(INTEROP)/.ready-,pypi maven npm)
 WAREHOUSES := build/env-warehouses/.ready
 CONNECTORS := build/env-connectors/.ready
 BENCH_PACKAGES := build/env-bench/.ready
+BENCH_PEERS := $(foreach peer,pyiceberg dlt sling debezium,build/env-peer-$(peer)/.ready)
+DEBEZIUM := build/env-peer-debezium
 WEB_TOOLS := build/env-web/.ready
 WEB_BIN := PATH="$(CURDIR)/build/env-web/bin:$$PATH" build/env-web/node_modules/.bin
 PRETTIER := $(WEB_BIN)/prettier --print-width 100 --log-level warn web
@@ -31,8 +33,8 @@ PYTEST := $(BIN)/pytest -n $(JOBS)
 INTEROP_PYTEST := $(INTEROP)/bin/pytest tests/e2e/destinations tests/e2e/storage tests/e2e/interop \
   -o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true
 
-.PHONY: all demo demo-live test test-interop test-full test-sanitize fuzz fuzzer bench soak lint \
-  format install package clean
+.PHONY: all demo demo-live test test-interop test-full test-sanitize fuzz fuzzer bench \
+  bench-peers soak lint format install package clean
 
 all: build/build.ninja
 	$(BIN)/cmake --build build -j $(JOBS) --target tarn
@@ -63,11 +65,12 @@ $(INTEROP)/.ready-pypi:
 	touch $@
 
 # Conda's Java has certificates of its own, so it is given the system's if there are any.
-$(INTEROP)/.ready-maven: TRUST := $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts)
-$(INTEROP)/.ready-maven: COPY_JARS = JAVA_HOME="$(CURDIR)/$(@D)/lib/jvm" \
+TRUST := $(wildcard /etc/ssl/certs/java/cacerts /etc/pki/java/cacerts)
+COPY_JARS = JAVA_HOME="$(CURDIR)/$(@D)/lib/jvm" \
   MAVEN_OPTS="$(addprefix -Djavax.net.ssl.trustStore=,$(TRUST)) $$MAVEN_OPTS" \
   $(@D)/bin/mvn --batch-mode --quiet -Dmaven.repo.local="$(CURDIR)/$(@D)/maven" \
   dependency:copy-dependencies
+
 $(INTEROP)/.ready-maven:
 	$(COPY_JARS) --file tests/interop/pom.xml -DexcludeTransitive \
 	  -DoutputDirectory="$(CURDIR)/$(@D)/jars"
@@ -114,6 +117,22 @@ $(BENCH_PACKAGES): bench/requirements.txt | $(ENV)
 	  --target $(@D) --requirement $<
 	touch $@
 
+build/env-peer-%/.ready: bench/peers/%.txt | $(ENV)
+	rm -rf $(@D)
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+$(DEBEZIUM)/.ready-maven: bench/peers/debezium/environment.yml bench/peers/debezium/pom.xml
+	$(create-environment)
+	rm $@
+	$(COPY_JARS) --file bench/peers/debezium/pom.xml -DoutputDirectory="$(CURDIR)/$(@D)/jars"
+	touch $@
+
+$(DEBEZIUM)/.ready: $(wildcard bench/peers/debezium/*.java) $(DEBEZIUM)/.ready-maven
+	$(@D)/bin/javac -proc:none -cp '$(@D)/jars/*' -d $(@D)/classes $(filter %.java,$^)
+	touch $@
+
 build/build.ninja: $(ENV) CMakePresets.json
 	$(BIN)/cmake --preset release
 	touch $@
@@ -154,7 +173,9 @@ fuzz-%: fuzzer
 	build/fuzz/fuzzer --$* -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 \
 	  -print_final_stats=1 -artifact_prefix=build/fuzz/$*- build/fuzz/corpus/$*
 
-bench: all $(BENCH_PACKAGES) $(INTEROP)/.ready-maven
+bench-peers: $(BENCH_PEERS)
+
+bench: all bench-peers $(BENCH_PACKAGES) $(INTEROP)/.ready-maven
 	$(BIN)/python bench/run.py build/tarn $(BENCH_ARGS)
 
 soak: all $(INTEROP_PEERS)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import catalog
+import comparison
 import delivery
 import endurance
 import events
@@ -18,11 +19,16 @@ import query
 import singer
 import throughput
 import tpch
+from contenders import PEERS
 from postgres_server import PROGRAMS
+from results import STORAGES
 from workbench import Options, Workbench
 
 JOBS = {
     "throughput": throughput.main,
+    "memory": throughput.memory,
+    "peers": comparison.one_table,
+    "small-tables": comparison.small_tables,
     "freshness": freshness.main,
     "query": query.main,
     "growth": growth.main,
@@ -45,12 +51,17 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def half_of_memory() -> int:
+    """In megabytes, rounded to a thousand."""
+    return max(1000, round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 21, -3))
+
+
 def parse_arguments() -> tuple[list[str], Options]:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("binary", type=lambda text: Path(text).resolve(), help="the tarn program")
     add("--only", nargs="+", action="extend", choices=JOBS, help="the jobs to run")
-    add("--rows", type=positive, default=5_000_000, help="growth also takes ten times as many")
+    add("--rows", type=positive, default=5_000_000, help="memory and growth take ten times this")
     add("--runs", type=positive, default=3)
     add("--transactions", type=positive, default=10_000, help="of 100 changes, in a catch-up")
     add("--seconds", type=positive, default=60, help="of load: freshness, query, catalog, webhooks")
@@ -58,6 +69,13 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--commits", type=positive, default=10_000, help="for endurance")
     add("--scale", type=float, default=1, help="the scale factor of TPC-H")
     add("--memory-only", action="store_true", help="throughput, once and with no baselines")
+    add = parser.add_argument_group("peers and small-tables").add_argument
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="none, for Tarn alone")
+    add("--storage", nargs="+", choices=STORAGES, default=list(STORAGES))
+    add("--tables", type=positive, default=500, help="that share the rows, in small-tables")
+    add("--limit-seconds", type=positive, default=600, help="after which a peer is ended")
+    add("--limit-megabytes", type=positive, default=half_of_memory(), help="likewise")
+    add("--save", type=Path, help="a JSON file for the results, which chart.py reads")
     arguments = vars(parser.parse_args())
     jobs = arguments.pop("only") or (["throughput"] if arguments["memory_only"] else list(JOBS))
     if arguments["memory_only"]:
@@ -73,7 +91,7 @@ def main() -> None:
         bench = Workbench(options, resources)
         for job in jobs:
             JOBS[job](bench)
-    print("\nEvery lake equals its source.")
+    print("\nEvery lake of Tarn's equals its source.")
 
 
 if __name__ == "__main__":

@@ -4,15 +4,20 @@ Both baselines discard what they read.
 """
 
 import statistics
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from measurement import Measurement, measure
 from report import note, print_table
+from source_database import Source
 from tarn_project import Project
+from waiting import wait_until
 from workbench import Options, Workbench, check, psql, tarn
 
 LARGE_TRANSACTION_ROWS = 5_000_000
+MEMORY_FACTOR = 10
 
 
 @dataclass
@@ -56,10 +61,18 @@ def main(bench: Workbench) -> None:
         first_copy.run(project, None if options.memory_only else copy)
         jobs = [first_copy, catch_up(project, options), large_transaction(project, options)]
         print_table(
-            f"Throughput. Times are medians of {options.runs}; the large transaction runs once.",
+            f"Throughput at {options.rows:,} rows. Times are medians of {options.runs};"
+            " the large transaction runs once.",
             [job.summary() for job in jobs],
         )
         check(project)
+
+
+def memory(bench: Workbench) -> None:
+    """The same jobs on a larger table, once and with no baselines."""
+    rows = bench.options.rows * MEMORY_FACTOR
+    with ExitStack() as resources:
+        main(Workbench(replace(bench.options, rows=rows, runs=1, memory_only=True), resources))
 
 
 def catch_up(project: Project, options: Options) -> Job:
@@ -68,16 +81,27 @@ def catch_up(project: Project, options: Options) -> Job:
     source = project.source
     [publication] = source.publications()
     for _ in range(options.runs):
-        source.run("SELECT pg_create_logical_replication_slot('baseline', 'pgoutput')")
-        source.run(f"CALL churn({options.transactions})", "CHECKPOINT")
-        end = source.value("SELECT pg_current_wal_flush_lsn()")
-        receive: list[str | Path] = [source.server.programs / "pg_recvlogical", "-d", source.url]
-        receive += ["--slot=baseline", "--start", "--no-loop", f"--endpos={end}"]
-        receive += ["--file=/dev/null", "--fsync-interval=0", "-o", "proto_version=1"]
-        receive += ["-o", "binary=true", "-o", f"publication_names={publication}"]
-        job.run(project, None if options.memory_only else receive)
-        source.run("SELECT pg_drop_replication_slot('baseline')")
+        with churn_for_baseline(source, options.transactions, publication) as receive:
+            job.run(project, None if options.memory_only else receive)
     return job
+
+
+@contextmanager
+def churn_for_baseline(
+    source: Source, transactions: int, publication: str
+) -> Iterator[list[str | Path]]:
+    """Makes the changes, and gives the command with which `pg_recvlogical` reads just those."""
+    source.run("SELECT pg_create_logical_replication_slot('baseline', 'pgoutput')")
+    source.run(f"CALL churn({transactions})", "CHECKPOINT")
+    end = source.value("SELECT pg_current_wal_flush_lsn()")
+    receive: list[str | Path] = [source.server.programs / "pg_recvlogical", "-d", source.url]
+    receive += ["--slot=baseline", "--start", "--no-loop", f"--endpos={end}"]
+    receive += ["--file=/dev/null", "--fsync-interval=0", "-o", "proto_version=1"]
+    receive += ["-o", "binary=true", "-o", f"publication_names={publication}"]
+    yield receive
+    is_read = "SELECT active FROM pg_replication_slots WHERE slot_name = 'baseline'"
+    wait_until(lambda: not source.value(is_read), "the baseline's slot to be released")
+    source.run("SELECT pg_drop_replication_slot('baseline')")
 
 
 def large_transaction(project: Project, options: Options) -> Job:

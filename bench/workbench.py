@@ -16,6 +16,7 @@ import duckdb
 from manifests import DATA, POSITION_DELETES, CurrentSnapshot
 from postgres_server import PostgresServer
 from report import note
+from results import Result
 from source_database import Source
 from tarn_project import Project
 
@@ -49,11 +50,18 @@ class Options:
     scale: float
     file_megabytes: int
     memory_only: bool
+    peers: list[str]
+    storage: list[str]
+    tables: int
+    limit_seconds: int
+    limit_megabytes: int
+    save: Path | None
 
 
 class Workbench:
     def __init__(self, options: Options, resources: ExitStack) -> None:
         self.options = options
+        self.results: list[Result] = []
         self._resources = resources
 
     @cached_property
