@@ -1,5 +1,6 @@
 """Compares the Iceberg tables of any writer with the source, by sums over every column."""
 
+import sys
 from typing import Any
 
 import duckdb
@@ -9,7 +10,6 @@ from pyiceberg.table import StaticTable
 from contenders import Contender
 from report import note
 from source_database import Source
-from workbench import open_duckdb
 
 # Means the same to PostgreSQL and to DuckDB. The groups tie each value to a part of its key.
 TOTALS = """
@@ -32,14 +32,7 @@ def source_totals(source: Source, tables: list[str]) -> Totals:
 
 def equals_source(contender: Contender, expected: Totals) -> bool:
     locations = contender.metadata_locations()
-    with open_duckdb(contender.project) as engine:
-        engine.execute("SET TimeZone = 'UTC'")
-        if store := contender.store:
-            engine.execute(f"""
-                LOAD httpfs;
-                CREATE SECRET (TYPE s3, ENDPOINT '{store.address}', URL_STYLE 'path', USE_SSL false,
-                               KEY_ID '{store.access_key_id}', SECRET '{store.secret_access_key}')
-            """)
+    with _open_reader(contender) as engine:
         for name, totals in expected.items():
             found = []
             if name in locations:
@@ -51,6 +44,27 @@ def equals_source(contender: Contender, expected: Totals) -> bool:
                 note(f"and the source\n  {min(missing, default=None)}")
                 return False
     return True
+
+
+def _open_reader(contender: Contender) -> duckdb.DuckDBPyConnection:
+    engine = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": "false",
+            "temp_directory": str(contender.folder / "duckdb"),
+            # The environment's httpfs, which Tarn loads too. conda-forge does not sign it.
+            "extension_directory": f"{sys.prefix}/duckdb/extensions",
+            "allow_unsigned_extensions": "true",
+        }
+    )
+    engine.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    if store := contender.store:
+        engine.execute(f"""
+            LOAD httpfs;
+            SET http_proxy = '';
+            CREATE SECRET (TYPE s3, ENDPOINT '{store.address}', URL_STYLE 'path', USE_SSL false,
+                           KEY_ID '{store.access_key_id}', SECRET '{store.secret_access_key}')
+        """)
+    return engine
 
 
 def _lake_totals(engine: duckdb.DuckDBPyConnection, table: StaticTable) -> list[Any]:
