@@ -60,7 +60,7 @@ MaintenanceReport Caretaker::Run(Effort effort, const WriterAdvice& advice,
         [&] { report.rows_dropped = DropOldRows(lake_, table, Required(advice.retention), stop); });
   }
   bool settled = false;
-  attempt([&] { settled = CompactInRounds(table, effort, advice.key, stop, report.compaction); });
+  attempt([&] { settled = CompactInRounds(table, effort, advice, stop, report.compaction); });
   if (expire) {
     // A version's time may be a little ahead of the clock.
     expired_millis_ =
@@ -76,15 +76,15 @@ MaintenanceReport Caretaker::Run(Effort effort, const WriterAdvice& advice,
   return report;
 }
 
-bool Caretaker::CompactInRounds(Table& table, Effort effort, const std::optional<KeySpec>& key,
+bool Caretaker::CompactInRounds(Table& table, Effort effort, const WriterAdvice& advice,
                                 const std::stop_token& stop, CompactionCounts& total) {
+  Share share = advice.on_spark && !ObstacleToSpark(table.metadata) ? Share::kLight : Share::kAll;
   for (int round = 0; round < (effort == Effort::kBackground ? 1 : kRounds); ++round) {
     // Beside a busy writer, full effort would never be done.
-    CompactionPlan plan = PlanCompaction(table, round > 1 ? Effort::kClosing : effort, NowMillis());
+    CompactionPlan plan =
+        PlanCompaction(table, round > 1 ? Effort::kClosing : effort, NowMillis(), share);
     if (plan.empty()) return true;
-    CompactionCounts counts = Compact(lake_, table, plan, key, stop);
-    total.files_rewritten += counts.files_rewritten;
-    total.files_written += counts.files_written;
+    total += Compact(lake_, table, plan, advice.key, stop);
   }
   return false;
 }

@@ -21,6 +21,7 @@ struct WriterAdvice {
   std::optional<KeySpec> key;  // What it looks rows up by.
   // As it is asked for now. The metadata has that of the last commit, which may have been revoked.
   std::optional<Retention> retention;
+  bool on_spark = false;  // Its heavy files are left to Spark, where that can read it.
 };
 
 // Maintains one table, beside any number of writers and readers. It keeps what it has read, so that
@@ -50,7 +51,7 @@ class Caretaker {
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(Visit, version, next_millis, orphans_millis, derives)
 
   // True if nothing is left to do.
-  bool CompactInRounds(Table& table, Effort effort, const std::optional<KeySpec>& key,
+  bool CompactInRounds(Table& table, Effort effort, const WriterAdvice& advice,
                        const std::stop_token& stop, CompactionCounts& total);
   std::string VersionOf(const catalog::TableEntry& entry) const;
   Duration ExpiryInterval() const;

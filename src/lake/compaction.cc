@@ -1,6 +1,7 @@
 #include "lake/compaction.h"
 
 #include <algorithm>
+#include <format>
 
 #include "core/limits.h"
 #include "core/threads.h"
@@ -19,6 +20,8 @@ constexpr int64_t kCommitRows = kDataFileRows / 2;
 constexpr size_t kCommitFiles = 512;
 // For many small rewrites, which mostly wait for the storage.
 constexpr size_t kCompactors = 2;
+// An erasure that has the duty waits for the outputs to be given up.
+constexpr Duration kDutyLook{200};
 
 // Engines' commits change properties all the time, and few of those bear on the files.
 bool SameArrangement(const iceberg::TableMetadata& planned, const iceberg::TableMetadata& now) {
@@ -55,16 +58,37 @@ size_t NextBatch(std::span<const Job> jobs) {
   return count;
 }
 
+std::vector<Job> JobsOf(const Table& table, const CompactionPlan& plan) {
+  std::vector<Job> jobs;
+  for (const std::vector<size_t>& indexes : plan.rewrites) {
+    Job& job = jobs.emplace_back();
+    for (size_t index : indexes) job.push_back(table.files[index]);
+  }
+  return jobs;
+}
+
+void Count(CompactionCounts& counts, const Rewritten& rewritten) {
+  counts.files_rewritten += std::ssize(rewritten.moves);
+  counts.files_written += std::ssize(rewritten.outputs);
+}
+
+bool HasTime(const iceberg::Field& field) {
+  return field.type.id == iceberg::TypeId::kTime ||
+         std::ranges::any_of(field.type.children, HasTime);
+}
+
 class Compaction {
  public:
-  Compaction(Lake& lake, Table& table, std::optional<KeySpec> key, std::stop_token stop)
+  Compaction(Lake& lake, Table& table, std::optional<KeySpec> key, std::stop_token stop,
+             Rewriting rewriting = nullptr)
       : lake_(lake),
         io_(lake.files()),
         table_(table),
         planned_(table.metadata),
         id_(table.entry.id),
         key_(std::move(key)),
-        stop_(std::move(stop)) {}
+        stop_(std::move(stop)),
+        rewriting_(std::move(rewriting)) {}
 
   // `same_rows` is false if the jobs' inputs have rows marked as deleted that the table still has.
   void Rewrite(std::span<const Job> jobs, bool same_rows,
@@ -108,11 +132,17 @@ class Compaction {
     std::vector<Rewritten> rewrites(jobs.size());
     try {
       ParallelFor(jobs.size(), kCompactors, [&](size_t i) {
-        rewrites[i] = RewriteFiles(io_, planned_, jobs[i], stop_);
+        rewrites[i] =
+            rewriting_ ? rewriting_(jobs[i]) : RewriteFiles(io_, planned_, jobs[i], stop_);
         Index(jobs[i], rewrites[i]);
       });
+      std::set<std::string_view> live;
+      for (const TableFile& file : table_.files) live.insert(file.data.file_path);
       for (const Rewritten& rewritten : rewrites) {
-        for (const auto& [input, moves] : rewritten.moves) moves.Save(io_, id_, input);
+        for (const auto& [input, moves] : rewritten.moves) {
+          // If another compaction has taken it meanwhile, writers must follow that one.
+          if (live.contains(input)) moves.Save(io_, id_, input);
+        }
       }
     } catch (...) {
       Discard(rewrites);  // They may be what has filled the disk.
@@ -164,23 +194,17 @@ class Compaction {
   std::string id_;
   std::optional<KeySpec> key_;
   std::stop_token stop_;
+  Rewriting rewriting_;  // If the files are not written here.
 };
 
 }  // namespace
 
 CompactionCounts Compact(Lake& lake, Table& table, const CompactionPlan& plan,
                          const std::optional<KeySpec>& key, const std::stop_token& stop) {
-  std::vector<Job> jobs;
-  for (const std::vector<size_t>& indexes : plan.rewrites) {
-    Job& job = jobs.emplace_back();
-    for (size_t index : indexes) job.push_back(table.files[index]);
-  }
   CompactionCounts counts;
   Compaction compaction(lake, table, key, stop);
-  compaction.Rewrite(jobs, /*same_rows=*/true, [&](const Rewritten& rewritten) {
-    counts.files_rewritten += std::ssize(rewritten.moves);
-    counts.files_written += std::ssize(rewritten.outputs);
-  });
+  compaction.Rewrite(JobsOf(table, plan), /*same_rows=*/true,
+                     std::bind_front(Count, std::ref(counts)));
 
   // Only now, when the rewrites have made part of them needless.
   DeletesByFile merged;
@@ -192,6 +216,38 @@ CompactionCounts Compact(Lake& lake, Table& table, const CompactionPlan& plan,
   }
   if (!replaced.empty()) compaction.AddPositionDeletes(merged, replaced, [](Draft&) {});
   return counts;
+}
+
+CompactionCounts CommitRewrites(Lake& lake, const Table& planned, const CompactionPlan& plan,
+                                const Rewriting& rewriting, const std::optional<KeySpec>& key,
+                                const std::stop_token& stop) {
+  std::vector<Job> jobs = JobsOf(planned, plan);
+  Table table = planned;
+  CompactionCounts counts;
+  Compaction compaction(lake, table, key, stop, rewriting);
+  for (std::span<const Job> rest = jobs; !rest.empty();) {
+    catalog::Hold duty =
+        lake.catalog().locks().Take(table.entry.id, catalog::Duty::kMaintenance, kDutyLook, stop);
+    ThrowIfStopped(stop);
+    CatchUp(lake, table);
+    // Carried deletes would hide the erased rows, and leave them in the outputs.
+    if (table.entry.erasure_epoch != planned.entry.erasure_epoch ||
+        LastErasure(table.metadata) != LastErasure(planned.metadata))
+      throw Overtaken(table.entry);
+    if (!duty) continue;
+    std::span<const Job> batch = rest.first(NextBatch(rest));
+    rest = rest.subspan(batch.size());
+    compaction.Rewrite(batch, /*same_rows=*/true, std::bind_front(Count, std::ref(counts)));
+  }
+  return counts;
+}
+
+std::optional<std::string> ObstacleToSpark(const iceberg::TableMetadata& table) {
+  const std::vector<iceberg::Field>& fields = table.schema().fields;
+  auto found = std::ranges::find_if(fields, HasTime);
+  if (found == fields.end()) return std::nullopt;
+  return std::format("column {} is of type {}, which Spark cannot read", found->name,
+                     TypeName(found->type));
 }
 
 int64_t DeleteInBackground(Lake& lake, Table& table, const DeletesByFile& rows,

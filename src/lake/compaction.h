@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <stop_token>
@@ -14,6 +15,11 @@ namespace tarn::lake {
 struct CompactionCounts {
   int64_t files_rewritten = 0;
   int64_t files_written = 0;
+
+  void operator+=(const CompactionCounts& more) {
+    files_rewritten += more.files_rewritten;
+    files_written += more.files_written;
+  }
 };
 
 // These work while others go on committing. All but the metadata is written before the commit's
@@ -23,6 +29,18 @@ struct CompactionCounts {
 // one before they are committed.
 CompactionCounts Compact(Lake& lake, Table& table, const CompactionPlan& plan,
                          const std::optional<KeySpec>& key, const std::stop_token& stop);
+
+// Gives what has been made of some of a table's files. It is called from several threads.
+using Rewriting = std::function<Rewritten(std::span<const TableFile> inputs)>;
+
+// Commits the rewrites of `plan`, which another engine has made of `planned`, however long ago. It
+// takes the maintenance duty for each commit, and throws Overtaken if there has been an erasure.
+CompactionCounts CommitRewrites(Lake& lake, const Table& planned, const CompactionPlan& plan,
+                                const Rewriting& rewriting, const std::optional<KeySpec>& key,
+                                const std::stop_token& stop);
+
+// Why Spark cannot read the table, if it cannot.
+std::optional<std::string> ObstacleToSpark(const iceberg::TableMetadata& table);
 
 // Deletes rows for their age, in the table's form. Those of a file that another writer rewrites
 // meanwhile stay. Returns how many went.

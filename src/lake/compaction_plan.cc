@@ -109,13 +109,18 @@ int64_t SequenceAt(const iceberg::TableMetadata& table, int64_t millis) {
   return sequence;
 }
 
-void PlanRewrites(const Table& table, Effort effort, int64_t now_millis, CompactionPlan& plan) {
+void PlanRewrites(const Table& table, Effort effort, int64_t now_millis, Share share,
+                  CompactionPlan& plan) {
   // Files of old specs are all one group, since their rows are dealt out anew.
   std::map<std::optional<iceberg::Partition>, std::vector<Candidate>> groups;
   for (size_t i = 0; i < table.files.size(); ++i) {
     const iceberg::Partition& partition = table.files[i].data.partition;
     bool current = partition.spec_id == table.metadata.default_spec_id;
-    groups[current ? std::optional(partition) : std::nullopt].push_back(Assess(table, i, effort));
+    Candidate candidate = Assess(table, i, effort);
+    bool heavy = table.files[i].data.record_count > kRowGroupRows &&
+                 (candidate.faulty || effort == Effort::kFull);
+    if (share == (heavy ? Share::kLight : Share::kHeavy)) continue;
+    groups[current ? std::optional(partition) : std::nullopt].push_back(candidate);
   }
   int64_t limit = effort == Effort::kFull ? kDataFileRows / 2 : kSmall;
   auto small_of = [&](std::vector<Candidate>& group) {
@@ -171,9 +176,10 @@ void PlanDeleteMerges(const Table& table, CompactionPlan& plan) {
 
 }  // namespace
 
-CompactionPlan PlanCompaction(const Table& table, Effort effort, int64_t now_millis) {
+CompactionPlan PlanCompaction(const Table& table, Effort effort, int64_t now_millis, Share share) {
   CompactionPlan plan;
-  PlanRewrites(table, effort, now_millis, plan);
+  PlanRewrites(table, effort, now_millis, share, plan);
+  if (share == Share::kHeavy) return plan;
   if (effort == Effort::kBackground) LimitLargeRewrites(table, plan);
   PlanDeleteMerges(table, plan);
   return plan;

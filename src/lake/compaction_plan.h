@@ -16,6 +16,10 @@ enum class Effort : uint8_t {
   kFull,        // Someone has asked for the best files.
 };
 
+// Where another engine compacts a table, it has the heavy files: those of more than a row group
+// that are worth rewriting alone. The files of steady commits would pile up while it starts.
+enum class Share : uint8_t { kAll, kLight, kHeavy };
+
 struct CompactionPlan {
   // Each is some of the table's files, by index, that together make about one full file at most.
   std::vector<std::vector<size_t>> rewrites;
@@ -24,6 +28,7 @@ struct CompactionPlan {
   bool empty() const { return rewrites.empty() && delete_files.empty(); }
 };
 
-CompactionPlan PlanCompaction(const Table& table, Effort effort, int64_t now_millis);
+CompactionPlan PlanCompaction(const Table& table, Effort effort, int64_t now_millis,
+                              Share share = Share::kAll);
 
 }  // namespace tarn::lake

@@ -93,7 +93,8 @@ std::string DropCondition(const std::vector<Expectation>& expectations) {
 Inspector::Inspector(lake::Lake& lake) : lake_(lake) {}
 Inspector::~Inspector() = default;
 
-Violations Inspector::Inspect(const std::vector<Expectation>& expectations, lake::Draft& draft) {
+Violations Inspector::Inspect(const std::vector<Expectation>& expectations, lake::Draft& draft,
+                              bool all_rows) {
   if (expectations.empty()) return {};
   if (!engine_ || engine_->is_worn())
     engine_ = std::make_unique<sql::Engine>(
@@ -106,7 +107,7 @@ Violations Inspector::Inspect(const std::vector<Expectation>& expectations, lake
                               std::ranges::to<std::vector>();
   std::string rows = std::format(
       "(FROM ({}){})", LocatedScanQuery(draft.io().storage, table, added, engine.gateway()),
-      CurrentOnly(table.metadata.schema()));
+      all_rows ? "" : CurrentOnly(table.metadata.schema()));
   RequireConditions(engine, expectations, rows);
   Violations found = CountViolations(engine, expectations, rows, "1");
   std::string dropped = DropCondition(expectations);

@@ -49,7 +49,9 @@ class Inspector {
   ~Inspector();
 
   // Looks at the rows that the draft adds and the source has, and deletes those to be dropped.
-  Violations Inspect(const std::vector<Expectation>& expectations, lake::Draft& draft);
+  // With `all_rows`, also at those that are marked as deleted or past.
+  Violations Inspect(const std::vector<Expectation>& expectations, lake::Draft& draft,
+                     bool all_rows = false);
 
  private:
   lake::Lake& lake_;

@@ -38,6 +38,7 @@ struct FileOptions {
   lake::Deletes deletes = lake::Deletes::kPosition;
   bool delta = false;
   std::optional<RetainOption> retain;
+  bool compacts_on_spark = false;
 };
 
 // The options by field id. `source_names` has one for each of the layout's columns. Throws if one

@@ -85,7 +85,7 @@ std::vector<std::string> Keys(const std::string& type) {
   std::vector<std::string> keys = {"url",          "method",     "mode",        "include",
                                    "exclude",      "slot",       "publication", "schema_changes",
                                    "copy_workers", "chunk_size", "ssh",         "deletes",
-                                   "delta"};
+                                   "delta",        "compaction"};
   if (type != "postgres") keys = IntakeKeys(type);
   keys.insert(keys.end(),
               {"type", "commit_every", "every", "retry_for", "naming", "hash_salt", "tables"});

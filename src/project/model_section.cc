@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "project/table_section.h"
+#include "spark/query.h"
 #include "sql/tokens.h"
 
 namespace tarn::project {
@@ -12,10 +13,12 @@ namespace {
 
 // It names a lock file.
 constexpr size_t kMaxModelName = 200;
+// A job for each commit of a stream would never let the cluster rest.
+constexpr Duration kSparkModelInterval = std::chrono::minutes(5);
 
 // `sql` is a file, or else the query itself.
 std::string ReadQuery(const Section& section, const std::filesystem::path& folder,
-                      ProjectFiles& files) {
+                      ProjectFiles& files, bool on_spark) {
   std::string text = section.Require("sql");
   if (AsciiLower(text).ends_with(".sql") || text.find_first_of(" \n") == std::string::npos) {
     std::filesystem::path path = section.ReadPath("sql", folder, "");
@@ -24,6 +27,10 @@ std::string ReadQuery(const Section& section, const std::filesystem::path& folde
       if (!read) throw Error(ErrorKind::kUsage, "there is no file " + path.string());
       text = *read;
     });
+  }
+  if (on_spark) {
+    section.Within("sql", [&] { text = spark::ReadQuery(text).text; });
+    return text;
   }
   std::vector<std::string> statements = sql::SplitStatements(text);
   if (statements.size() != 1)
@@ -62,11 +69,16 @@ std::vector<pipelines::ModelOptions> ReadModels(const Section& root,
     pipelines::ModelOptions& model = models.emplace_back();
     model.name = name;
     model.table = ReadLakeName(section, name);
-    Section own = section.Child(name, {"sql", "every", "append_only", "expectations",
-                                       "partition_by", "sort_by", "deletes", "delta"});
-    model.query = ReadQuery(own, folder, files);
+    Section own =
+        section.Child(name, {"sql", "every", "append_only", "expectations", "partition_by",
+                             "sort_by", "deletes", "delta", "engine", "compaction"});
+    own.ReadChoice<bool>("engine", model.on_spark, {{"duckdb", false}, {"spark", true}});
+    model.query = ReadQuery(own, folder, files, model.on_spark);
+    if (model.on_spark) model.every = kSparkModelInterval;
     if (own.Has("every")) own.Read("every", model.every.emplace());
     own.Read("append_only", model.append_only);
+    if (model.on_spark && model.append_only)
+      throw own.Problem("append_only", "needs an incremental plan, and Spark recomputes in full");
     pipelines::TableOptions table = ReadTable(own, {});
     model.expectations = std::move(table.expectations);
     model.files = std::move(table.files);

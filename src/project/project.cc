@@ -11,6 +11,7 @@
 #include "project/materialization_section.h"
 #include "project/model_section.h"
 #include "project/serve_section.h"
+#include "project/spark_section.h"
 #include "project/transformation_section.h"
 #include "project/warehouse_sections.h"
 
@@ -108,7 +109,7 @@ Project LoadProject(const fs::path& given_folder, ProjectFiles files) {
   std::string text = files.Read(folder / "tarn.yaml").value_or("");
   Section root(ParseYaml(text), "", environment,
                {"lake", "serve", "sql", "connections", "models", "materializations", "catalogs",
-                "snowflake", "transformations", "alerts"});
+                "snowflake", "transformations", "alerts", "spark"});
   Project project{.folder = folder};
   project.models = ReadModels(root, folder, files);
   project.files = std::move(files);
@@ -141,6 +142,7 @@ Project LoadProject(const fs::path& given_folder, ProjectFiles files) {
     if (!plain_names.insert(pipelines::LakeName(name)).second)
       throw transformations.Problem(name, "is too like the name of another pipeline");
   }
+  project.spark = ReadSpark(root, project);
   project.alerts = ReadAlerts(root);
   return project;
 }

@@ -14,6 +14,7 @@
 #include "project/operation_options.h"
 #include "project/project_files.h"
 #include "project/warehouse_options.h"
+#include "spark/options.h"
 #include "sql/options.h"
 
 namespace tarn::project {
@@ -52,6 +53,7 @@ struct Project {
   std::vector<CatalogOptions> catalogs;
   ServeOptions serve;
   sql::Limits sql;
+  std::optional<spark::Options> spark;
   std::vector<pipelines::ConnectionOptions> connections;
   std::vector<pipelines::ModelOptions> models;
   std::vector<pipelines::MaterializationOptions> materializations;

@@ -57,7 +57,7 @@ void AddExpectations(std::vector<pipelines::Expectation>& expectations, const Se
 
 std::vector<std::string> TableKeys() {
   return {"mode",    "hash",  "block",  "partition_by", "sort_by",
-          "deletes", "delta", "retain", "expectations"};
+          "deletes", "delta", "retain", "expectations", "compaction"};
 }
 
 pipelines::TableOptions ReadTable(const Section& section, pipelines::TableOptions table) {
@@ -104,6 +104,8 @@ void ReadFormat(const Section& section, pipelines::FileOptions& files) {
                               {{"position", Deletes::kPosition},
                                {"vectors", Deletes::kVectors},
                                {"rewrite", Deletes::kRewrite}});
+  section.Child("compaction", {"engine"})
+      .ReadChoice<bool>("engine", files.compacts_on_spark, {{"tarn", false}, {"spark", true}});
   section.Read("delta", files.delta);
   if (files.delta && files.deletes == Deletes::kPosition && section.Has("deletes")) {
     throw section.Problem("deletes", "Delta cannot read position delete files",

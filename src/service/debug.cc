@@ -12,6 +12,7 @@
 #include "service/materializations.h"
 #include "service/models.h"
 #include "service/pipelines.h"
+#include "service/spark_check.h"
 #include "service/transformation.h"
 
 namespace tarn::service {
@@ -116,6 +117,7 @@ Listing Debug(const project::Project& project, std::span<const std::string> name
   if (names.empty()) {
     CheckCatalogs(project, checks);
     CheckSnowflake(project, checks);
+    CheckSpark(project, lake.files(), root, checks);
   }
   for (const ConnectionOptions& options : connections)
     checks.Try(options.name, "connection", [&] { CheckConnection(lake, options, checks); });

@@ -20,6 +20,7 @@
 #include "service/materializations.h"
 #include "service/models.h"
 #include "service/publishing.h"
+#include "service/spark_compaction.h"
 #include "service/sql_options.h"
 #include "service/sync.h"
 #include "service/tables.h"
@@ -79,11 +80,23 @@ bool VoidDrafts(lake::Lake& lake, const catalog::TableEntry& entry, Duration pat
   return true;
 }
 
+// A job of Spark's gives up at a new epoch, and then removes its files.
+bool AwaitSparkCompaction(lake::Lake& lake, const catalog::TableEntry& entry,
+                          const std::stop_token& stop) {
+  auto deadline = SteadyClock::now() + kWriterPatience;
+  for (; lake.catalog().IsLeased(CompactionName(entry.name)); Sleep(kPollInterval, stop)) {
+    ThrowIfStopped(stop);
+    if (SteadyClock::now() >= deadline) return false;
+  }
+  return true;
+}
+
 // After the first voiding, no new file has an erased row. After the second, no file that was there
 // before it can join the table.
 bool RemoveFiles(lake::Lake& lake, const catalog::TableEntry& entry, const lake::ErasureJob& job,
                  ErasureReport& report, const std::stop_token& stop) {
   bool confirmed = VoidDrafts(lake, entry, kWriterPatience, stop);
+  confirmed &= AwaitSparkCompaction(lake, entry, stop);
   std::vector<StoredFile> files = lake.files().storage.List(entry.location);
   confirmed &= VoidDrafts(lake, entry, confirmed ? kWriterPatience : Duration(0), stop);
   report.files_removed = lake::RemoveUnneeded(lake, entry.id, files, /*trim_delta_log=*/job.found);

@@ -6,11 +6,11 @@
 #include "core/log.h"
 #include "core/threads.h"
 #include "lake/caretaker.h"
-#include "pipelines/intake/table_rules.h"
-#include "pipelines/state.h"
+#include "service/advice.h"
 #include "service/erase.h"
 #include "service/models.h"
 #include "service/publishing.h"
+#include "service/spark_compaction.h"
 #include "service/tables.h"
 
 namespace tarn::service {
@@ -21,30 +21,6 @@ using lake::Effort;
 constexpr Duration kPassInterval{250};
 constexpr std::chrono::seconds kFailureBackOff{10};
 
-lake::WriterAdvice Advise(const project::Project& project, lake::Lake& lake,
-                          const std::string& table_id) {
-  for (const pipelines::ConnectionOptions& connection : project.connections) {
-    auto state = pipelines::ReadTableState(lake.catalog(), connection.name, table_id);
-    if (!state || !state->mapping) continue;
-    const pipelines::Mapping& mapping = *state->mapping;
-    lake::WriterAdvice advice;
-    bool only_adds = connection.intake && (mapping.appends || mapping.layout.key.empty());
-    if (!only_adds) advice.key = lake::KeySpec::Identity(mapping.layout);
-    try {
-      pipelines::FileOptions retain{.retain = (connection.intake
-                                                   ? RulesOf(connection, state->source).files
-                                                   : connection.Table(state->source).files)
-                                                  .retain};
-      advice.retention = Resolve(retain, mapping.layout, mapping.SourceNames()).retention;
-    } catch (const Error&) {
-      // The column may be one that the next sync brings. If not, that sync says so.
-      advice.retention.reset();
-    }
-    return advice;
-  }
-  return {};
-}
-
 lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
                             lake::Caretaker& caretaker, const catalog::TableEntry& entry,
                             Effort effort, const std::stop_token& stop = {}) {
@@ -54,7 +30,7 @@ lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
     return {};
   if (effort != Effort::kFull && IsHeld(lake.catalog(), entry.id)) return {};
   lake.journal().CatchUp(lake.catalog());
-  return caretaker.Run(effort, Advise(project, lake, entry.id), stop);
+  return caretaker.Run(effort, Advise(project, lake, entry), stop);
 }
 
 bool IsDropped(lake::Lake& lake, const catalog::TableEntry& entry) {
@@ -64,6 +40,16 @@ bool IsDropped(lake::Lake& lake, const catalog::TableEntry& entry) {
 
 std::string DescribeFailure(const catalog::TableEntry& entry) {
   return CurrentError().Within("cannot maintain " + entry.Title()).Describe();
+}
+
+// Nothing if it fails, which must not keep the rest of the table's maintenance from being done.
+std::optional<lake::CompactionCounts> TrySpark(const project::Project& project, lake::Lake& lake,
+                                               const catalog::TableEntry& entry,
+                                               Effort effort) try {
+  return CompactOnSpark(project, lake, entry, effort);
+} catch (...) {
+  (effort == Effort::kFull ? LogError : LogWarning)(DescribeFailure(entry));
+  return std::nullopt;
 }
 
 // False if that fails.
@@ -146,10 +132,13 @@ Listing Maintain(const project::Project& project, const std::string& table) {
   listing.failed = !FinishPromisedWork(project, lake);
   for (const catalog::TableEntry& entry : WithStores(lake, entries)) {
     if (!entry.managed) continue;
+    std::optional<lake::CompactionCounts> by_spark = TrySpark(project, lake, entry, Effort::kFull);
+    listing.failed |= !by_spark;
     try {
       lake::Caretaker caretaker(lake, entry.id, project.digest);
       auto [compaction, rows_dropped, expiry] = Run(project, lake, caretaker, entry, Effort::kFull);
       if (entry.name.name_space.empty()) continue;
+      if (by_spark) compaction += *by_spark;
       listing.rows.push_back({entry.name.ToString(), compaction.files_rewritten,
                               compaction.files_written, rows_dropped, expiry.snapshots_expired,
                               expiry.files_removed});
@@ -172,6 +161,7 @@ bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
     return !entry.by_sql && !tables.contains(entry.name.ToString());
   });
   for (const catalog::TableEntry& entry : WithStores(lake, entries)) {
+    TrySpark(project, lake, entry, Effort::kClosing);
     try {
       lake::Caretaker caretaker(lake, entry.id, project.digest);
       Run(project, lake, caretaker, entry, Effort::kClosing);

@@ -7,9 +7,35 @@
 #include "pipelines/models/course.h"
 #include "pipelines/models/model_result.h"
 #include "pipelines/models/own_tables.h"
+#include "pipelines/models/spark_inputs.h"
 #include "service/sql_options.h"
 
 namespace tarn::service {
+namespace {
+
+// Throws the error, unless it is of a table that may yet come.
+ModelPlan AwaitInputs(const project::Project& project, lake::Lake& lake,
+                      const pipelines::ModelOptions& options, const pipelines::ModelState& state,
+                      const Error& error) {
+  if (error.kind() != ErrorKind::kNotFound || !MayBringTables(project, lake, options.name))
+    throw Error(error);
+  return {.action = state.result.exists ? pipelines::Action::kCopy : pipelines::Action::kCreate,
+          .reason = std::format("its plan is chosen once its inputs are there: {}", error.what())};
+}
+
+// It submits nothing, so the SQL is not checked.
+ModelPlan PlanSparkModel(const project::Project& project, lake::Lake& lake,
+                         const pipelines::ModelOptions& options, const pipelines::ModelState& state,
+                         bool requested) try {
+  std::string reason = ReasonToRun(lake, options, PinSparkInputs(lake, options), state, requested);
+  if (reason.empty()) return {.action = pipelines::Action::kPoll, .reason = pipelines::kSparkPlan};
+  return {.action = state.result.exists ? pipelines::Action::kCopy : pipelines::Action::kCreate,
+          .reason = std::format("{}, because {}", pipelines::kSparkPlan, reason)};
+} catch (const Error& error) {
+  return AwaitInputs(project, lake, options, state, error);
+}
+
+}  // namespace
 
 ModelPlan PlanModel(const project::Project& project, lake::Lake& lake,
                     const pipelines::ModelOptions& options) {
@@ -19,16 +45,12 @@ ModelPlan PlanModel(const project::Project& project, lake::Lake& lake,
   pipelines::ModelState state = pipelines::ReadModelState(lake.catalog(), options.name);
   bool requested = TakeResyncs(steering, state);
   ProvideTables(lake, options, 0, state);
+  if (options.on_spark) return PlanSparkModel(project, lake, options, state, requested);
   pipelines::ModelQuery query(lake, options, SqlOptions(project), {});
   try {
     query.Look(state.since_micros);
   } catch (...) {
-    Error error = query.Failure();
-    if (error.kind() != ErrorKind::kNotFound || !MayBringTables(project, lake, options.name))
-      throw Error(error);
-    return {
-        .action = state.result.exists ? Action::kCopy : Action::kCreate,
-        .reason = std::format("its plan is chosen once its inputs are there: {}", error.what())};
+    return AwaitInputs(project, lake, options, state, query.Failure());
   }
   sql::Scratch scratch(query.planner());
   pipelines::ModelResult checked(scratch, options, query.columns(),

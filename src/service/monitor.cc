@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/threads.h"
 #include "service/alerts.h"
+#include "service/spark_compaction.h"
 
 namespace tarn::service {
 namespace {
@@ -61,7 +62,7 @@ class Monitor {
   void Look(bool thoroughly) {
     if (!lake_) lake_.emplace(project_.lake, catalog::Access::kWrite);
     int64_t now = NowMicros();
-    std::vector<Health> pipelines = Survey(project_, *lake_);
+    std::vector<Health> pipelines = SurveyWithCompactions(project_, *lake_);
     SampleLags(*lake_, pipelines, now);
     RaiseAlerts(project_, *lake_, pipelines, /*serving=*/true);
     auto failures = SendAlerts(project_, *lake_, stop_);
@@ -88,7 +89,7 @@ std::jthread MonitorInBackground(const project::Project& project) {
 
 void AlertAfterSync(const project::Project& project, lake::Lake& lake) try {
   if (project.alerts.channels.empty()) return;
-  std::vector<Health> pipelines = Survey(project, lake);
+  std::vector<Health> pipelines = SurveyWithCompactions(project, lake);
   AskSlots(project, lake, pipelines, {});
   RaiseAlerts(project, lake, pipelines, /*serving=*/false);
   for (const std::string& error : SendAlerts(project, lake) | std::views::values)

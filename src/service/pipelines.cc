@@ -6,6 +6,7 @@
 #include "pipelines/intake/intake.h"
 #include "pipelines/materializations/materialization.h"
 #include "pipelines/models/model.h"
+#include "pipelines/models/spark_model.h"
 #include "service/sql_options.h"
 #include "service/transformation.h"
 
@@ -39,6 +40,18 @@ Runnable OfConsumer(const project::Project& project, const auto& options) {
   return consumer;
 }
 
+// As polled, so that a job that keeps failing is in the end submitted no more often than `every`.
+Runnable OfSparkModel(const project::Project& project, const pipelines::ModelOptions& options) {
+  Runnable model{.name = options.name, .is_polled = true, .reads_lake = true};
+  model.every = Required(options.every);
+  model.open = [&project, &options](lake::Lake& lake, const catalog::Lease& lease,
+                                    pipelines::SyncRecord& record, const std::stop_token& stop) {
+    return std::make_unique<pipelines::SparkModel>(lake, lease, options, Required(project.spark),
+                                                   record, stop);
+  };
+  return model;
+}
+
 }  // namespace
 
 std::vector<Runnable> Runnables(const project::Project& project,
@@ -47,7 +60,8 @@ std::vector<Runnable> Runnables(const project::Project& project,
   for (const pipelines::ConnectionOptions& options : project.Connections(names))
     runnables.push_back(OfConnection(project.Connection(options.name)));
   for (const pipelines::ModelOptions* options : ModelsInOrder(project, names))
-    runnables.push_back(OfConsumer<pipelines::Model>(project, *options));
+    runnables.push_back(options->on_spark ? OfSparkModel(project, *options)
+                                          : OfConsumer<pipelines::Model>(project, *options));
   for (const project::TransformationOptions* options : project.Transformations(names))
     runnables.push_back(OfTransformation(project, *options));
   for (const pipelines::MaterializationOptions* options : project.Materializations(names)) {

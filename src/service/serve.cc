@@ -9,6 +9,7 @@
 #include "service/monitor.h"
 #include "service/pipelines.h"
 #include "service/publishing.h"
+#include "service/spark_compaction.h"
 
 namespace tarn::service {
 namespace {
@@ -52,6 +53,7 @@ void Serve(const std::filesystem::path& folder, project::Project project,
       std::vector<Runnable> runnables = Runnables(project, {});
       std::vector<std::jthread> workers = PublishInBackground(project);
       workers.push_back(MaintainInBackground(project, Duration(0)));
+      workers.push_back(CompactOnSparkInBackground(project));
       workers.push_back(MonitorInBackground(project));
       for (const Runnable& runnable : runnables) {
         workers.emplace_back(

@@ -1,5 +1,6 @@
 #include "service/health.h"
 #include "service/inspection.h"
+#include "service/spark_compaction.h"
 
 namespace tarn::service {
 namespace {
@@ -15,7 +16,7 @@ Listing Status(const project::Project& project) {
   Listing listing{.columns = {"name", "kind", "connection", "state", "lag_seconds",
                               "retained_wal_bytes", "last_success", "last_error", "note",
                               "violations"}};
-  for (const Health& health : Survey(project, lake)) {
+  for (const Health& health : SurveyWithCompactions(project, lake)) {
     bool is_connection = health.kind == "connection";
     SlotStatus slot{.note = health.note};
     if (health.has_slot) slot = AskSlot(lake, project.Connection(health.name));

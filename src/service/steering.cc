@@ -69,6 +69,9 @@ void RequestReplay(const project::Project& project, const pipelines::ModelOption
                 "--discard-history does it all the same.");
   }
   if (resync.since_micros != 0) {
+    if (model.on_spark)
+      throw Error(ErrorKind::kUsage, "--from is not for a model that runs on Spark",
+                  "Put the time in a WHERE clause instead.");
     pipelines::ModelQuery query(lake, model, SqlOptions(project), {});
     query.Look(0);
     try {

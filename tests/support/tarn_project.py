@@ -88,6 +88,7 @@ class Project:
         self.materializations: dict[str, Any] = {}
         self.transformations: dict[str, Any] = {}
         self.alert_options: dict[str, Any] = {}
+        self.spark_options: dict[str, Any] = {}
         # What PyIceberg's FileIO needs to reach the lake's storage.
         self.io_properties: dict[str, str] = {}
         self._started: list[subprocess.Popen[str]] = []
@@ -145,6 +146,11 @@ class Project:
     def configure_alerts(self, **options: Any) -> None:
         """The same for the `alerts` section."""
         self.alert_options = _merged(self.alert_options, options)
+        self._write_project_file()
+
+    def configure_spark(self, **options: Any) -> None:
+        """The same for the `spark` section."""
+        self.spark_options = _merged(self.spark_options, options)
         self._write_project_file()
 
     def remove_model(self, name: str) -> None:
@@ -258,6 +264,7 @@ class Project:
             "materializations": self.materializations,
             "transformations": self.transformations,
             "alerts": self.alert_options,
+            "spark": self.spark_options,
         }
         for section, options in sections.items():
             if options:

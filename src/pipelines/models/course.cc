@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "core/log.h"
 #include "core/text.h"
 #include "sql/incremental/syntax.h"
 
@@ -118,6 +119,22 @@ bool WouldForget(lake::Lake& lake, const std::string& model) {
   };
   return ReadModelState(lake.catalog(), model).outlives_rows ||
          std::ranges::any_of(CursorsOf(lake.catalog(), model), has_dropped_rows);
+}
+
+bool MustScrub(const std::vector<catalog::Cursor>& before,
+               const std::vector<catalog::Cursor>& after) {
+  return std::ranges::any_of(before, [&](const catalog::Cursor& old) {
+    auto now = std::ranges::find(after, old.table_id, &catalog::Cursor::table_id);
+    return now == after.end() || now->erasure != old.erasure;
+  });
+}
+
+void WarnOfViolations(const std::string& model, Violations before, const Violations& now,
+                      std::set<std::string>& said) {
+  for (const auto& [name, count] : now) {
+    if (count > before[name] && said.insert(name).second)
+      LogWarning(std::format("{}: rows that fail the expectation {}: {}", model, name, count));
+  }
 }
 
 std::vector<std::string> Cautions(lake::Lake& lake, const ModelOptions& options,

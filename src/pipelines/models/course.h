@@ -1,6 +1,7 @@
 // Decides whether a model can go on from its state, or must be built again.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,14 @@ Course ChooseCourse(lake::Lake& lake, const ModelOptions& options, const ModelQu
 
 // Whether it counts rows that retention has dropped, or may have.
 bool WouldForget(lake::Lake& lake, const std::string& model);
+
+// Whether the model's past may hold what an erasure has removed, or could not reach from now on.
+bool MustScrub(const std::vector<catalog::Cursor>& before,
+               const std::vector<catalog::Cursor>& after);
+
+// Of each expectation that more rows fail than `before`, unless that has been `said`.
+void WarnOfViolations(const std::string& model, Violations before, const Violations& now,
+                      std::set<std::string>& said);
 
 // What its author may have overlooked.
 std::vector<std::string> Cautions(lake::Lake& lake, const ModelOptions& options,

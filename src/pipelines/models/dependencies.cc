@@ -5,6 +5,7 @@
 
 #include "core/json_members.h"
 #include "core/text.h"
+#include "pipelines/models/spark_inputs.h"
 #include "sql/incremental/syntax.h"
 #include "sql/references.h"
 #include "sql/view_metadata.h"
@@ -99,6 +100,7 @@ std::vector<const ModelOptions*> InOrder(lake::Lake& lake, const sql::Options& o
   sql::Temporaries none;
   sql::Workspace workspace(lake, options, client, known);
   auto names_read = [&](const ModelOptions& model) -> std::set<catalog::TableName> {
+    if (model.on_spark) return SparkNames(model);
     try {
       return FindDependencies(engine, {workspace, none, options, model.SearchPath()}, model.query)
           .names;

@@ -22,15 +22,6 @@ std::string DescribeChecks(const std::vector<Expectation>& expectations) {
   return checks.dump();
 }
 
-// Whether the model's past may hold what an erasure has removed, or could not reach from now on.
-bool MustScrub(const std::vector<catalog::Cursor>& before,
-               const std::vector<catalog::Cursor>& after) {
-  return std::ranges::any_of(before, [&](const catalog::Cursor& old) {
-    auto now = std::ranges::find(after, old.table_id, &catalog::Cursor::table_id);
-    return now == after.end() || now->erasure != old.erasure;
-  });
-}
-
 }  // namespace
 
 Model::Model(lake::Lake& lake, const catalog::Lease& lease, const ModelOptions& options,
@@ -110,11 +101,7 @@ void Model::Refresh(bool afresh) {
   } else {
     Tally(result.Apply(changes), state.violations);
   }
-  for (const auto& [name, count] : state.violations) {
-    if (count > before[name] && record_.said.insert(name).second)
-      LogWarning(
-          std::format("{}: rows that fail the expectation {}: {}", options_.name, name, count));
-  }
+  WarnOfViolations(options_.name, before, state.violations, record_.said);
 
   state.definition = query_.definition();
   state.columns = ColumnsInUse(query_);

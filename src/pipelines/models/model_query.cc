@@ -9,6 +9,17 @@
 
 namespace tarn::pipelines {
 
+void RequireColumnNames(const std::vector<sql::Column>& columns) {
+  std::set<std::string> names;
+  for (const sql::Column& column : columns) {
+    if (!names.insert(AsciiLower(column.name)).second)
+      throw Error(ErrorKind::kInvalidInput, "it has two columns named " + column.name,
+                  "Rename one with AS, or leave it out with EXCLUDE.");
+    Demand(column.name != "_tarn_file" && column.name != "_tarn_row", "the name {} is reserved",
+           column.name);
+  }
+}
+
 ModelQuery::ModelQuery(lake::Lake& lake, const ModelOptions& options, sql::Options sql_options,
                        const std::stop_token& stop)
     : options_(options), reading_(lake, std::move(sql_options), stop) {}
@@ -44,14 +55,7 @@ std::string ModelQuery::Planned() {
 
 void ModelQuery::Plan() {
   columns_ = reading_.engine().Describe(Planned());
-  std::set<std::string> names;
-  for (const sql::Column& column : columns_) {
-    if (!names.insert(AsciiLower(column.name)).second)
-      throw Error(ErrorKind::kInvalidInput, "it has two columns named " + column.name,
-                  "Rename one with AS, or leave it out with EXCLUDE.");
-    Demand(column.name != "_tarn_file" && column.name != "_tarn_row", "the name {} is reserved",
-           column.name);
-  }
+  RequireColumnNames(columns_);
   Json definition = {dependencies_.trees, options_.append_only};
   plan_.reset();
   try {

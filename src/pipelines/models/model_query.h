@@ -12,6 +12,9 @@
 
 namespace tarn::pipelines {
 
+// Throws unless a model's table can have them.
+void RequireColumnNames(const std::vector<sql::Column>& columns);
+
 // A model's SELECT. Between Look and Release it is bound to the lake at one moment.
 class ModelQuery {
  public:

@@ -14,6 +14,7 @@ struct ModelOptions {
   std::string name;  // Of the pipeline, and of its table.
   catalog::TableName table;
   std::string query;
+  bool on_spark = false;          // Then the query is in Spark's SQL.
   std::optional<Duration> every;  // With none, it runs when its inputs commit.
   bool append_only = false;
   std::vector<Expectation> expectations;

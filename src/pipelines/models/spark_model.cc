@@ -1,0 +1,193 @@
+#include "pipelines/models/spark_model.h"
+
+#include <algorithm>
+#include <format>
+
+#include "catalog/erasures.h"
+#include "core/log.h"
+#include "core/threads.h"
+#include "lake/erasure.h"
+#include "lake/transaction.h"
+#include "pipelines/models/course.h"
+#include "pipelines/models/own_tables.h"
+#include "sql/incremental/store.h"
+#include "sql/types.h"
+
+namespace tarn::pipelines {
+namespace {
+
+constexpr Duration kSteeringPollInterval{100};
+
+class PausedMeanwhile : public Error {
+ public:
+  PausedMeanwhile() : Error(ErrorKind::kTransient, "it has been paused") {}
+};
+
+// A draft with the columns and no rows.
+lake::Draft Emptied(const lake::Files& io, lake::Table table,
+                    const std::vector<sql::Column>& columns, const FileOptions& files) {
+  sql::Store store(columns, {});
+  store.Open(io, std::move(table));
+  lake::Draft draft = std::move(store.draft());
+  draft.DeleteAll();
+  Arrange(Resolve(files, {.columns = draft.definition().schema().fields}, {}), draft.definition());
+  return draft;
+}
+
+}  // namespace
+
+void ReportSpark(const spark::Progress& progress, SyncRecord& record) {
+  record.output += progress.log;
+  double fraction = static_cast<double>(progress.tasks_done) /
+                    static_cast<double>(std::max<int64_t>(progress.tasks, 1));
+  if (record.on_progress) record.on_progress({.activity = "on Spark", .fraction = fraction});
+}
+
+SparkModel::SparkModel(lake::Lake& lake, const catalog::Lease& lease, const ModelOptions& options,
+                       const spark::Options& spark, SyncRecord& record, std::stop_token stop)
+    : lake_(lake),
+      lease_(lease),
+      options_(options),
+      spark_(spark),
+      record_(record),
+      stop_(std::move(stop)),
+      control_(lake.catalog(), options.name),
+      state_(ReadModelState(lake.catalog(), options.name)) {
+  record_.connected = true;
+}
+
+void SparkModel::Sync() try {
+  steering_ = control_.ReadSteering();
+  if (!paused()) Refresh();
+} catch (const PausedMeanwhile&) {
+  LogNotice(options_.name + ": paused, so its job has been stopped");
+}
+
+void SparkModel::KeepUp(const std::function<bool()>& enough) {
+  while (!enough() && control_.ReadSteering() == steering_) {
+    Sleep(kSteeringPollInterval, stop_);
+    ThrowIfStopped(stop_);
+  }
+}
+
+void SparkModel::Refresh() {
+  ModelState state = state_;
+  bool requested = TakeResyncs(steering_, state);
+  SparkInputs inputs = PinSparkInputs(lake_, options_);
+  ProvideTables(lake_, options_, 0, state);
+  std::string reason = ReasonToRun(lake_, options_, inputs, state, requested);
+  int64_t rows = 0;
+  if (reason.empty()) {
+    Commit(std::move(state), inputs, nullptr);
+  } else {
+    record_.output += std::format("runs because {}\n", reason);
+    Announce(state, inputs);
+    spark::Staging staging(lake_.files(), state.result.location);
+    lake::Draft draft = Compute(inputs, staging, state);
+    for (const lake::TableFile& file : draft.files()) rows += file.remaining_rows();
+    staging.Keep();
+    Commit(std::move(state), inputs, &draft);
+  }
+  TableReport& report = record_.tables[options_.name];
+  report.table = report.source = options_.name;
+  report.status = Status::kPolled;
+  report.copied += rows;
+}
+
+// So that an erasure finds the files of a job that fails.
+void SparkModel::Announce(const ModelState& state, const SparkInputs& inputs) {
+  lake_.ClaimStorage();
+  catalog::Catalog& catalog = lake_.catalog();
+  std::vector<catalog::Cursor> cursors = CursorsOf(catalog, options_.name);
+  for (const auto& [id, table] : inputs.tables) {
+    if (!std::ranges::contains(cursors, id, &catalog::Cursor::table_id))
+      cursors.push_back(CursorAt(table, options_.name, /*ignores_retention=*/false));
+  }
+  state_.result = state.result;
+  catalog.database().Transact([&] {
+    catalog.Commit(lease_, {}, ToCheckpoint(state_));
+    SetCursors(catalog, options_.name, cursors);
+  });
+}
+
+lake::Draft SparkModel::Compute(const SparkInputs& inputs, spark::Staging& staging,
+                                ModelState& state) {
+  const lake::Files& io = lake_.files();
+  std::map<std::string, lake::Table> known;
+  lake::Table table = OpenOwnTable(lake_, state.result, options_.table, known);
+  catalog::Erasures erasures(lake_.catalog(), table.entry.id);
+  Inspector inspector(lake_);
+  std::vector<sql::Column> columns;
+  spark::Job job{.name = options_.name,
+                 .query = options_.query,
+                 .name_space = options_.table.name_space,
+                 .inputs = inputs.named};
+  job.shape = [&](const std::vector<iceberg::Field>& fields) {
+    for (const iceberg::Field& field : fields)
+      columns.push_back({field.name, sql::DuckDbType(field.type)});
+    RequireColumnNames(columns);
+    lake::Draft empty = Emptied(io, table, columns, options_.files);
+    // A check that is wrong must not wait for the end of the job.
+    inspector.Inspect(options_.expectations, empty, /*all_rows=*/true);
+    return staging.Blank(empty.table().metadata);
+  };
+  job.watch = [&](const spark::Progress& progress) {
+    ReportSpark(progress, record_);
+    if (catalog::Steering now = control_.ReadSteering(); now.paused.contains("")) {
+      steering_ = std::move(now);
+      throw PausedMeanwhile();
+    }
+    // An erasure removes the files that the table does not have yet.
+    if (erasures.Read().epoch != table.entry.erasure_epoch && state.result.exists)
+      throw lake::Overtaken(table.entry);
+  };
+  std::vector<iceberg::DataFile> files = spark::Run(spark_, io, job, stop_);
+
+  // Maintenance may have moved the old rows so long ago that a draft from before could not follow.
+  lake::Table latest = OpenOwnTable(lake_, state.result, options_.table, known);
+  if (latest.entry.erasure_epoch != table.entry.erasure_epoch ||
+      latest.metadata.schemas != table.metadata.schemas)
+    throw lake::Overtaken(table.entry);
+  latest.pin = table.pin;
+  lake::Draft draft = Emptied(io, std::move(latest), columns, options_.files);
+  for (iceberg::DataFile& file : files)
+    file = staging.Adopt(std::move(file), draft.table().metadata);
+  draft.Add(files);
+
+  Violations before = std::exchange(
+      state.violations, inspector.Inspect(options_.expectations, draft, /*all_rows=*/true));
+  WarnOfViolations(options_.name, before, state.violations, record_.said);
+  state.definition = SparkDefinition(options_);
+  state.columns = inputs.Columns();
+  state.plan = kSparkPlan;
+  state.since_micros = 0;
+  state.outlives_rows = false;
+  return draft;
+}
+
+void SparkModel::Commit(ModelState state, const SparkInputs& inputs, lake::Draft* draft) {
+  catalog::Catalog& catalog = lake_.catalog();
+  std::vector<catalog::Cursor> before = CursorsOf(catalog, options_.name);
+  std::vector<catalog::Cursor> cursors;
+  for (const lake::Table& table : std::views::values(inputs.tables))
+    cursors.push_back(CursorAt(table, options_.name, /*ignores_retention=*/false));
+  if (!draft && cursors == before) return;
+  // Those of the plan that it had on DuckDB.
+  std::vector<OwnTable> spare = std::exchange(state.stores, {});
+  state.result.exists = true;
+
+  lake::Transaction transaction(lake_);
+  if (draft) transaction.Add(*draft);
+  catalog.database().Transact([&] {
+    transaction.Commit(lease_, ToCheckpoint(state));
+    SetCursors(catalog, options_.name, cursors);
+    for (const OwnTable& own : spare) DropOwnTable(catalog, own);
+    if (MustScrub(before, cursors))
+      lake::AddErasureJob(catalog, state.result.id, {.found = true, .all_deleted = true});
+  });
+  state_ = std::move(state);
+  ++record_.commits;
+  for (const Error& failure : transaction.FollowUp()) LogWarning(failure.Describe());
+}
+
+}  // namespace tarn::pipelines
