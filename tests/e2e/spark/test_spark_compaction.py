@@ -8,6 +8,8 @@ import pytest
 from erased_person import TABLE, WHERE, assert_erased, create_people
 from lake_table import LakeTable
 
+pytestmark = pytest.mark.filterwarnings("ignore:Parquet writer option")
+
 RUNS = f"compact:{TABLE}"
 
 
@@ -51,7 +53,7 @@ def test_files_with_other_rows_are_refused(project, played, table, spoil, words)
     assert words in project.finish(maintain, 1).stderr
     assert words in project.status()[RUNS]["last_error"]
     table.assert_equals_source()
-    assert not list(table.folder.glob("data/spark-*"))
+    assert not list(table.folder().glob("data/spark-*"))
 
 
 def test_erasure_ends_the_job_and_leaves_none_of_its_files(project, played, table):

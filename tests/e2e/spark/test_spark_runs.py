@@ -11,6 +11,8 @@ from erased_person import MARK, TABLE, WHERE, create_people, traces
 from lake_table import files_under
 from waiting import wait_until
 
+pytestmark = pytest.mark.filterwarnings("ignore:Parquet writer option")
+
 MODEL = "marts.copy"
 COLUMNS = ["id", "email"]
 
