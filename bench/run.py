@@ -16,6 +16,7 @@ import freshness
 import growth
 import models
 import query
+import scale
 import singer
 import throughput
 import tpch
@@ -42,6 +43,8 @@ JOBS = {
     "model-growth": models.growth,
     "model-lag": models.lag,
     "delivery": delivery.main,
+    "connections": scale.connections,
+    "many-files": scale.many_files,
 }
 
 
@@ -64,9 +67,11 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--rows", type=positive, default=5_000_000, help="memory and growth take ten times this")
     add("--runs", type=positive, default=3)
     add("--transactions", type=positive, default=10_000, help="of 100 changes, in a catch-up")
-    add("--seconds", type=positive, default=60, help="of load: freshness, query, catalog, webhooks")
+    add("--seconds", type=positive, default=60, help="of each steady load")
     add("--file-megabytes", type=positive, default=1024, help="of each file that is loaded")
     add("--commits", type=positive, default=10_000, help="for endurance")
+    add("--connections", type=positive, default=100, help="the most, in that job")
+    add("--files", type=positive, default=20_000, help="the most, in many-files")
     add("--scale", type=float, default=1, help="the scale factor of TPC-H")
     add("--memory-only", action="store_true", help="throughput, once and with no baselines")
     add = parser.add_argument_group("peers and small-tables").add_argument

@@ -47,6 +47,8 @@ class Options:
     transactions: int
     seconds: int
     commits: int
+    connections: int
+    files: int
     scale: float
     file_megabytes: int
     memory_only: bool

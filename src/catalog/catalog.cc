@@ -76,6 +76,10 @@ std::vector<TableEntry> Catalog::TablesAndViews() {
   return Select("WHERE namespace <> '' ORDER BY namespace, name");
 }
 
+std::vector<TableEntry> Catalog::TablesOf(const std::string& pipeline) {
+  return Select("WHERE owner = ? ORDER BY namespace, name", {pipeline});
+}
+
 std::vector<TableEntry> Catalog::HiddenTables() {
   return Select("WHERE namespace = '' ORDER BY name");
 }

@@ -87,6 +87,8 @@ class Catalog {
   // In order of name.
   std::vector<TableEntry> Tables();
   std::vector<TableEntry> TablesAndViews();
+  // Those that a pipeline writes.
+  std::vector<TableEntry> TablesOf(const std::string& pipeline);
   // Those that hold the state of models. They have no namespace, so no client can name them, and
   // the other listings leave them out.
   std::vector<TableEntry> HiddenTables();

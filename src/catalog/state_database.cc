@@ -217,6 +217,9 @@ constexpr std::array kMigrations = {
       CREATE TABLE journal (id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL) STRICT;
       CREATE TABLE journal_state (epoch INTEGER NOT NULL, segments INTEGER NOT NULL) STRICT;
     )sql",
+    R"sql(
+      CREATE INDEX tables_by_owner ON tables (owner);
+    )sql",
 };
 
 void Migrate(sqlite::Database& database, const std::filesystem::path& path) {

@@ -288,7 +288,7 @@ Connection::Attempt Connection::TryToCommit() {
 
 bool Connection::LakeHasChanged() {
   std::map<std::string, int64_t> epochs;
-  for (const catalog::TableEntry& entry : lake_.catalog().Tables())
+  for (const catalog::TableEntry& entry : lake_.catalog().TablesOf(options_.name))
     epochs[entry.id] = entry.erasure_epoch;
   return std::ranges::any_of(tables_, [&](const SyncedTable& table) {
     const TableState& state = table.state();

@@ -19,6 +19,9 @@ namespace {
 using lake::Effort;
 
 constexpr Duration kPassInterval{250};
+// A lake of many tables is looked over less often, so that looking takes this part of the time.
+constexpr int kRestPerLook = 20;
+constexpr Duration kLongestPassInterval{5000};
 constexpr std::chrono::seconds kFailureBackOff{10};
 
 lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
@@ -95,12 +98,15 @@ void MaintainUntilStopped(const project::Project& project, Roster& roster,
   };
   std::map<std::string, Ward> wards;
   SteadyClock::time_point next_try;
-  do {
+  for (Duration rest{0}; Sleep(rest, stop);) {
     if (SteadyClock::now() >= next_try && !FinishPromisedWork(project, lake, stop))
       next_try = SteadyClock::now() + kFailureBackOff;
-    std::vector<catalog::TableEntry> entries = WithStores(lake, lake.catalog().Tables());
     roster.Attend();
+    auto began = SteadyClock::now();
+    std::vector<catalog::TableEntry> entries = WithStores(lake, lake.catalog().Tables());
     std::erase_if(entries, [&](const auto& entry) { return !roster.Maintains(entry); });
+    auto looking = std::chrono::duration_cast<Duration>(SteadyClock::now() - began);
+    rest = std::clamp(kRestPerLook * looking, kPassInterval, kLongestPassInterval);
     auto ids =
         entries | std::views::transform(&catalog::TableEntry::id) | std::ranges::to<std::set>();
     std::erase_if(wards, [&](const auto& ward) { return !ids.contains(ward.first); });
@@ -116,7 +122,7 @@ void MaintainUntilStopped(const project::Project& project, Roster& roster,
       }
       if (stop.stop_requested()) return;
     }
-  } while (Sleep(kPassInterval, stop));
+  }
 }
 
 }  // namespace

@@ -32,7 +32,6 @@ class Source {
   const Server& server() const { return server_; }
   bool streams() const { return options_.method == Method::kWal; }
   const std::string& slot_name() const { return slot_; }
-  const std::string& publication_name() const { return publication_; }
 
   // These change nothing.
 
