@@ -40,6 +40,14 @@ int64_t Inbox::End() {
       .Integer(0);
 }
 
+int64_t Inbox::LastReceived() {
+  auto last = database_.Run(
+      "SELECT coalesce((SELECT received_at FROM inbox WHERE pipeline = ?1 ORDER BY position DESC "
+      "LIMIT 1), (SELECT CAST(value AS BIGINT) FROM settings WHERE name = 'drained/' || ?1))",
+      {pipeline_});
+  return last.front().Integer(0);
+}
+
 int64_t Inbox::Backlog() {
   auto first = database_.Run("SELECT start FROM inbox WHERE pipeline = ? ORDER BY position LIMIT 1",
                              {pipeline_});

@@ -30,6 +30,8 @@ class Inbox {
   // The first one past `position`.
   std::optional<Parcel> Next(int64_t position);
   int64_t End();
+  // The time of the newest parcel that there has been, or 0.
+  int64_t LastReceived();
   int64_t Backlog();
   void Drain(int64_t position);
 

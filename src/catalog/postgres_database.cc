@@ -123,14 +123,14 @@ void PostgresDatabase::Use(const std::function<void(pg::Connection&)>& work) {
 // A connection may have been closed while it lay in the pool, and the session with it.
 void PostgresDatabase::Attempt(const std::function<void()>& step) {
   for (bool is_last = false;; is_last = true) {
-    Node& node = tenant_->node();
+    tenant_->node();  // Joining is not worth a second try.
     try {
       return step();
     } catch (const Error& error) {
       if (is_last || !error.retryable()) throw Placed(error);
     }
     try {
-      node.Ask("SELECT");
+      tenant_->node().Ask("SELECT");
     } catch (const Error&) {
       continue;  // The tenant finds another node, or says why it cannot.
     }

@@ -25,6 +25,10 @@ constexpr const char* kOwnSchema = R"sql(
   CREATE FUNCTION keep_journal_end() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN UPDATE tarn.journal_end SET id = tarn.last_journal_id(); RETURN NULL; END';
   CREATE TRIGGER keep_end BEFORE DELETE ON journal EXECUTE FUNCTION keep_journal_end();
+  -- An erasure could not remove the samples.
+  ALTER TABLE inbox ALTER events SET STATISTICS 0;
+  ALTER TABLE runs ALTER log SET STATISTICS 0, ALTER error SET STATISTICS 0;
+  ALTER TABLE outgoing ALTER alert SET STATISTICS 0;
 )sql";
 
 bool Finds(db::Database& database, const std::string& query) {

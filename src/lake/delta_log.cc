@@ -44,25 +44,26 @@ class Log {
         metadata_(table.metadata),
         folder_(std::format("{}/{}", metadata_.location, delta::kLogFolder)) {}
 
-  void Update() {
+  // False if that has not brought it up to date.
+  bool Extend(catalog::Catalog& catalog) {
     const Snapshot* snapshot = metadata_.current_snapshot();
-    if (!snapshot) return;
+    if (!snapshot) return true;
     std::optional<int64_t> head = Head();
     Origin last = head ? ReadOrigin(*head) : Origin();
-    Origin next{.snapshot_id = snapshot->snapshot_id,
-                .schema_id = metadata_.current_schema_id,
-                .features = last.features};
-    next.features.merge(
-        delta::Features(ColumnsOf(next), DeletesOf(metadata_) == Deletes::kVectors));
-    if (next == last) return;
+    Origin now{.snapshot_id = snapshot->snapshot_id,
+               .schema_id = metadata_.current_schema_id,
+               .features = last.features};
+    now.features.merge(delta::Features(ColumnsOf(now), DeletesOf(metadata_) == Deletes::kVectors));
+    if (now == last) return true;
 
     int64_t version = head.value_or(-1) + 1;
+    Origin next = catalog.address().is_shared() ? Promise(catalog, version, now) : now;
     const Snapshot* previous = metadata_.FindSnapshot(last.snapshot_id);
     // When the past has been purged there is no telling what to remove, so the log starts over
     // from a checkpoint.
     bool starts_over = head && !previous;
     Manifests before = previous ? ManifestsOf(*previous) : Manifests();
-    Manifests after = ManifestsOf(*snapshot);
+    Manifests after = ManifestsOf(*metadata_.FindSnapshot(next.snapshot_id));
     std::vector<Json> actions = Changes(previous ? last : Origin(), before, next, after);
     if (starts_over) WriteCheckpoint(version, next);
     io_.storage.WriteAtomically(Path(delta::CommitName(version)), delta::EncodeCommit(actions));
@@ -72,6 +73,7 @@ class Log {
     } else if (version > 0 && version % kCheckpointInterval == 0) {
       WriteCheckpoint(version, next);
     }
+    return next == now;
   }
 
   int64_t Trim(int64_t micros) {
@@ -105,6 +107,20 @@ class Log {
   static bool IsCommit(const StoredFile& file) { return file.location.ends_with(".json"); }
   std::string Path(std::string_view name) const { return std::format("{}/{}", folder_, name); }
   std::string HintName() const { return table_.entry.id + "/.delta-version"; }
+
+  // A frozen node may write its version long after another has. So all derive it from the same.
+  Origin Promise(catalog::Catalog& catalog, int64_t version, Origin origin) const {
+    std::string name = "delta/" + table_.entry.id;
+    catalog.database().Transact([&] {
+      if (std::string stored = catalog.Setting(name); !stored.empty()) {
+        auto [promised_version, promised] = Json::parse(stored).get<std::pair<int64_t, Origin>>();
+        if (promised_version == version && metadata_.FindSnapshot(promised.snapshot_id))
+          origin = promised;
+      }
+      catalog.SetSetting(name, Json::array({version, origin}).dump());
+    });
+    return origin;
+  }
 
   std::optional<int64_t> Head() const {
     auto exists = [&](int64_t version) {
@@ -183,7 +199,7 @@ class Log {
 
   std::vector<Json> Changes(const Origin& last, const Manifests& before, const Origin& next,
                             const Manifests& after) const {
-    const Snapshot& snapshot = *metadata_.current_snapshot();
+    const Snapshot& snapshot = *metadata_.FindSnapshot(next.snapshot_id);
     bool data_change = snapshot.parent_snapshot_id != last.snapshot_id ||
                        snapshot.summary.at("operation") != "replace";
     int64_t now = NowMillis();
@@ -269,7 +285,9 @@ void UpdateDeltaLog(Lake& lake, const Table& known) {
   if (entry->metadata_location != known.entry.metadata_location)
     later = LoadTable(lake.files(), *entry, &known);
   const Table& table = later ? *later : known;
-  if (HasDeltaLog(table.metadata)) Log(lake.files(), table).Update();
+  if (!HasDeltaLog(table.metadata)) return;
+  Log log(lake.files(), table);
+  if (!log.Extend(lake.catalog())) log.Extend(lake.catalog());
 }
 
 int64_t TrimDeltaLog(Lake& lake, const Table& table, int64_t micros) {

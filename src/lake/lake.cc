@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "catalog/barrier.h"
 #include "core/crypto.h"
 #include "core/error.h"
 #include "core/json.h"
@@ -71,7 +72,7 @@ void Lake::RemoveFolder(const std::string& folder) {
   // Whatever was there while the right held is safe to remove, however much later.
   auto listed = files_.storage.List(folder) | std::views::transform(&StoredFile::location) |
                 std::ranges::to<std::vector>();
-  catalog_.database().Transact([] {});
+  Barrier(catalog_);
   files_.storage.RemoveAll(listed);
 }
 

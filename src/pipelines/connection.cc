@@ -4,6 +4,7 @@
 #include <format>
 #include <thread>
 
+#include "catalog/barrier.h"
 #include "core/log.h"
 #include "core/threads.h"
 
@@ -149,10 +150,15 @@ PlanInputs Connection::Survey() {
   state_ = inputs.saved.connection;
   surveyed_ =
       inputs.tables | std::views::transform(&postgres::Table::oid) | std::ranges::to<std::set>();
+  // A successor's slot must be left alone.
   if (!source_.streams()) {
-    if (std::exchange(state_.cursor, std::nullopt)) source_.Disconnect();
+    if (std::exchange(state_.cursor, std::nullopt)) {
+      Barrier(lake_.catalog());
+      source_.Disconnect();
+    }
   } else {
     inputs.broken = broken_ ? broken_ : source_.FindBreak(state_.cursor);
+    if (inputs.broken) Barrier(lake_.catalog());
     if (inputs.broken && state_.cursor)
       SayOnce(LogWarning, *inputs.broken + ", so every table is copied again");
   }

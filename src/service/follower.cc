@@ -22,34 +22,43 @@ class Follower {
   void Run() {
     for (Duration pause{0}; Sleep(pause, stop_);) {
       pause = kFollowPollInterval;
+      std::optional<Roster::Place> place;
       try {
         if (!lake_) lake_.emplace(project_.lake, catalog::Access::kWrite);
-        TakeTurn(*lake_);
+        place = roster_.Of(runnable_.name);
+        TakeTurn(*lake_, *place);
       } catch (...) {
         if (stop_.stop_requested()) return;
-        pause = std::min(pause, BackOff(CurrentError()));
+        // While the state is out of reach nothing is tried, so nothing needs a rest.
+        if (place) pause = std::min(pause, BackOff(CurrentError()));
+        Complain(CurrentError());
       }
     }
   }
 
  private:
+  bool AwaitsTable(const Error& error) const {
+    return runnable_.reads_lake && error.kind() == ErrorKind::kNotFound;
+  }
+
   Duration BackOff(const Error& error) {
     // A service may count and charge each try.
     Duration latest = std::max(kLatestRetry, runnable_.is_polled ? runnable_.every : Duration(0));
-    bool awaits_table = runnable_.reads_lake && error.kind() == ErrorKind::kNotFound;
-    if (awaits_table) latest = kLatestLookForTable;
+    if (AwaitsTable(error)) latest = kLatestLookForTable;
     Duration pause = std::exchange(back_off_, std::min(2 * back_off_, latest));
     rests_until_ = SteadyClock::now() + pause;
-    // The same failure again is only recorded.
-    if (std::exchange(last_error_, error.what()) != error.what())
-      (awaits_table ? LogNotice
-                    : LogError)(error.Within(runnable_.name).Describe() + "\n  Tarn keeps trying.");
     return pause;
   }
 
+  // The same failure again is only recorded.
+  void Complain(const Error& error) {
+    if (std::exchange(last_error_, error.what()) == error.what()) return;
+    (AwaitsTable(error) ? LogNotice : LogError)(error.Within(runnable_.name).Describe() +
+                                                "\n  Tarn keeps trying.");
+  }
+
   // It has no lease between tries or while it is paused, so that a command can do the work then.
-  void TakeTurn(lake::Lake& lake) {
-    Roster::Place place = roster_.Of(runnable_.name);
+  void TakeTurn(lake::Lake& lake, const Roster::Place& place) {
     auto unclaimed_since = std::exchange(unclaimed_since_, {}).value_or(SteadyClock::now());
     if (place.is_held_elsewhere) return;
     catalog::Control control(lake.catalog(), runnable_.name);

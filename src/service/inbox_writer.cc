@@ -43,7 +43,6 @@ void InboxWriter::Run(const std::stop_token& stop) {
 }
 
 void InboxWriter::Write(std::span<Waiter> group) {
-  int64_t now = NowMicros();
   auto pipeline = [](const Waiter& waiter) -> const auto& { return waiter.delivery->pipeline; };
   std::ranges::stable_sort(group, {}, pipeline);
   for (auto waiters : group | std::views::chunk_by([&](const Waiter& a, const Waiter& b) {
@@ -52,6 +51,9 @@ void InboxWriter::Write(std::span<Waiter> group) {
     const Delivery& first = *waiters.front().delivery;
     catalog::Inbox inbox(catalog_, first.pipeline);
     if (inbox.Backlog() >= first.max_backlog) continue;
+    // A restore tells by their time which ids belong to events that have reached the lake. So it
+    // must rise, whichever node's clock gives it.
+    int64_t now = std::max(NowMicros(), inbox.LastReceived() + 1);
     catalog::Parcel parcel{.received_micros = now, .hashed = first.hashed};
     auto is_new = [&](const std::string& id) { return id.empty() || inbox.Remember(id, now); };
     for (Waiter& waiter : waiters) {
@@ -63,7 +65,6 @@ void InboxWriter::Write(std::span<Waiter> group) {
         parcel.events.append(event.json).push_back('\n');
         if (parcel.events.size() < kParcelBytes) continue;
         inbox.Add(parcel);
-        // A restore tells by their time which ids belong to events that have reached the lake.
         parcel.received_micros = ++now;
         parcel.events.clear();
       }

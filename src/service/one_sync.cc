@@ -1,5 +1,6 @@
 #include "service/one_sync.h"
 
+#include "catalog/barrier.h"
 #include "core/threads.h"
 
 namespace tarn::service {
@@ -21,7 +22,7 @@ void SyncWithRetries(lake::Lake& lake, const Runnable& pipeline, const catalog::
     int64_t commits = record.commits;
     bool reached_storage = false;
     try {
-      if (!has_begun) log.Begin(/*folds=*/false);
+      has_begun ? Barrier(lake.catalog()) : log.Begin(/*folds=*/false);
       has_begun = true;
       lake.CheckStorage();
       reached_storage = true;

@@ -1,5 +1,6 @@
 #include "service/run_log.h"
 
+#include "catalog/barrier.h"
 #include "formats/records.h"
 
 namespace tarn::service {
@@ -21,6 +22,8 @@ void RunLog::Begin(bool folds) {
 }
 
 void RunLog::Tick() {
+  // A silent program would otherwise run on beside its successor.
+  if (catalog_.has_lapsed()) Barrier(catalog_);
   if (SteadyClock::now() - looked_ >= kRunStoreInterval) Store();
 }
 

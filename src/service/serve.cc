@@ -54,7 +54,7 @@ void Serve(const std::filesystem::path& folder, project::Project project,
       Roster roster(project, /*serves=*/true);
       std::vector<std::jthread> workers = PublishInBackground(project);
       workers.push_back(MaintainInBackground(project, roster, Duration(0)));
-      workers.push_back(CompactOnSparkInBackground(project));
+      workers.push_back(CompactOnSparkInBackground(project, roster));
       workers.push_back(MonitorInBackground(project));
       for (const Runnable& runnable : runnables) {
         workers.emplace_back(

@@ -104,11 +104,12 @@ class SparkRounds {
   SparkRounds(const project::Project& project, std::stop_token stop)
       : project_(project), lake_(project.lake, catalog::Access::kWrite), stop_(std::move(stop)) {}
 
-  void Pass() {
+  void Pass(Roster& roster) {
     std::map<std::string, Ward> before = std::exchange(wards_, {});
     for (const catalog::TableEntry& entry : lake_.catalog().Tables()) {
       Ward& ward = wards_[entry.id] = std::move(before[entry.id]);
       if (stop_.stop_requested() || SteadyClock::now() < ward.rests_until ||
+          !roster.Maintains(entry) ||
           std::exchange(ward.seen, entry.metadata_location) == entry.metadata_location ||
           !Advise(project_, lake_, entry).on_spark)
         continue;
@@ -168,13 +169,13 @@ lake::CompactionCounts CompactOnSpark(const project::Project& project, lake::Lak
   return counts.value_or(lake::CompactionCounts());
 }
 
-std::jthread CompactOnSparkInBackground(const project::Project& project) {
+std::jthread CompactOnSparkInBackground(const project::Project& project, Roster& roster) {
   if (!project.spark) return {};
-  return std::jthread([&project](const std::stop_token& stop) {
+  return std::jthread([&project, &roster](const std::stop_token& stop) {
     do {
       try {
         SparkRounds rounds(project, stop);
-        while (Sleep(kSparkPassInterval, stop)) rounds.Pass();
+        while (Sleep(kSparkPassInterval, stop)) rounds.Pass(roster);
       } catch (...) {
         LogWarning(CurrentError().Within("cannot compact on Spark").Describe());
       }

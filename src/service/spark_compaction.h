@@ -7,6 +7,7 @@
 
 #include "lake/compaction.h"
 #include "service/health.h"
+#include "service/roster.h"
 
 namespace tarn::service {
 
@@ -19,8 +20,8 @@ lake::CompactionCounts CompactOnSpark(const project::Project& project, lake::Lak
                                       const catalog::TableEntry& entry, lake::Effort effort);
 
 // The same for every table, one at a time, until the thread is stopped. It is apart from other
-// maintenance, which must not wait for a job. `project` must outlive the thread.
-std::jthread CompactOnSparkInBackground(const project::Project& project);
+// maintenance, which must not wait for a job. Both must outlive the thread.
+std::jthread CompactOnSparkInBackground(const project::Project& project, Roster& roster);
 
 // Of every pipeline, and then of the compaction of each table that has had a job.
 std::vector<Health> SurveyWithCompactions(const project::Project& project, lake::Lake& lake);

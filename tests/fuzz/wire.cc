@@ -65,7 +65,8 @@ void Converse(std::string_view input) {
   try {
     Socket server{std::move(sent.server), "fuzzer"};
     pgwire::Channel channel(server);
-    pgwire::Backend backend([] { return std::make_unique<sql::Session>(lake, sql::Options()); }, {});
+    pgwire::Backend backend([] { return std::make_unique<sql::Session>(lake, sql::Options()); },
+                            {});
     auto refuse = [] { throw pgwire::Refusal(pgwire::kNotSupported, "nothing is run"); };
     pgwire::Conversation(channel, backend, {.check = refuse, .refused = [](const Error&) {}}).Run();
   } catch (const pgwire::Fatal&) {  // NOLINT(bugprone-empty-catch): most inputs end so.

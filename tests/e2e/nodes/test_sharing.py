@@ -1,7 +1,11 @@
+import json
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from cluster import post
 
 from erased_person import MARK, TABLE, create_people, erase, traces
 from inferred_tables import ids
@@ -117,3 +121,32 @@ def test_mistakes_are_named_and_show_no_password(cluster, make_source):
     assert "Upgrade Tarn" in node.run("tables", status=1).stderr
     node.configure_lake(lease="10ms")
     assert "from 1s to 1h" in node.run("tables", status=2).stderr
+
+
+def test_a_delta_version_that_is_written_late_is_the_one_that_stands(cluster):
+    def files_of(version):
+        actions = [json.loads(line) for line in version.read_text().splitlines()]
+        return {(kind, a[kind]["path"]) for a in actions for kind in ("add", "remove") if kind in a}
+
+    one, two = cluster.node(delta=True), cluster.node(delta=True)
+    one.sync()
+    cluster.source.run("INSERT INTO t VALUES (3, 0)")
+    one.sync()
+    late = max(Path(cluster.lake_options["storage"]).rglob("_delta_log/*.json"))
+    promised = files_of(late)
+    late.unlink()  # As if its writer had frozen just before.
+    cluster.source.run("INSERT INTO t VALUES (4, 0)")
+    two.sync()
+    assert files_of(late) == promised
+    following = files_of(late.with_stem(f"{int(late.stem) + 1:020}"))
+    assert [kind for kind, _ in following - promised] == ["add"]
+
+
+def test_events_are_timed_in_order_whichever_clock_is_ahead(cluster):
+    cluster.add_webhook()
+    node = cluster.node()
+    server = node.serve()
+    ahead = time.time_ns() // 1000 + 3600 * 10**6
+    cluster.state.run(f"INSERT INTO tarn.settings VALUES ('drained/clicks', '{ahead}')")
+    assert post(server, {"id": 1}) == 200
+    assert cluster.state.query("SELECT seen_at FROM tarn.inbox_ids") == [(ahead + 1,)]
