@@ -32,7 +32,8 @@ std::string Noting(db::Database& database, const std::string& table, bool is_new
 void AddSharedJournalTriggers(db::Database& database) {
   // The arguments are the key's columns. A stored NUL would not do in JSON once it is read back.
   database.RunScript(R"sql(
-    CREATE OR REPLACE FUNCTION note_change() RETURNS trigger LANGUAGE plpgsql AS $$
+    CREATE OR REPLACE FUNCTION note_change() RETURNS trigger LANGUAGE plpgsql
+    SET search_path = tarn AS $$
     DECLARE
       note text;
     BEGIN

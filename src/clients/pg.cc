@@ -106,7 +106,8 @@ Parameters ParseUrl(const Secret& url) {
     return parameters.contains(keyword) && parameters[keyword].contains('@');
   };
   bool split_wrongly =
-      has_at("host") || has_at("port") || (has_at("dbname") && !parameters.contains("user"));
+      has_at("host") || has_at("port") ||
+      (has_at("dbname") && (!parameters.contains("user") || parameters["dbname"].contains('/')));
   if (!options || parameters.empty() || split_wrongly) {
     throw Error(ErrorKind::kUsage, "`url` is not a valid PostgreSQL URL", kUrlForm);
   }

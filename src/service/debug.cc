@@ -120,9 +120,10 @@ void CheckConnection(lake::Lake& lake, const ConnectionOptions& given_options, C
 
 Listing Debug(const project::Project& project, std::span<const std::string> names) {
   std::vector<ConnectionOptions> connections = project.Connections(names);
-  lake::Lake lake(project.lake, catalog::Access::kRead);
   Checks checks;
   CheckState(project.lake, checks);
+  if (checks.listing().failed && project.lake.state.is_shared()) return checks.listing();
+  lake::Lake lake(project.lake, catalog::Access::kRead);
   std::string root = CheckStorage(lake, checks);
   if (!checks.listing().failed) CheckSql(project, root, checks);
   if (names.empty()) {

@@ -58,14 +58,14 @@ Type ParseType(Cursor cursor, int& last_id) {
   std::string name = cursor.Until({"(", "[", "collate"}).Text();
   std::vector<Cursor> parts = cursor.At("(") ? cursor.Group().Items() : std::vector<Cursor>();
   Type type;
-  if (name == "DECIMAL") {
+  if (name == "DECIMAL" || name == "decimal") {
     type = {kDecimal, std::stoi(parts.at(0).Text()), std::stoi(parts.at(1).Text())};
-  } else if (name == "MAP") {
+  } else if (name == "MAP" || name == "map") {
     type.id = kMap;
     type.children.push_back(field("key", ParseType(parts.at(0), last_id)));
     type.children.push_back(field("value", ParseType(parts.at(1), last_id)));
     type.children[0].required = true;
-  } else if (name == "STRUCT") {
+  } else if (name == "STRUCT" || name == "struct") {
     type.id = kStruct;
     for (Cursor& part : parts) {
       std::string member = part.Name();
@@ -75,6 +75,10 @@ Type ParseType(Cursor cursor, int& last_id) {
     }
   } else if (Primitives().contains(name)) {
     type = Primitives().at(name);
+  } else if (auto own = std::ranges::find_if(
+                 Primitives(), [&](const auto& known) { return DuckDbType(known.second) == name; });
+             own != Primitives().end()) {
+    type = own->second;  // As DuckDbType spells it.
   } else {
     throw Unsupported("storing the type " + name, "Cast it to another.");
   }

@@ -156,10 +156,10 @@ def test_nodes_outlive_a_crash_of_the_state_database(cluster, make_server, make_
         assert [each.is_healthy() for each in servers] == [False, False]
         assert post(servers[0], {"id": -1}) == 503
         server.start()
+        servers[0].wait_until(servers[0].is_healthy)
         # Its pins are gone, so its files may be.
         with pytest.raises(psycopg2.Error, match="lapsed"):
             run(session, "COMMIT")
-        servers[0].wait_until(servers[0].is_healthy)
         assert run(session, "SELECT count(*) FROM shop_public.t") == [(2,)]
         await_progress(cluster, servers[0], acknowledged)
     assert_exact(nodes[0], acknowledged)

@@ -104,7 +104,7 @@ def test_a_backup_restores_to_the_last_commit_onto(onto, cluster, make_source, t
     # A statement that fails must leave no gap in the journal.
     old.run("sql", "CREATE TABLE own AS SELECT 1 AS n")
     create_credential(old, "twin", "reader", "--namespace", "é")
-    old.run("credentials", "create", "twin", "--role", "reader", status=1)
+    old.run("credentials", "create", "twin", "--role", "reader", status=2)
     old.run("sql", "ALTER TABLE own RENAME TO renamed")
     before = old.tables(), old.json("credentials", "list"), old.json("usage")
     assert "there is a state" in old.run("restore", str(tmp_path / "backup.db"), status=1).stderr

@@ -57,7 +57,7 @@ def test_an_erasure_reaches_the_caches_of_other_nodes(cluster, resources):
     cluster.source.run(f"UPDATE people SET note = '{MARK} again' WHERE id > 3")
     one.sync()
     assert traces(one) != []
-    assert erase(two, table=TABLE)["rows"] == 1
+    assert erase(two, table=TABLE)["rows_erased"] == 1
     one.serve().wait_until(lambda: not traces(one, str(int.from_bytes(MARK.encode(), "little"))))
     cluster.source.run("UPDATE people SET note = 'plain' WHERE id < 9")
     one.sync()
@@ -77,6 +77,7 @@ def test_any_bytes_in_a_files_name_are_remembered(cluster, tmp_path):
     node = cluster.node(
         type="files", url=None, mode=None, commit_every=None, path=str(drop), table="f"
     )
+    node.run("sql", "CREATE TABLE first (n int)")
     node.run("backup")
     assert node.sync()["shop.f"]["copied"] == 4
     assert node.sync()["shop.f"]["copied"] == 0
@@ -107,7 +108,7 @@ def test_mistakes_are_named_and_show_no_password(cluster, make_source):
     latin = make_source(options="ENCODING LATIN1 TEMPLATE template0")
     for url, status, cause in [
         (server.url(cluster.state.name, password="hunter2"), 1, "password in `lake.state`"),
-        ("postgresql://u:hunter2@/@127.0.0.1/x", 2, "not a valid PostgreSQL URL"),
+        ("postgresql://u:a@127.0.0.1:1/hunter2@127.0.0.1:1/x", 2, "not a valid PostgreSQL URL"),
         ("mysql://u:hunter2@127.0.0.1/x", 2, "postgresql://"),
         (latin.url, 1, "UTF8"),
     ]:

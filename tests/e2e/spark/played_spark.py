@@ -91,7 +91,8 @@ class Job:
         return self.request("/job/columns", {"fields": fields})
 
     def write(self, rows):
-        self.declare(rows)
+        status, reply = self.declare(rows)
+        assert status == 200, reply
         self.catalog.load_table("_tarn.output").append(rows)
 
     def rewrite(self, spoil=lambda rows: rows):
