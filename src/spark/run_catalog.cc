@@ -200,8 +200,14 @@ void RunCatalog::Append(const Json& request) {
   Json base = iceberg::ParseTable(io_.storage.Read(output_.metadata_location));
   Demand(base["snapshots"].empty(), "the job has written its rows already");
   iceberg::CheckTableRequirements(base, Array(request, "requirements"));
+  // The columns of row lineage have reserved ids, which a table may not use.
+  Json schemas = base["schemas"];
+  std::erase_if(base["schemas"][0]["fields"].get_ref<Json::array_t&>(), [](const Json& field) {
+    return field["id"] == iceberg::kRowIdId || field["id"] == iceberg::kLastUpdatedSequenceNumberId;
+  });
   Json next =
       iceberg::UpdateTable(base, output_.metadata_location, Array(request, "updates"), NowMillis());
+  next["schemas"] = std::move(schemas);
   StoreOutput(output_.folder, next.dump());
 }
 

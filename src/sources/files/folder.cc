@@ -43,13 +43,21 @@ std::vector<File> Folder::List() const {
   }
   bool has_exception = IsInside(except_, path);
   std::vector<File> files;
+  std::set<std::string> mended_names;
   for (StoredFile& stored : files_.List(path)) {
     std::string name = stored.location.substr(path.size() + 1);
     bool matches = options_.pattern.empty() ? options_.read.format || HasKnownEnding(name)
                                             : Matches(options_.pattern, name);
-    if (matches && stored.bytes > 0 && !IsHiddenPath(name) &&
-        !(has_exception && IsInside(stored.location, except_)))
-      files.emplace_back(ValidText(name), std::move(stored));
+    if (!matches || stored.bytes == 0 || IsHiddenPath(name) ||
+        (has_exception && IsInside(stored.location, except_)))
+      continue;
+    name = ValidText(name);
+    if (name.contains("\uFFFD") && !mended_names.insert(name).second) {
+      throw Error(ErrorKind::kInvalidInput,
+                  "two files have names that differ only in bytes that are not UTF-8: " + name,
+                  "Rename one of them.");
+    }
+    files.emplace_back(std::move(name), std::move(stored));
   }
   std::ranges::sort(
       files, {}, [](const File& file) { return std::tie(file.stored.modified_micros, file.name); });

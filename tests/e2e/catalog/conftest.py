@@ -5,7 +5,7 @@ from rest_requests import create_namespace
 from synced_table import Engine
 
 from object_stores import Minio
-from postgres.relay import Relay
+from relay import Relay
 from rest_client import RestClient, create_credential, open_catalog
 from source_database import Source
 from tarn_project import Project

@@ -35,6 +35,16 @@ def test_only_new_and_changed_files_are_read(project, put):
     ]
 
 
+def test_names_that_read_the_same_do_not_replace_each_other(project, put):
+    put(os.fsdecode(b"caf\xe9.csv"), "id\n1\n")
+    project.sync()
+    twin = put(os.fsdecode(b"caf\xe8.csv"), "id\n2\n")
+    assert "not UTF-8: caf\ufffd.csv" in project.run("sync", status=1).stderr
+    twin.rename(twin.with_name("other.csv"))
+    project.sync()
+    assert sorted(column(project, "shop.t", "id")) == [1, 2]
+
+
 @pytest.mark.parametrize("count", [300, pytest.param(100_000, marks=pytest.mark.long)])
 def test_many_files_are_not_opened_again(project, put, count):
     paths = [put(f"{n % 100}/{n}.csv", f"id\n{n % 10}\n") for n in range(count)]

@@ -58,8 +58,8 @@ def test_model_reads_whole_transactions_under_ingestion(resources, source, proje
                      named_struct('total', max(t.amount)) AS `all orders`
               FROM {NAME} o, shop_public.totals t GROUP BY note"""
     project.configure_model("marts.notes", sql, partition_by=["note"], every="1h", **ON_SPARK)
-    project.configure_model("marts.sum", "SELECT sum(amount)::BIGINT AS amount FROM notes")
     await_success(live.server, project, "marts.notes")
+    project.configure_model("marts.sum", "SELECT sum(amount)::BIGINT AS amount FROM notes")
     await_success(live.server, project, "marts.sum")
 
     notes = rows_of(project, "marts.notes")

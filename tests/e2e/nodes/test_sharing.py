@@ -72,7 +72,7 @@ def test_a_state_in_the_source_database_is_not_synced(cluster):
 def test_any_bytes_in_a_files_name_are_remembered(cluster, tmp_path):
     drop = tmp_path / "drop"
     drop.mkdir()
-    for number, name in enumerate([b"\xe9", b"\xc3\xa9", b"\xf4\x8f\xbf\xa9", b"\xff"]):
+    for number, name in enumerate([b"\xe9", b"\xc3\xa9", b"\xf4\x8f\xbf\xa9", b"a\xff"]):
         (drop / os.fsdecode(name + b".csv")).write_text(f"id\n{number}\n")
     node = cluster.node(
         type="files", url=None, mode=None, commit_every=None, path=str(drop), table="f"

@@ -1,9 +1,9 @@
 import secrets
 
 import pytest
-from relay import Relay
 
 from postgres_server import FAST_SETTINGS, PostgresServer
+from relay import Relay
 
 
 @pytest.fixture(scope="session")

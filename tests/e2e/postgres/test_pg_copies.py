@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from lake_checks import MODES, all_rows, assert_lake_equals_source, state, sync_and_compare
-from relay import Relay
 
+from relay import Relay
 from waiting import wait_until
 
 ROWS = 6000
