@@ -33,8 +33,8 @@ PYTEST := $(BIN)/pytest -n $(JOBS)
 INTEROP_PYTEST := $(INTEROP)/bin/pytest tests/e2e/destinations tests/e2e/storage tests/e2e/interop \
   -o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true
 
-.PHONY: all demo demo-live test test-interop test-full test-sanitize fuzz fuzzer bench \
-  bench-peers soak lint format install package clean
+.PHONY: all demo demo-live test test-interop test-full test-shared test-sanitize test-threads \
+  fuzz fuzzer bench bench-peers soak lint format install package clean
 
 all: build/build.ninja
 	$(BIN)/cmake --build build -j $(JOBS) --target tarn
@@ -152,16 +152,28 @@ test-interop: all
 	$(MAKE) --no-print-directory --silent -j 4 $(INTEROP_PEERS) $(WAREHOUSES)
 	$(INTEROP_PYTEST) -m "interop and not long"
 
-test-full: test test-interop test-sanitize package $(CONNECTORS)
+test-full: test test-interop test-shared test-sanitize test-threads package $(CONNECTORS)
 	build/unit_tests --gtest_brief=1 --gtest_also_run_disabled_tests --gtest_filter='DISABLED_Long/*'
 	$(PYTEST) -m "long and not interop"
 	$(INTEROP_PYTEST) -m "long and interop"
+
+test-shared: build/build.ninja
+	$(BIN)/cmake --build build -j $(JOBS)
+	$(PYTEST) --shared-state -m "not long and not interop and not state_file" \
+	  $(addprefix tests/e2e/,catalog destinations intake maintenance models operating port)
 
 test-sanitize: $(ENV) $(OLD_POSTGRES)
 	$(BIN)/cmake --preset sanitize
 	$(BIN)/cmake --build build/sanitize -j $(JOBS)
 	build/sanitize/unit_tests --gtest_brief=1
 	TARN_BUILD=build/sanitize $(PYTEST) -m "not long and not interop and not install"
+
+test-threads: export TSAN_OPTIONS := halt_on_error=1 suppressions=$(CURDIR)/tests/support/threads.supp
+test-threads: $(ENV) $(OLD_POSTGRES)
+	$(BIN)/cmake --preset threads
+	$(BIN)/cmake --build build/threads -j $(JOBS)
+	build/threads/unit_tests --gtest_brief=1
+	TARN_BUILD=build/threads $(PYTEST) -m "not long and not interop and not install"
 
 fuzz: $(addprefix fuzz-,avro puffin pgoutput wire statements)
 

@@ -24,6 +24,7 @@ metadata:
   name: tarn
 spec:
   selector: {app: tarn}
+  sessionAffinity: ClientIP
   ports:
     - {name: http, port: 8181}
     - {name: sql, port: 5439}

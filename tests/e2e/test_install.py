@@ -39,12 +39,28 @@ def from_conda_package(folder):
     return folder / "env"
 
 
+def from_git_url(folder):
+    """Builds the last commit from nothing, and keeps nothing of the clone."""
+    clone = folder / "clone"
+    subprocess.run(["git", "clone", "--quiet", CHECKOUT.as_uri(), clone], check=True)
+    plain = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("TARN_", "MAKE", "PYTHON"))
+    }
+    plain["PATH"] = ":".join(p for p in os.get_exec_path() if not Path(p).is_relative_to(CHECKOUT))
+    subprocess.run(["make", "-C", clone, "install", f"PREFIX={folder}/tarn"], env=plain, check=True)
+    shutil.rmtree(clone)
+    return folder / "tarn"
+
+
 @pytest.mark.parametrize(
     "install",
     [
         by_cmake,
         pytest.param(from_archive, marks=pytest.mark.long),
         pytest.param(from_conda_package, marks=pytest.mark.long),
+        pytest.param(from_git_url, marks=pytest.mark.long),
     ],
 )
 def test_installed_program_loads_nothing_from_the_checkout(

@@ -95,6 +95,7 @@ def test_only_allowed_networks_get_past_the_health_check(own_lake):
         ("lake", {"publish_to": "hive"}, "glue"),
     ],
 )
+@pytest.mark.state_file
 def test_bad_setting_is_named_with_its_line(section, options, word, own_lake):
     getattr(own_lake, f"configure_{section}")(**options)
     message = own_lake.run("tables", status=2).stderr

@@ -23,6 +23,8 @@ from erased_person import (
 from faults import run_with_fault
 from lake_table import LakeTable
 
+pytestmark = pytest.mark.state_file
+
 
 @pytest.fixture(autouse=True)
 def people(source, project):

@@ -207,6 +207,7 @@ def test_sums_stay_exact_through_kills_and_lost_replies(counted):
 
 
 @pytest.mark.relayed
+@pytest.mark.state_file
 def test_a_stale_writer_cannot_commit(counted):
     project = counted.project
     project.configure_materialization("out", retry_for="1ms")

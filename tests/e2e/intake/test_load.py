@@ -11,6 +11,7 @@ from inferred_tables import column, files_with, rows, types
 BAD = 'id,note\n1,"two\nlines"\n2,x,extra\n3,y\n'
 
 
+@pytest.mark.state_file
 def test_loading_a_file_again_replaces_its_rows_alone(project, load):
     assert not (project.folder / "tarn.yaml").exists()
     load("id\n1\n2\n", name="a.csv")

@@ -58,9 +58,9 @@ def test_model_reads_whole_transactions_under_ingestion(resources, source, proje
                      named_struct('total', max(t.amount)) AS `all orders`
               FROM {NAME} o, shop_public.totals t GROUP BY note"""
     project.configure_model("marts.notes", sql, partition_by=["note"], every="1h", **ON_SPARK)
-    await_success(live.server, project, "marts.notes")
     project.configure_model("marts.sum", "SELECT sum(amount)::BIGINT AS amount FROM notes")
-    await_success(live.server, project, "marts.sum")
+    await_success(live.server, project, "marts.notes")
+    live.server.wait_until(lambda: project.status()["marts.sum"]["last_success"])
 
     notes = rows_of(project, "marts.notes")
     assert {row["note"]: row["kinds"] for row in notes} == {"first": [0, 1], "later": [0]}

@@ -14,6 +14,8 @@ from inferred_tables import files_with, ids
 from object_stores import Minio
 from rest_client import create_credential
 
+pytestmark = pytest.mark.state_file
+
 
 @pytest.fixture
 def move(make_project):

@@ -1,5 +1,7 @@
 """What the dashboard asks for when someone adds a connection, or chooses tables and columns."""
 
+import pytest
+
 from api_client import ApiClient
 from inferred_tables import rows
 
@@ -73,6 +75,7 @@ def test_choosing_for_a_connection_keeps_its_options_and_shows_no_other_keys(sou
     assert "`public.audit_*` has left `exclude`" in excluded
 
 
+@pytest.mark.state_file
 def test_a_choice_changes_only_what_it_names(source, shop, server, api):
     source.run("CREATE TABLE u (LIKE t INCLUDING ALL)")
     others = (shop.folder / "tarn.yaml").read_text().partition("serve:")

@@ -110,6 +110,7 @@ def test_neither_a_failed_table_nor_a_bad_edit_stops_it(source, shop):
 
 
 @pytest.mark.parametrize("schedule", [{"every": "1d"}, {"cron": "0 0 1 1 *"}], ids=str)
+@pytest.mark.state_file
 def test_a_run_that_was_missed_is_made_up_once(schedule, shop):
     shop.configure_transformation("nightly", **schedule)
     shop.sync()

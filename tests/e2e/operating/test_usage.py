@@ -53,6 +53,7 @@ def test_many_keys_are_counted_closely(source, shop):
     assert usage(shop)["shop_public.t"][0] == pytest.approx(60_000, rel=0.015)
 
 
+@pytest.mark.state_file
 def test_a_crash_at_any_commit_neither_loses_nor_doubles_a_count(make_project, tmp_path):
     project = make_project()
     (tmp_path / "drop").mkdir()

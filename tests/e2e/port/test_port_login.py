@@ -23,6 +23,7 @@ def refusals(lake, who):
     return [row for row in lake.json("audit") if row["who"] == who and row["status"] == "refused"]
 
 
+@pytest.mark.state_file
 def test_all_who_may_not_log_in_get_the_same_exchange(lake, connect):
     known, old = new_credential(lake, "reader"), new_credential(lake, "reader")
     token = lake.json("credentials", "create", "person", "--role", "reader", "--token")
@@ -62,6 +63,7 @@ def test_failed_logins_count_on_both_ports(lake, server, connect):
 
 
 @pytest.mark.parametrize("ending", ["revoke", "rotate", "expire"])
+@pytest.mark.state_file
 def test_credential_that_ends_takes_its_connections_along(lake, connect, ending):
     credential = new_credential(lake, "writer")
     client = connect(credential)
