@@ -95,9 +95,10 @@ void Journal::RequireCurrent(db::Database& database) const {
     throw Error(ErrorKind::kInvalidInput, "the state database is a backup, and behind the lake",
                 "Move it away, and run `tarn restore` on it.");
   if (own != ReadEpoch())
-    throw Error(ErrorKind::kInvalidInput, "a restore has taken the place of this state database",
-                "Use the restored one. To go on here, move this file away or drop the schema tarn, and "
-"restore again.");
+    throw Error(
+        ErrorKind::kInvalidInput, "a restore has taken the place of this state database",
+        "Use the restored one. To go on here, move this file away or drop the schema tarn, and "
+        "restore again.");
 }
 
 int64_t Journal::ReadEpoch() const try {

@@ -75,22 +75,13 @@ std::string EncodeAs(const Json& value) {
   return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
-}  // namespace
-
-std::string AvroName(const Field& field) { return avro::LegalName(field.name); }
-
-Json ManifestEntrySchema(int format_version, const std::vector<Field>& partition_type) {
-  std::vector<Json> partition;
-  partition.reserve(partition_type.size());
-  for (const Field& field : partition_type) {
-    partition.push_back(OptionalField(field.id, AvroName(field), PartitionFieldType(field)));
-  }
+Json UnpartitionedEntrySchema(int format_version) {
   Json data_file =
       Record("r2", {
                        RequiredField(134, "content", "int"),
                        RequiredField(100, "file_path", "string"),
                        RequiredField(101, "file_format", "string"),
-                       RequiredField(102, "partition", Record("r102", partition)),
+                       RequiredField(102, "partition", Record("r102", {})),
                        RequiredField(103, "record_count", "long"),
                        RequiredField(104, "file_size_in_bytes", "long"),
                        OptionalField(108, "column_sizes", MapByFieldId(117, "long")),
@@ -119,7 +110,7 @@ Json ManifestEntrySchema(int format_version, const std::vector<Field>& partition
                                   });
 }
 
-Json ManifestFileSchema(int format_version) {
+Json BuildFileSchema(int format_version) {
   Json field_summary = Record("r508", {
                                           RequiredField(509, "contains_null", "boolean"),
                                           OptionalField(518, "contains_nan", "boolean"),
@@ -146,6 +137,28 @@ Json ManifestFileSchema(int format_version) {
                               });
   if (format_version >= 3) schema["fields"].push_back(OptionalField(520, "first_row_id", "long"));
   return schema;
+}
+
+}  // namespace
+
+std::string AvroName(const Field& field) { return avro::LegalName(field.name); }
+
+// Copying them takes a fraction of the time of building them.
+Json ManifestEntrySchema(int format_version, const std::vector<Field>& partition_type) {
+  static const Json kOfVersion2 = UnpartitionedEntrySchema(2);
+  static const Json kOfVersion3 = UnpartitionedEntrySchema(3);
+  Json schema = format_version >= 3 ? kOfVersion3 : kOfVersion2;
+  Json& partition = schema["fields"].back()["type"]["fields"][3]["type"]["fields"];
+  for (const Field& field : partition_type) {
+    partition.push_back(OptionalField(field.id, AvroName(field), PartitionFieldType(field)));
+  }
+  return schema;
+}
+
+Json ManifestFileSchema(int format_version) {
+  static const Json kOfVersion2 = BuildFileSchema(2);
+  static const Json kOfVersion3 = BuildFileSchema(3);
+  return format_version >= 3 ? kOfVersion3 : kOfVersion2;
 }
 
 Json PartitionValueToAvro(const Type& type, const std::string& value) {

@@ -4,6 +4,7 @@
 
 #include "catalog/holds.h"
 #include "core/error.h"
+#include "core/interleave.h"
 #include "core/threads.h"
 #include "lake/delta_log.h"
 
@@ -61,7 +62,8 @@ void Transaction::Remember(const std::string& table_id, const catalog::KeyHashes
 
 void Transaction::AddAsItIs(Draft& draft) {
   if (!draft.changed()) return;
-  Draft::Written written = draft.Write();
+  Draft::Written written;
+  Aside([&] { written = draft.Write(); });
   swaps_.push_back(std::move(written.swap));
   unused_.insert(unused_.end(), written.unused.begin(), written.unused.end());
   const Table& table = draft.table();

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "catalog/barrier.h"
+#include "core/interleave.h"
 #include "core/log.h"
 #include "core/threads.h"
 
@@ -18,8 +19,9 @@ constexpr Duration kTick{5};
 constexpr Duration kIdleTick{50};
 // An erasure waits for the connection to notice it.
 constexpr Duration kLookInterval{250};
-// Copies that end close together share a commit.
+// Copies that end close together share a commit, which looks at every table.
 constexpr Duration kRejoinInterval{500};
+constexpr Duration kRejoinIntervalPerTable{20};
 // Limits that keep a source whose DDL never rests from holding up a sync for good.
 constexpr int kMaxRewinds = 3;
 constexpr int kMaxRestarts = 8;
@@ -29,6 +31,14 @@ bool NeedsCopy(const SyncedTable& table) { return table.state().copy.has_value()
 
 bool InPhase(const SyncedTable& table, Phase phase) {
   return table.job() && table.job()->phase() == phase;
+}
+
+// Those that `is_busy` side by side, after the others.
+void ForEach(std::list<SyncedTable>& tables, const std::function<bool(const SyncedTable&)>& is_busy,
+             const std::function<void(SyncedTable&)>& work) {
+  std::vector<SyncedTable*> busy;
+  for (SyncedTable& table : tables) is_busy(table) ? busy.push_back(&table) : work(table);
+  Interleave(busy.size(), [&](size_t i) { work(*busy[i]); });
 }
 
 }  // namespace
@@ -201,14 +211,16 @@ bool Connection::Follow() {
       ReadChanges(kTick);
       continue;
     }
-    if (stream_) stream_->Deliver();
+    // Until it matters, changes gather in the stream, where small batches cost less.
+    bool may_gather = !caught_up() && !copying() && !CommitIsDue();
+    if (stream_ && !may_gather) stream_->Deliver();
     if (SteadyClock::now() - looked >= kLookInterval) {
       if (LakeHasChanged()) return false;
       looked = SteadyClock::now();
     }
     DriveCopies();
     bool done = caught_up() && !copying();
-    Attempt attempt = done || CommitIsDue() ? TryToCommit() : Attempt::kHeld;
+    Attempt attempt = !may_gather && (done || CommitIsDue()) ? TryToCommit() : Attempt::kHeld;
     if (attempt == Attempt::kOutdated) return false;
     if (attempt == Attempt::kCommitted) {
       if (caught_up() && !copying()) return true;
@@ -227,11 +239,15 @@ void Connection::ReadChanges(Duration idle_wait) {
   stream_->Read(target_, idle_wait);
   int64_t pending = 0;
   for (const SyncedTable& table : tables_) pending += table.pending_bytes();
-  while (pending > kPendingChangeBytes) {
-    SyncedTable& largest = *std::ranges::max_element(tables_, {}, &SyncedTable::pending_bytes);
-    pending -= std::max(largest.pending_bytes(), kBatchBytes);
-    largest.Flush();
-  }
+  if (pending <= kPendingChangeBytes) return;
+  auto largest = tables_ | std::views::transform([](SyncedTable& table) { return &table; }) |
+                 std::ranges::to<std::vector>();
+  std::ranges::sort(largest, std::greater(), &SyncedTable::pending_bytes);
+  size_t count = 0;
+  // A small table counts as a batch, since each flush makes a file.
+  while (pending > kPendingChangeBytes)
+    pending -= std::max(largest[count++]->pending_bytes(), kBatchBytes);
+  Interleave(count, [&](size_t i) { largest[i]->Flush(); });
 }
 
 void Connection::DriveCopies() {
@@ -265,7 +281,8 @@ bool Connection::CommitIsDue() const {
     if (table.must_copy()) return true;
     if (NeedsCopy(table)) (table.AwaitsCommit(position()) ? awaited : busy) = true;
   }
-  return awaited && (!busy || elapsed >= kRejoinInterval);
+  return awaited && (!busy || elapsed >= std::max(kRejoinInterval,
+                                                  kRejoinIntervalPerTable * std::ssize(tables_)));
 }
 
 // In a long sync, steering takes effect and polls come round again.
@@ -311,7 +328,8 @@ void Connection::StartOver(const lake::Overtaken& loss) {
 // The catalogs show now and the stream is in the past, so changes are committed only if the tables
 // are still as planned. Otherwise they are read again under a new plan.
 bool Connection::CheckAndCommit() {
-  for (SyncedTable& table : tables_) table.Prepare();
+  ForEach(tables_, std::bind_back(&SyncedTable::HasRowsToCommit, position()),
+          &SyncedTable::Prepare);
   bool in_doubt = stream_ || std::ranges::any_of(tables_, [](const SyncedTable& table) {
                     return table.must_copy().has_value();
                   });
@@ -355,20 +373,21 @@ void Connection::Commit() {
   if (stream_) state_.cursor = stream_->cursor();
   if (stream_ && caught_up()) state_.caught_up_at = target_micros_;
   lake::Transaction transaction(lake_);
-  std::vector<SyncedTable::Counts> counts;
+  std::map<SyncedTable*, SyncedTable::Counts> counts;
   catalog::Checkpoint checkpoint;
   Store(state_, checkpoint);
-  for (SyncedTable& table : tables_) {
-    counts.push_back(table.Stage(position(), transaction));
-    Store(table.state(), checkpoint);
-  }
+  ForEach(tables_, std::bind_back(&SyncedTable::HasRowsToCommit, position()),
+          [&](SyncedTable& table) {
+            counts.emplace(&table, table.Stage(position(), transaction));
+            Store(table.state(), checkpoint);
+          });
   transaction.Commit(lease_, catalog::Difference(committed_, checkpoint));
   committed_ = std::move(checkpoint);
   last_commit_ = SteadyClock::now();
   record_.commits += stream_ ? 1 : 0;
 
-  for (auto [table, count] : std::views::zip(tables_, counts)) {
-    const TableState& state = table.state();
+  for (const auto& [table, count] : counts) {
+    const TableState& state = table->state();
     TableReport& report = record_.tables[state.id];
     report = {.table = state.target.ToString(),
               .source = state.source,

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "core/crypto.h"
+#include "core/interleave.h"
 #include "core/limits.h"
 #include "lake/expiry.h"
 #include "pipelines/erased_rows.h"
@@ -60,7 +61,7 @@ void SyncedTable::Flush() {
   if (writer_)
     Guard([&] {
       CatchUp();
-      Writer().Flush();
+      Aside([&] { Writer().Flush(); });
     });
 }
 
@@ -124,7 +125,7 @@ void SyncedTable::Prepare() {
   if (!written_) return;
   Guard([&] {
     CatchUp();
-    Writer().Finish();
+    Aside([&] { Writer().Finish(); });
     if (!Writer().has_skipped()) return;
     context_.warn_once(state().source +
                        ": rows that were deleted in the lake stay deleted, because their updates "

@@ -22,6 +22,7 @@ constexpr Duration kPassInterval{250};
 // A lake of many tables is looked over less often, so that looking takes this part of the time.
 constexpr int kRestPerLook = 20;
 constexpr Duration kLongestPassInterval{5000};
+constexpr size_t kManyTables = 16;
 constexpr std::chrono::seconds kFailureBackOff{10};
 
 lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
@@ -171,15 +172,22 @@ bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
   std::erase_if(entries, [&](const catalog::TableEntry& entry) {
     return !entry.by_sql && !tables.contains(entry.name.ToString());
   });
-  for (const catalog::TableEntry& entry : WithStores(lake, entries)) {
-    TrySpark(project, lake, entry, Effort::kClosing);
-    try {
-      lake::Caretaker caretaker(lake, entry.id, project.digest);
-      Run(project, lake, caretaker, entry, Effort::kClosing);
-    } catch (...) {
-      LogWarning(DescribeFailure(entry));
+  entries = WithStores(lake, entries);
+  for (const catalog::TableEntry& entry : entries) TrySpark(project, lake, entry, Effort::kClosing);
+  size_t shares = entries.size() < kManyTables ? 1 : 2;
+  ParallelFor(shares, shares, [&](size_t share) {
+    std::optional<lake::Lake> second;
+    if (share > 0) second.emplace(project.lake, catalog::Access::kWrite, lake.files());
+    lake::Lake& own = second ? *second : lake;
+    for (size_t i = share; i < entries.size(); i += shares) {
+      try {
+        lake::Caretaker caretaker(own, entries[i].id, project.digest);
+        Run(project, own, caretaker, entries[i], Effort::kClosing);
+      } catch (...) {
+        LogWarning(DescribeFailure(entries[i]));
+      }
     }
-  }
+  });
   return PublishOrLog(project, lake) && finished;
 }
 

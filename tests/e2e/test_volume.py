@@ -112,3 +112,23 @@ def test_large_backlog_drains_through_sql_and_the_stream_goes_on_from_there(sour
     assert project.sync()["shop_public.keyless"]["changes"] == 1
     project.assert_equals_source("keyed")
     project.assert_equals_source("keyless")
+
+
+def test_many_tables_commit_side_by_side_and_one_that_fails_stops_alone(source, project):
+    names = [f"t{n}" for n in range(24)]
+    for name in names:
+        source.run(f"CREATE TABLE {name} (id int PRIMARY KEY, n int)")
+        source.run(f"INSERT INTO {name} SELECT i, i FROM generate_series(1, 50) i")
+    project.sync()
+    source.run(
+        ";".join(
+            f"UPDATE {name} SET n = -{n} WHERE id > {n}; DELETE FROM {name} WHERE id % 7 = 0"
+            for n, name in enumerate(names)
+        )
+    )
+    [broken] = project.lake.glob("*/t5-*/data/*.parquet")
+    broken.write_bytes(b"?")
+    states = {name: row["state"] for name, row in project.sync(status=1).items()}
+    assert states == {f"shop_public.{n}": "failed" if n == "t5" else "streaming" for n in names}
+    for name in set(names) - {"t5"}:
+        project.assert_equals_source(name)

@@ -89,7 +89,9 @@ void PgOutput::Change(char type, WireReader message, Oid announced) {
   int64_t before = table->bytes();
   table->Change(type, message, *transaction_);
   undelivered_bytes_ += table->bytes() - before;
-  if (undelivered_bytes_ >= kBatchBytes) Deliver();
+  // One batch in all would leave, among many tables, each only a few rows.
+  int64_t enough = std::clamp(std::ssize(tables_) * 64 * kKilobyte, kBatchBytes, 4 * kBatchBytes);
+  if (undelivered_bytes_ >= enough || table->bytes() >= kBatchBytes) Deliver();
 }
 
 void PgOutput::Truncate(WireReader message) {
