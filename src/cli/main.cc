@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <cstdlib>
 
 #include "cli/command_line.h"
@@ -7,6 +10,11 @@
 int main(int argc, char** argv) {
   // Or Snowflake's driver would ask every cloud's metadata service where it runs.
   setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true", /*replace=*/0);
+  // The usual soft limit would not do for 200 connections.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   tarn::TrustSystemCertificates();
   int status = tarn::cli::Run(argc, argv, TARN_VERSION);
   tarn::ShutDownStorage();

@@ -119,6 +119,7 @@ Cell ToCell(const Json& value, Format format) {
   if (format == Format::kJson)
     return {.text = value.dump(-1, ' ', false, Json::error_handler_t::replace)};
   if (value.is_null()) return {};
+  if (value.is_structured()) return {.kind = Cell::Kind::kOther, .text = value.dump()};
   if (!value.is_string()) return {.kind = Cell::Kind::kNumber, .text = value.dump()};
   std::string text = value;
   // An error and its mend read well enough on one line.

@@ -10,8 +10,8 @@ namespace tarn::sql {
 
 std::string DuckDbType(const iceberg::Type& type);
 
-// What a column of a type, as DESCRIBE spells it, is stored as. Nested fields take the ids after
-// `last_id`. Throws for a type that would lose values.
+// What a column of a type, as DESCRIBE or DuckDbType spells it, is stored as. Nested fields take
+// the ids after `last_id`. Throws for a type that would lose values.
 iceberg::Type StoredType(const std::string& duckdb_type, int& last_id);
 
 // The type with text in the place of any that DuckDB cannot hand over as it is, such as BIT.

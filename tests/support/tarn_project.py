@@ -265,8 +265,9 @@ class Project:
         assert_same_rows(present_rows(iceberg_table, ignored), expected, name)
 
     def _write_project_file(self) -> None:
-        text = "connections:\n  shop:\n" + _yaml_lines(self.options, "    ") if self.options else ""
+        text = "  shop:\n" + _yaml_lines(self.options, "    ") if self.options else ""
         text += _yaml_lines(self.more_connections, "  ")
+        text = text and "connections:\n" + text
         sections = {
             "lake": self.lake_options,
             "serve": self.serve_options,
