@@ -5,7 +5,7 @@
 #include <atomic>
 #include <latch>
 
-#include "temporary_folder.h"
+#include "unit/temporary_folder.h"
 
 namespace tarn {
 namespace {
