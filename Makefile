@@ -169,6 +169,7 @@ test-sanitize: $(ENV) $(OLD_POSTGRES)
 	TARN_BUILD=build/sanitize $(PYTEST) -m "not long and not interop and not install"
 
 test-threads: export TSAN_OPTIONS := halt_on_error=1 suppressions=$(CURDIR)/tests/support/threads.supp
+test-threads: export ARROW_DEFAULT_MEMORY_POOL := system
 test-threads: $(ENV) $(OLD_POSTGRES)
 	$(BIN)/cmake --preset threads
 	$(BIN)/cmake --build build/threads -j $(JOBS)
