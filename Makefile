@@ -168,7 +168,9 @@ test-sanitize: $(ENV) $(OLD_POSTGRES)
 	build/sanitize/unit_tests --gtest_brief=1
 	TARN_BUILD=build/sanitize $(PYTEST) -m "not long and not interop and not install"
 
-test-threads: export TSAN_OPTIONS := halt_on_error=1 suppressions=$(CURDIR)/tests/support/threads.supp
+# The detector of deadlocks gives up at 64 locks in one thread, and Arrow's allocator is opaque.
+test-threads: export TSAN_OPTIONS := halt_on_error=1 detect_deadlocks=0 \
+  suppressions=$(CURDIR)/tests/support/threads.supp
 test-threads: export ARROW_DEFAULT_MEMORY_POOL := system
 test-threads: $(ENV) $(OLD_POSTGRES)
 	$(BIN)/cmake --preset threads
