@@ -29,6 +29,7 @@ TEST(TextValues, OnesCutShortAreRefused) {
   EXPECT_THROW(ParseHex("00-0"), Error);
   EXPECT_THROW(ParseArray(R"({"open})", ','), Error);
   EXPECT_THROW(ParseArray("{open", ','), Error);
+  EXPECT_THROW(ParseArray(R"({"a"é})", ','), Error);
 }
 
 RC_GTEST_PROP(TextValues, PrintedTimestampsReadBack, (int64_t bits, bool zoned)) {
