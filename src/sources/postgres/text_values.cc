@@ -106,7 +106,8 @@ std::optional<ArrayElements> ParseArray(std::string_view text, char delimiter) {
     bool quoted = text[at] == '"';
     if (quoted) {
       for (++at; At(text, at) != '"'; ++at) element += At(text, text[at] == '\\' ? ++at : at);
-      if (At(text, ++at) != delimiter && text[at] != '}')
+      ++at;
+      if (At(text, at) != delimiter && text[at] != '}')
         throw Error(ErrorKind::kInvalidInput, "PostgreSQL sent an array with text after a quote");
     } else {
       for (; At(text, at) != delimiter && text[at] != '}'; ++at) element += text[at];
