@@ -9,40 +9,90 @@
 namespace tarn::lake {
 namespace {
 
-constexpr uint64_t kMagic = 0x3158'4449'4e52'4154;  // "TARNIDX1"
+constexpr uint64_t kMagic = 0x3258'4449'4e52'4154;  // "TARNIDX2"
 
 struct Header {
   uint64_t magic = kMagic;
   uint64_t entries = 0;
-  uint64_t lows = 0;  // `entries`, or 0 when every key's low half is 0.
+  uint64_t lows = 0;     // `entries`, or 0 when every key's low half is 0.
+  uint64_t lengths = 0;  // `entries`, or 0 when every entry is a single row.
+
+  uint64_t FileBytes() const {
+    return sizeof(Header) + (entries * 12) + (lows * 8) + (lengths * 4);
+  }
 };
 
-std::string Build(const Storage& storage, const iceberg::DataFile& file, const KeySpec& spec) {
-  std::vector<KeyedRow> entries;
-  entries.reserve(file.record_count);
+// Rows in a row whose keys count up, as a sequence makes them. `key` and `row` are the last one's.
+struct KeyRun {
+  Key key;
+  uint32_t row = 0;
+  uint32_t length = 1;
+
+  auto operator<=>(const KeyRun&) const = default;
+};
+
+std::vector<KeyRun> ReadKeyRuns(const Storage& storage, const iceberg::DataFile& file,
+                                const KeySpec& spec) {
+  std::vector<KeyRun> runs;
+  runs.reserve(file.record_count);
+  bool counts = spec.ordered && spec.hashed.empty();
   auto collect = [&](const BatchPtr& rows, std::span<const uint32_t> positions) {
     std::vector<Key> keys = EncodeKeys(spec, *rows);
     ArrayPtr flags = spec.current_flag ? rows->GetColumnByName(spec.current_flag->name) : nullptr;
-    for (int64_t i = 0; i < rows->num_rows(); ++i) {
-      if (spec.current_flag && !IsCurrent(*spec.current_flag, *flags, i)) continue;
-      entries.push_back({.key = keys[i], .row = static_cast<int32_t>(positions[i])});
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (spec.current_flag && !IsCurrent(*spec.current_flag, *flags, static_cast<int64_t>(i)))
+        continue;
+      const Key& key = keys[i];
+      if (counts && !runs.empty() && runs.back().row + 1 == positions[i] && key.high > 0 &&
+          key.low == 0 && runs.back().key == Key{.high = key.high - 1}) {
+        runs.back() = {.key = key, .row = positions[i], .length = runs.back().length + 1};
+      } else {
+        runs.push_back({.key = key, .row = positions[i]});
+      }
     }
   };
   ReadParquetRows(storage, file.file_path, spec.Inputs(), AllRows(file.record_count), collect);
-  if (!std::ranges::is_sorted(entries)) std::ranges::sort(entries);
+  return runs;
+}
 
-  bool lows =
-      std::ranges::any_of(entries, [](const KeyedRow& entry) { return entry.key.low != 0; });
+// Runs are kept only if they take less room than their rows, and no key is in two of them.
+void SortKeyRuns(std::vector<KeyRun>& runs) {
+  auto sort = [&] {
+    if (!std::ranges::is_sorted(runs)) std::ranges::sort(runs);
+  };
+  size_t rows = 0;
+  for (const KeyRun& run : runs) rows += run.length;
+  if (runs.size() * 4 < rows * 3) {
+    sort();
+    auto overlap = [](const KeyRun& a, const KeyRun& b) {
+      return b.key.high - a.key.high < b.length;
+    };
+    if (std::ranges::adjacent_find(runs, overlap) == runs.end()) return;
+  }
+  for (size_t i = 0, count = runs.size(); i < count; ++i) {
+    for (uint32_t back = std::exchange(runs[i].length, 1) - 1; back > 0; --back)
+      runs.push_back({.key = {.high = runs[i].key.high - back}, .row = runs[i].row - back});
+  }
+  sort();
+}
+
+std::string Build(const Storage& storage, const iceberg::DataFile& file, const KeySpec& spec) {
+  std::vector<KeyRun> runs = ReadKeyRuns(storage, file, spec);
+  SortKeyRuns(runs);
+  auto all_if_any = [&](auto test) { return std::ranges::any_of(runs, test) ? runs.size() : 0; };
+  Header header{.entries = runs.size(),
+                .lows = all_if_any([](const KeyRun& run) { return run.key.low != 0; }),
+                .lengths = all_if_any([](const KeyRun& run) { return run.length > 1; })};
   std::string bytes;
-  bytes.reserve(sizeof(Header) + (entries.size() * (lows ? 20 : 12)));
+  bytes.reserve(header.FileBytes());
   auto append = [&](const auto& value) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   };
-  append(Header{.entries = entries.size(), .lows = lows ? entries.size() : 0});
-  for (const KeyedRow& entry : entries) append(entry.key.high);
-  for (const KeyedRow& entry : std::span(entries).first(lows ? entries.size() : 0))
-    append(entry.key.low);
-  for (const KeyedRow& entry : entries) append(entry.row);
+  append(header);
+  for (const KeyRun& run : runs) append(run.key.high);
+  for (const KeyRun& run : std::span(runs).first(header.lows)) append(run.key.low);
+  for (const KeyRun& run : runs) append(run.row);
+  for (const KeyRun& run : std::span(runs).first(header.lengths)) append(run.length);
   return bytes;
 }
 
@@ -89,6 +139,7 @@ bool KeyIndex::IsCached(const Files& files, const std::string& table_id,
 
 void KeyIndex::Find(std::span<const Key> sorted_keys,
                     const std::function<void(size_t, uint32_t)>& found) const {
+  if (!lengths_.empty()) return FindInRuns(sorted_keys, found);
   size_t entry = 0;
   for (auto key = sorted_keys.begin(); key != sorted_keys.end();) {
     entry = Seek(entry, *key);
@@ -98,6 +149,18 @@ void KeyIndex::Find(std::span<const Key> sorted_keys,
     } else if (++key != sorted_keys.end() && *key < At(entry)) {
       key = std::lower_bound(key, sorted_keys.end(), At(entry));
     }
+  }
+}
+
+void KeyIndex::FindInRuns(std::span<const Key> sorted_keys,
+                          const std::function<void(size_t, uint32_t)>& found) const {
+  for (size_t i = 0, entry = 0; i < sorted_keys.size(); ++i) {
+    const Key& key = sorted_keys[i];
+    entry = Seek(entry, key);
+    if (entry == rows_.size()) return;
+    uint64_t back = highs_[entry] - key.high;
+    if (back < lengths_[entry] && key.low == At(entry).low)
+      found(i, rows_[entry] - static_cast<uint32_t>(back));
   }
 }
 
@@ -111,12 +174,12 @@ bool KeyIndex::Attach(std::shared_ptr<arrow::Buffer> bytes) {
   auto size = static_cast<uint64_t>(bytes->size());
   if (size < sizeof header) return false;
   std::memcpy(&header, bytes->data(), sizeof header);
-  if (header.magic != kMagic || size != sizeof header + (header.entries * 12) + (header.lows * 8))
-    return false;
+  if (header.magic != kMagic || size != header.FileBytes()) return false;
   const auto* words = reinterpret_cast<const uint64_t*>(bytes->data() + sizeof header);
   highs_ = {words, header.entries};
   lows_ = {words + header.entries, header.lows};
   rows_ = {reinterpret_cast<const uint32_t*>(words + header.entries + header.lows), header.entries};
+  lengths_ = {rows_.data() + header.entries, header.lengths};
   bytes_ = std::move(bytes);
   return true;
 }

@@ -33,11 +33,14 @@ class KeyIndex {
     return {.high = highs_[entry], .low = lows_.empty() ? 0 : lows_[entry]};
   }
   size_t Seek(size_t from, const Key& key) const;
+  void FindInRuns(std::span<const Key> sorted_keys,
+                  const std::function<void(size_t, uint32_t)>& found) const;
 
   std::shared_ptr<arrow::Buffer> bytes_;
   std::span<const uint64_t> highs_;
   std::span<const uint64_t> lows_;
   std::span<const uint32_t> rows_;
+  std::span<const uint32_t> lengths_;
 };
 
 // Calls `found` for each row of `files` that is not deleted and has one of `sorted_keys`, which are
