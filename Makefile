@@ -178,7 +178,7 @@ test-threads: $(ENV) $(OLD_POSTGRES)
 	build/threads/unit_tests --gtest_brief=1
 	TARN_BUILD=build/threads $(PYTEST) -m "not long and not interop and not install"
 
-fuzz: $(addprefix fuzz-,avro puffin pgoutput wire statements)
+fuzz: $(addprefix fuzz-,avro puffin page pgoutput wire statements)
 
 fuzzer: $(ENV)
 	$(BIN)/cmake --preset fuzz

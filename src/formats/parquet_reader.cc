@@ -1,6 +1,7 @@
 #include "formats/parquet_reader.h"
 
 #include <parquet/arrow/reader.h>
+#include <parquet/column_page.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 
@@ -8,31 +9,90 @@
 #include <format>
 #include <map>
 #include <numeric>
+#include <optional>
 
 #include "core/error.h"
 #include "core/kernels.h"
+#include "formats/parquet_page.h"
 
 namespace tarn {
 namespace {
 
-// Decides, as the pages of one column chunk go by, which are worth decoding, and notes where the
-// wanted rows then lie among the decoded ones.
+// A page is thinned if it has this many rows for each that is wanted.
+constexpr int64_t kSparseRows = 8;
+
+// The rows that are wanted of one column chunk, and where they lie among those that were decoded.
 struct PageSelection {
   std::span<const int32_t> wanted;  // Within the row group, ascending.
   std::vector<int32_t> decoded_at;
-  int32_t rows_passed = 0;
-  int32_t rows_skipped = 0;
+};
 
-  bool Skip(int32_t page_rows) {
-    rows_passed += page_rows;
-    size_t before = decoded_at.size();
-    while (decoded_at.size() < wanted.size() && wanted[decoded_at.size()] < rows_passed) {
-      decoded_at.push_back(wanted[decoded_at.size()] - rows_skipped);
-    }
-    if (decoded_at.size() > before) return false;
-    rows_skipped += page_rows;
-    return true;
+std::optional<PageShape> ShapeOf(const parquet::ColumnDescriptor& column,
+                                 const parquet::Page& page) {
+  using Encoding = parquet::Encoding;
+  if (page.type() != parquet::PageType::DATA_PAGE) return std::nullopt;
+  const auto& data = static_cast<const parquet::DataPageV1&>(page);
+  PageShape shape{.nullable = column.max_definition_level() > 0};
+  if (shape.nullable && data.definition_level_encoding() != Encoding::RLE) return std::nullopt;
+  parquet::Type::type type = column.physical_type();
+  if (data.encoding() == Encoding::RLE_DICTIONARY ||
+      data.encoding() == Encoding::PLAIN_DICTIONARY) {
+    shape.values = PageShape::Values::kCodes;
+  } else if (data.encoding() != Encoding::PLAIN || type == parquet::Type::BOOLEAN) {
+    return std::nullopt;
+  } else if (type == parquet::Type::BYTE_ARRAY) {
+    shape.values = PageShape::Values::kSized;
+  } else {
+    shape.width = type == parquet::Type::FIXED_LEN_BYTE_ARRAY ? column.type_length()
+                                                              : parquet::GetTypeByteSize(type);
   }
+  return shape;
+}
+
+// Leaves out the pages that have no wanted row, and thins those that have few.
+class SelectivePages final : public parquet::PageReader {
+ public:
+  SelectivePages(std::unique_ptr<parquet::PageReader> pages,
+                 const parquet::ColumnDescriptor& column, PageSelection& selection)
+      : pages_(std::move(pages)), column_(column), selection_(selection) {
+    pages_->set_data_page_filter([this](const parquet::DataPageStats& page) {
+      int64_t first = std::exchange(passed_, passed_ + page.num_values);
+      rows_.clear();
+      for (int32_t row : selection_.wanted.subspan(selection_.decoded_at.size())) {
+        if (row >= passed_) break;
+        rows_.push_back(static_cast<int32_t>(row - first));
+      }
+      return rows_.empty();
+    });
+  }
+
+  std::shared_ptr<parquet::Page> NextPage() override {
+    std::shared_ptr<parquet::Page> page = pages_->NextPage();
+    auto data = std::dynamic_pointer_cast<parquet::DataPage>(page);
+    if (!data) return page;
+    std::optional<PageShape> shape = ShapeOf(column_, *page);
+    if (!shape || std::ssize(rows_) * kSparseRows > data->num_values()) {
+      for (int32_t row : rows_) selection_.decoded_at.push_back(decoded_ + row);
+      decoded_ += data->num_values();
+      return page;
+    }
+    for (size_t i = 0; i < rows_.size(); ++i) selection_.decoded_at.push_back(decoded_++);
+    auto thin =
+        arrow::Buffer::FromString(ThinPage(*shape, std::string_view(*page->buffer()), rows_));
+    return std::make_shared<parquet::DataPageV1>(thin, rows_.size(), data->encoding(),
+                                                 parquet::Encoding::RLE, parquet::Encoding::RLE,
+                                                 thin->size());
+  }
+
+  void set_max_page_header_size(uint32_t size) override { pages_->set_max_page_header_size(size); }
+
+ private:
+  std::unique_ptr<parquet::PageReader> pages_;
+  const parquet::ColumnDescriptor& column_;
+  PageSelection& selection_;
+  std::vector<int32_t> rows_;  // The wanted ones of the last page, counted from its start.
+  int64_t passed_ = 0;
+  int32_t decoded_ = 0;
 };
 
 // Arrow's reader cannot skip pages, but it takes its pages from these interfaces, which can.
@@ -43,13 +103,13 @@ class SelectiveRowGroup final : public parquet::RowGroupReader::Contents {
 
   std::unique_ptr<parquet::PageReader> GetColumnPageReader(int leaf) override {
     auto pages = group_->GetColumnPageReader(leaf);
+    const parquet::ColumnDescriptor& column = *metadata()->schema()->Column(leaf);
     // In a nested column, a page's values do not tell its rows.
-    if (metadata()->schema()->GetColumnRoot(leaf)->is_primitive()) {
-      pages->set_data_page_filter([&selection = selection_](const parquet::DataPageStats& page) {
-        return selection.Skip(page.num_values);
-      });
+    if (!metadata()->schema()->GetColumnRoot(leaf)->is_primitive() ||
+        column.max_repetition_level() > 0) {
+      return pages;
     }
-    return pages;
+    return std::make_unique<SelectivePages>(std::move(pages), column, selection_);
   }
   const parquet::RowGroupMetaData* metadata() const override { return group_->metadata(); }
   const parquet::ReaderProperties* properties() const override { return &properties_; }
@@ -125,7 +185,7 @@ class RowReader {
                           ? chunks->chunk(0)
                           : Unwrap(arrow::Concatenate(chunks->chunks()), action_);
     if (values->length() != std::ssize(rows)) {
-      values = Take(values, selection_.rows_passed > 0 ? selection_.decoded_at : rows);
+      values = Take(values, selection_.decoded_at.empty() ? rows : selection_.decoded_at);
     }
     return Unwrap(Cast(values, field.type()), action_);
   }

@@ -17,11 +17,9 @@ Target& Chosen() {
 }
 
 void Choose(const std::string& option, const std::filesystem::path& corpus) {
-  const std::map<std::string, Target (*)()> targets = {{"--avro", Avro},
-                                                       {"--puffin", Puffin},
-                                                       {"--pgoutput", PgOutput},
-                                                       {"--wire", Wire},
-                                                       {"--statements", Statements}};
+  const std::map<std::string, Target (*)()> targets = {
+      {"--avro", Avro},         {"--puffin", Puffin}, {"--page", ParquetPage},
+      {"--pgoutput", PgOutput}, {"--wire", Wire},     {"--statements", Statements}};
   Invariant(targets.contains(option), "the first option names a target");
   Chosen() = targets.at(option)();
   if (is_regular_file(corpus)) return;

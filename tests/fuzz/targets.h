@@ -16,6 +16,7 @@ struct Target {
 
 Target Avro();
 Target Puffin();
+Target ParquetPage();
 Target PgOutput();
 Target Wire();
 Target Statements();

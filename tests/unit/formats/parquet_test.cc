@@ -1,6 +1,10 @@
+#include <arrow/io/file.h>
 #include <gtest/gtest.h>
+#include <parquet/arrow/writer.h>
 #include <rapidcheck/gtest.h>
 
+#include "core/error.h"
+#include "formats/parquet_page.h"
 #include "formats/parquet_reader.h"
 #include "formats/parquet_writer.h"
 #include "unit/temporary_folder.h"
@@ -47,6 +51,71 @@ TEST(Parquet, ScatteredRowsAreReadByIdAndWidened) {
         });
     RC_ASSERT(read == wanted);
   }));
+}
+
+// Every physical type, with no nulls, with scattered ones and with pages of nothing else.
+BatchPtr Varied(int rows) {
+  arrow::FieldVector fields;
+  arrow::ArrayVector columns;
+  for (int nulls = 0; nulls < 3; ++nulls) {
+    arrow::Int32Builder builder;
+    for (int n = 0; n < rows; ++n) {
+      bool null = (nulls == 1 && n * n % 11 < 3) || (nulls == 2 && n / 1500 % 2 == 1);
+      Check(null ? builder.AppendNull() : builder.Append(n < 1000 ? n / 50 : n * 7919 % 3001));
+    }
+    ArrayPtr numbers = Unwrap(builder.Finish());
+    for (const TypePtr& type : {arrow::boolean(), arrow::int32(), arrow::int64(), arrow::float32(),
+                                arrow::float64(), arrow::utf8(), arrow::decimal128(30, 2)}) {
+      auto id = static_cast<int>(fields.size() + 1);
+      fields.push_back(FieldWithId(std::to_string(id), type, id)->WithNullable(nulls > 0));
+      columns.push_back(Unwrap(Cast(numbers, type)));
+    }
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), rows, columns);
+}
+
+TEST(Parquet, ScatteredRowsAreTheSameInEveryEncoding) {
+  constexpr int kRows = 6000;
+  TemporaryFolder folder;
+  BatchPtr all = Varied(kRows);
+  std::vector<parquet::WriterProperties::Builder> ways(6);
+  ways[1].disable_dictionary();
+  ways[2].dictionary_pagesize_limit(2000);  // It is given up half way.
+  ways[3].version(parquet::ParquetVersion::PARQUET_1_0);
+  ways[4].data_page_version(parquet::ParquetDataPageVersion::V2);
+  ways[5].disable_dictionary()->encoding("2", parquet::Encoding::DELTA_BINARY_PACKED);
+  for (auto [way, properties] : std::views::enumerate(ways)) {
+    auto file = Unwrap(arrow::io::FileOutputStream::Open(folder / std::to_string(way)));
+    Check(parquet::arrow::WriteTable(*Unwrap(arrow::Table::FromRecordBatches({all})),
+                                     arrow::default_memory_pool(), file, 4000,
+                                     properties.max_rows_per_page(700)->build()));
+  }
+  EXPECT_TRUE(rc::check([&] {
+    auto some_row = rc::gen::resize(100, rc::gen::inRange<uint32_t>(0, kRows));
+    RowSet wanted;
+    for (uint32_t row : *rc::gen::container<std::vector<uint32_t>>(some_row)) wanted.add(row);
+    uint32_t stretch = *some_row;
+    wanted.addRange(stretch, std::min<uint32_t>(kRows, stretch + (*some_row / 10)));
+    for (size_t way = 0; way < ways.size(); ++way) {
+      RowSet read;
+      ReadParquetRows(Storage(), folder / std::to_string(way), all->schema(), wanted,
+                      [&](const BatchPtr& rows, std::span<const uint32_t> positions) {
+                        std::vector<int32_t> indices(positions.begin(), positions.end());
+                        RC_ASSERT(rows->Equals(*Take(all, indices)));
+                        read.addMany(positions.size(), positions.data());
+                      });
+      RC_ASSERT(read == wanted);
+    }
+  }));
+}
+
+TEST(Parquet, PageThatEndsEarlyIsRefused) {
+  using Values = PageShape::Values;
+  const std::string page("\2\0\0\0\x10\1\3\0\0\0ab", 12);  // Eight rows that are not null.
+  for (Values values : {Values::kFixed, Values::kSized, Values::kCodes}) {
+    EXPECT_THROW(ThinPage({.nullable = true, .values = values, .width = 4}, page, {{7}}), Error);
+  }
+  EXPECT_THROW(ThinPage({.nullable = true}, page, {{8}}), Error);
 }
 
 TEST(Parquet, StatisticsCoverEveryRowGroup) {
