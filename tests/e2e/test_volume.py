@@ -1,5 +1,7 @@
 """Work that outgrows one chunk, one batch, the memory budget or the replication socket."""
 
+import re
+
 import pytest
 
 from tarn_project import scan
@@ -112,6 +114,25 @@ def test_large_backlog_drains_through_sql_and_the_stream_goes_on_from_there(sour
     assert project.sync()["shop_public.keyless"]["changes"] == 1
     project.assert_equals_source("keyed")
     project.assert_equals_source("keyless")
+
+
+def test_window_that_ends_at_a_number_of_changes_skips_none_of_the_rest(source, project):
+    source.run(
+        "CREATE TABLE t (id int, pad text); ALTER TABLE t REPLICA IDENTITY FULL",
+        "CREATE PROCEDURE trickle() LANGUAGE plpgsql AS $$ BEGIN FOR i IN 1..1000 LOOP"
+        " SET LOCAL synchronous_commit = off; INSERT INTO t VALUES (i); COMMIT; END LOOP; END $$",
+    )
+    project.sync()
+    # One large row in the sample allows some 700 messages, and then come 1.1 GB of empty log.
+    source.run("INSERT INTO t VALUES (0, repeat('x', 3000000))")
+    for _ in range(70):
+        source.run("SELECT pg_logical_emit_message(false, 'ballast', ''), pg_switch_wal()")
+    source.run("CALL trickle()", f"ALTER DATABASE {source.name} SET log_statement = 'all'")
+    counted = re.compile(rf"data FROM {PEEK}\('\w+', '[0-9A-F/]+', \d+,")
+    before = len(counted.findall(source.server.log.read_text(errors="replace")))
+    assert project.sync()["shop_public.t"]["changes"] == 1001
+    assert len(counted.findall(source.server.log.read_text(errors="replace"))) > before
+    project.assert_equals_source("t")
 
 
 def test_many_tables_commit_side_by_side_and_one_that_fails_stops_alone(source, project):

@@ -12,6 +12,11 @@ namespace {
 constexpr Lsn kBacklogBytes = 16 * kMegabyte;
 // The server holds a window's changes in a temporary file.
 constexpr Lsn kWindowBytes = 1024 * kMegabyte;
+// After a checkpoint the log is mostly images of pages. A window that also ends at a number of
+// messages, judged by a sample from its start, can be longer.
+constexpr Lsn kCountedWindowBytes = 8 * kWindowBytes;
+constexpr Lsn kSampleBytes = 64 * kMegabyte;
+constexpr int64_t kMessageOverheadBytes = 64;
 constexpr Duration kReadSlice{50};
 constexpr int kMessagesPerClockCheck = 256;
 
@@ -81,12 +86,29 @@ void ChangeStream::Open(Lsn target) {
     return;
   }
   window_ = Window::kReading;
-  window_end_ = std::min(target, cursor().position + kWindowBytes);
-  StartBinaryCopy(
-      sql_, std::format("SELECT data FROM pg_logical_slot_peek_binary_changes({}, '{}', NULL, "
-                        "'proto_version', '1', 'publication_names', {})",
-                        QuoteLiteral(slot_), FormatLsn(window_end_),
-                        QuoteLiteral(QuoteIdentifier(publication_))));
+  Lsn from = cursor().position;
+  window_messages_.reset();
+  // What is read a second time could use up a count.
+  if (target > from + kWindowBytes && confirmed_ == from) {
+    pg::Row sample = sql_.QueryRow(
+        std::format("SELECT count(*) AS messages, coalesce(sum(length(data)), 0) AS bytes FROM {}",
+                    Peek(from + kSampleBytes)));
+    if (int64_t messages = sample.Integer("messages")) {
+      int64_t each = (sample.Integer("bytes") / messages) + kMessageOverheadBytes;
+      window_messages_ = 1 + (int64_t{kWindowBytes} / 2 / each);
+    }
+  }
+  window_end_ = std::min(target, from + (window_messages_ ? kCountedWindowBytes : kWindowBytes));
+  StartBinaryCopy(sql_, "SELECT data FROM " + Peek(window_end_));
+}
+
+std::string ChangeStream::Peek(Lsn end) const {
+  return std::format(
+      "pg_logical_slot_peek_binary_changes({}, '{}', {}, 'proto_version', '1', "
+      "'publication_names', {})",
+      QuoteLiteral(slot_), FormatLsn(end),
+      window_messages_ ? std::to_string(*window_messages_) : "NULL",
+      QuoteLiteral(QuoteIdentifier(publication_)));
 }
 
 void ChangeStream::ReadWindow(SteadyClock::time_point until) {
@@ -95,10 +117,12 @@ void ChangeStream::ReadWindow(SteadyClock::time_point until) {
        ++count) {
     std::optional<WireReader> row = NextCopyRow(sql_);
     if (!row) {
-      output_.Reach(window_end_);
+      // The server stops short of the end once it has that many messages.
+      if (!window_messages_ || *window_messages_ > 0) output_.Reach(window_end_);
       window_ = Window::kRead;
       return;
     }
+    if (window_messages_) --*window_messages_;
     output_.Decode(row->Bytes(row->Read<uint32_t>()));
     if (in_transaction() && count % kMessagesPerClockCheck == 0 &&
         SteadyClock::now() > until + kReadSlice)

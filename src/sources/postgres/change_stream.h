@@ -36,6 +36,7 @@ class ChangeStream {
   enum class Window : uint8_t { kNone, kReading, kRead };
 
   void Open(Lsn target);
+  std::string Peek(Lsn end) const;
   void ReadWindow(SteadyClock::time_point until);
   void ReadSocket(Lsn target, SteadyClock::time_point until, Duration idle_wait);
 
@@ -48,6 +49,7 @@ class ChangeStream {
   // A window is a stretch of the backlog that one query reads.
   Window window_ = Window::kNone;
   Lsn window_end_ = 0;
+  std::optional<int64_t> window_messages_;  // How many more would end it.
   std::optional<ReplicationSocket> socket_;
 };
 
