@@ -116,6 +116,18 @@ def test_large_backlog_drains_through_sql_and_the_stream_goes_on_from_there(sour
     project.assert_equals_source("keyless")
 
 
+def test_backlog_is_read_from_the_socket_if_the_server_has_no_temporary_space(source, project):
+    source.run("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+    project.sync()
+    source.run(
+        "INSERT INTO t SELECT i, repeat(md5(i::text), 30) FROM generate_series(1, 20000) i",
+        f"ALTER DATABASE {source.name} SET temp_file_limit = '1MB'",
+    )
+    assert project.sync()["shop_public.t"]["changes"] == 20000
+    assert "temp_file_limit" in source.server.log.read_text(errors="replace")
+    project.assert_equals_source("t")
+
+
 def test_window_that_ends_at_a_number_of_changes_skips_none_of_the_rest(source, project):
     source.run(
         "CREATE TABLE t (id int, pad text); ALTER TABLE t REPLICA IDENTITY FULL",

@@ -12,11 +12,14 @@ namespace {
 constexpr Lsn kBacklogBytes = 16 * kMegabyte;
 // The server holds a window's changes in a temporary file.
 constexpr Lsn kWindowBytes = 1024 * kMegabyte;
-// After a checkpoint the log is mostly images of pages. A window that also ends at a number of
-// messages, judged by a sample from its start, can be longer.
-constexpr Lsn kCountedWindowBytes = 8 * kWindowBytes;
+// After a checkpoint the log is mostly images of pages, with few changes. A window of such a log
+// can be longer, if it also ends at a number of messages.
+constexpr Lsn kSparseWindowBytes = 4 * kWindowBytes;
 constexpr Lsn kSampleBytes = 64 * kMegabyte;
+constexpr int64_t kSparseFileBytes = 512 * kMegabyte;
 constexpr int64_t kMessageOverheadBytes = 64;
+// Images are densest at the start, so changes may come this much thicker than in the sample.
+constexpr int64_t kMostThickening = 8;
 constexpr Duration kReadSlice{50};
 constexpr int kMessagesPerClockCheck = 256;
 
@@ -89,17 +92,20 @@ void ChangeStream::Open(Lsn target) {
   Lsn from = cursor().position;
   window_messages_.reset();
   // What is read a second time could use up a count.
-  if (target > from + kWindowBytes && confirmed_ == from) {
-    pg::Row sample = sql_.QueryRow(
-        std::format("SELECT count(*) AS messages, coalesce(sum(length(data)), 0) AS bytes FROM {}",
-                    Peek(from + kSampleBytes)));
-    if (int64_t messages = sample.Integer("messages")) {
-      int64_t each = (sample.Integer("bytes") / messages) + kMessageOverheadBytes;
-      window_messages_ = 1 + (int64_t{kWindowBytes} / 2 / each);
-    }
-  }
-  window_end_ = std::min(target, from + (window_messages_ ? kCountedWindowBytes : kWindowBytes));
+  if (target > from + kWindowBytes && confirmed_ == from) window_messages_ = CountIfSparse(from);
+  window_end_ = std::min(target, from + (window_messages_ ? kSparseWindowBytes : kWindowBytes));
   StartBinaryCopy(sql_, "SELECT data FROM " + Peek(window_end_));
+}
+
+std::optional<int64_t> ChangeStream::CountIfSparse(Lsn from) {
+  pg::Row sample =
+      sql_.QueryRow("SELECT count(*) AS messages, coalesce(sum(length(data)), 0) AS bytes FROM " +
+                    Peek(from + kSampleBytes));
+  constexpr int64_t kSamples = kSparseWindowBytes / kSampleBytes;
+  int64_t messages = sample.Integer("messages");
+  int64_t bytes = sample.Integer("bytes") + (messages * kMessageOverheadBytes);
+  if (messages == 0 || bytes * kSamples > kSparseFileBytes) return std::nullopt;
+  return messages * std::min(kSparseFileBytes / bytes, kSamples * kMostThickening);
 }
 
 std::string ChangeStream::Peek(Lsn end) const {

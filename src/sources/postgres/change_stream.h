@@ -36,6 +36,8 @@ class ChangeStream {
   enum class Window : uint8_t { kNone, kReading, kRead };
 
   void Open(Lsn target);
+  // The messages that a long window may hold, unless a sample from its start rules one out.
+  std::optional<int64_t> CountIfSparse(Lsn from);
   std::string Peek(Lsn end) const;
   void ReadWindow(SteadyClock::time_point until);
   void ReadSocket(Lsn target, SteadyClock::time_point until, Duration idle_wait);
