@@ -180,13 +180,21 @@ class RowReader {
     if (column == column_of_id_.end()) return Nulls(field.type(), std::ssize(rows));
     selection_ = {.wanted = rows};
     std::shared_ptr<arrow::ChunkedArray> chunks;
-    Check(reader_->RowGroup(group)->Column(column->second)->Read(&chunks), action_);
+    arrow::Status status;
+    try {
+      status = reader_->RowGroup(group)->Column(column->second)->Read(&chunks);
+    } catch (const Error& error) {
+      throw error.Within("cannot " + action_);
+    }
+    Check(status, action_);
     ArrayPtr values = chunks->num_chunks() == 1
                           ? chunks->chunk(0)
                           : Unwrap(arrow::Concatenate(chunks->chunks()), action_);
     if (values->length() != std::ssize(rows)) {
       values = Take(values, selection_.decoded_at.empty() ? rows : selection_.decoded_at);
     }
+    if (values->length() != std::ssize(rows))
+      throw Error(ErrorKind::kInvalidInput, std::format("cannot {}: a column ends early", action_));
     return Unwrap(Cast(values, field.type()), action_);
   }
 
