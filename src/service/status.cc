@@ -13,6 +13,9 @@ Json Counts(const pipelines::Violations& violations) {
 
 Listing Status(const project::Project& project) {
   lake::Lake lake(project.lake, catalog::Access::kRead);
+  // A lake whose state was never moved from its file would pass for an empty one.
+  if (project.lake.state.is_shared() && lake.catalog().TablesAndViews().empty())
+    lake.CheckIdentity();
   Listing listing{.columns = {"name", "kind", "connection", "state", "lag_seconds",
                               "retained_wal_bytes", "last_success", "last_error", "note",
                               "violations"}};

@@ -36,7 +36,8 @@ def test_every_row_moves_and_work_goes_on(cluster, single):
     assert post(server, [{"id": 1}, {"id": 2, "text": 'é"\\\n'}]) == 200
     single.configure_lake(state="${STATE_URL}")
     server.stop(signal.SIGKILL)
-    assert "tarn move-state" in single.run("sync", status=1).stderr
+    for command in ["status", "sync", "status"]:
+        assert "tarn move-state" in single.run(command, status=1).stderr
 
     with closing(sqlite3.connect(single.folder / ".tarn/state.db")) as old:
         listing = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite*'"
