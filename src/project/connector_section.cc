@@ -70,7 +70,7 @@ Command ReadCommand(const Section& section, const std::string& key, const fs::pa
   return command;
 }
 
-connectors::Replications ReadReplications(const Section& section) {
+connectors::Replications ReadReplications(const Section& section, bool has_log) {
   using Method = connectors::Replication::Method;
   connectors::Replications replications;
   Section tables = section.Child("tables", {});
@@ -82,6 +82,8 @@ connectors::Replications ReadReplications(const Section& section) {
     table.ReadChoice<Method>(
         "method", replication.method,
         {{"full", Method::kFull}, {"incremental", Method::kIncremental}, {"log", Method::kLog}});
+    if (replication.method == Method::kLog && !has_log)
+      throw table.Problem("method", "`log` is only for Singer", "Write full or incremental.");
   }
   return replications;
 }
@@ -90,7 +92,7 @@ connectors::SingerOptions ReadSinger(const Section& section, const fs::path& fol
   connectors::SingerOptions options;
   options.command =
       ReadCommand(section, "command", folder, ReadObject(section, "config", folder, true));
-  options.streams = ReadReplications(section);
+  options.streams = ReadReplications(section, /*has_log=*/true);
   section.Read("discover", options.discovers);
   if (section.Has("catalog_flag"))
     options.catalog_flag = section.Choose("catalog_flag", {"--catalog", "--properties"});
@@ -148,7 +150,7 @@ connectors::Options ReadConnector(const Section& section, const fs::path& folder
     connectors::AirbyteOptions airbyte;
     airbyte.command =
         ReadCommand(section, "command", folder, ReadObject(section, "config", folder, true));
-    airbyte.streams = ReadReplications(section);
+    airbyte.streams = ReadReplications(section, /*has_log=*/false);
     options.kind = airbyte;
   } else {
     options.kind = ReadPython(section, folder);

@@ -38,6 +38,10 @@ webhook::Options ReadWebhook(const Section& section) {
     if (options.auth != auth && section.Has(key))
       throw section.Problem(key, "is of no use with this `auth`");
   }
+  for (auto [key, used] : {std::pair("header", options.auth != Auth::kNone),
+                           {"encoding", options.auth == Auth::kHmac}}) {
+    if (!used && section.Has(key)) throw section.Problem(key, "is of no use with this `auth`");
+  }
   section.Read("header", options.header);
   section.ReadChoice<webhook::Encoding>(
       "encoding", options.encoding,

@@ -62,8 +62,13 @@ destinations::Options ReadDestination(const Section& section, const fs::path& fo
     options.schema = section.Require("dataset");
     options.location = "US";
     section.Read("location", options.location);
-    if (section.Has("credentials_file"))
+    if (section.Has("credentials_file")) {
       options.clouds.gcs.credentials_file = section.ReadPath("credentials_file", folder, "");
+      options.clouds.gcs.service_account.clear();
+    } else if (!options.clouds.gcs.service_account.empty()) {
+      throw section.Problem("", "BigQuery cannot be reached as `lake.gcs.service_account`",
+                            "Set `credentials_file`.");
+    }
   } else {
     options.url = Secret(section.Require("url"));
   }

@@ -55,6 +55,11 @@ def test_streams_are_incremental_where_they_can_be_and_otherwise_replaced(projec
     assert (ids(project, "shop.a"), ids(project, "shop.b")) == ([2], [7])
 
 
+def test_singers_method_is_refused(project, offer):
+    project.configure(tables={"a": {"method": "log"}})
+    assert "only for Singer" in project.run("sync", status=2).stderr
+
+
 def test_one_streams_state_commits_no_keyless_rows_of_another(project, offer):
     source = offer(stream("a"), stream("b"))
     steps = [record("a", 1), state("a", 1), record("b", 1), record("a", 2), state("a", 2)]

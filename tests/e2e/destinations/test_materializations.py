@@ -296,3 +296,14 @@ def test_mistakes_are_named(pg):
     assert "no such table" in pg.project.run("sync", "out", status=1).stderr
     pg.bind("main.a", name="shop")
     assert "too like the name" in pg.project.run("sync", status=2).stderr
+
+
+def test_bigquery_takes_its_own_key_where_the_lake_impersonates(pg):
+    project = pg.project
+    pg.sql("CREATE TABLE a AS SELECT 1 AS id")
+    project.configure_lake(gcs={"service_account": "lake@example.com"})
+    reach = {"type": "bigquery", "project": "p", "dataset": "d", "url": "http://127.0.0.1:1"}
+    project.configure_materialization("out", **reach, retry_for="1s", tables={"main.a": {}})
+    assert "Set `credentials_file`" in project.run("sync", status=2).stderr
+    project.configure_materialization("out", credentials_file="absent.json")
+    assert "absent.json" in project.run("sync", "out", status=1).stderr
