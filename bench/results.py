@@ -58,12 +58,14 @@ def load(paths: Iterable[Path]) -> list[Result]:
 
 
 def by_setting(results: Iterable[Result]) -> dict[Setting, dict[str, list[Result]]]:
-    """And then by job, with the baseline first."""
+    """And then by job, with the baseline first, then Tarn, then the peers by name."""
     groups: dict[Setting, dict[str, list[Result]]] = {}
     for result in results:
         jobs = groups.setdefault(result.setting, {FIRST_COPY: [], CATCH_UP: []})
         jobs[result.job].append(result)
-        jobs[result.job].sort(key=lambda each: not each.is_baseline)
+        jobs[result.job].sort(
+            key=lambda each: (not each.is_baseline, each.program != TARN, each.program.lower())
+        )
     return groups
 
 
