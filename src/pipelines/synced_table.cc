@@ -221,11 +221,13 @@ void SyncedTable::Receive(ChangeBatch batch) {
 void SyncedTable::Rejoin(postgres::Lsn position, lake::Transaction& transaction) {
   TableState& state = plan_.state;
   CopyState copy = Required(state.copy);
+  // It gives its table only once, so it must not be handed on if this fails.
+  std::unique_ptr<CopyJob> job = std::move(job_);
   lake::Draft& draft =
-      writer_.emplace(job_->Rejoin(context_.lake.files().storage, copy.log)).Finish();
+      writer_.emplace(job->Rejoin(context_.lake.files().storage, copy.log)).Finish();
   if (state.status != Status::kPolled)
     (state.LastMapping() ? draft.activity().resync : draft.activity().first_copy) =
-        job_->copy().rows();
+        job->copy().rows();
   Inspect(draft, transaction);
 
   // Only now, when nothing more can fail, does the state describe the new table.
@@ -233,19 +235,18 @@ void SyncedTable::Rejoin(postgres::Lsn position, lake::Transaction& transaction)
   state.status = table.streamed() ? Status::kStreaming : Status::kPolled;
   state.note = table.obstacle;
   state.position = position;
-  state.copied_at = job_->snapshot().micros;
+  state.copied_at = job->snapshot().micros;
   state.shape = copy.shape;
   state.mapping = copy.mapping;
   state.dropped_mapping.reset();
   state.former.reset();
   if (!table.streamed() && !table.key.empty() && !table.has_foreign_partition)
-    state.horizon = job_->snapshot().horizon;
+    state.horizon = job->snapshot().horizon;
   state.discard_history = false;
   state.purge |= plan_.reshape_later && plan_.reshape_later->purge;
   state.DropCopy();
-  counts_.copied += job_->copy().rows();
+  counts_.copied += job->copy().rows();
   counts_.rejoined = true;
-  job_.reset();
 }
 
 void SyncedTable::Inspect(lake::Draft& draft, lake::Transaction& transaction) {

@@ -228,6 +228,27 @@ def test_outside_commit_during_a_resync(source, project, items, relay, start_eng
     items.assert_equals_source()
 
 
+def test_outside_commit_overtakes_many_copies_at_once(source, project, relay, start_engine):
+    """They are enough to be staged on several threads. The engine's hold makes them all wait."""
+    names = [f"t{number:02}" for number in range(16)]
+    source.run(*(f"CREATE TABLE {name} AS TABLE items" for name in names))
+    source.run(*(f"ALTER TABLE {name} ADD PRIMARY KEY (id)" for name in names))
+    project.configure(commit_every="1h", copy_workers=1)
+    engine = start_engine("--holds-commits")
+    relay.hold(f"COPY.*{names[-1]}")
+    held = [engine.load(name) for name in names[:8]]
+    resync = project.start("resync", "shop", "--discard-history")
+    relay.wait_until_holding(resync)
+    for table in held:
+        update_item(1)(table)
+    relay.release()
+    project.finish(resync)
+    assert {row["state"] for row in project.sync().values()} == {"streaming"}
+    for name in names:
+        LakeTable(project, name).assert_equals_source()
+    assert "error" not in engine.server.log.read_text()
+
+
 @pytest.mark.long
 def test_resync_ends_beside_an_engine_that_never_pauses(source, project, items, start_engine):
     source.run("INSERT INTO items SELECT i, 'many' FROM generate_series(100, 500000) i")
