@@ -143,6 +143,19 @@ class SelectiveFile final : public parquet::ParquetFileReader::Contents {
   PageSelection& selection_;
 };
 
+// Arrow can add plain strings to a dictionary, but not those of the delta encodings, to which other
+// writers turn when their dictionary is full.
+bool ReadsAsCodes(const parquet::FileMetaData& footer, int leaf) {
+  if (footer.num_row_groups() == 0 || !footer.schema()->GetColumnRoot(leaf)->is_primitive() ||
+      !footer.RowGroup(0)->ColumnChunk(leaf)->has_dictionary_page())
+    return false;
+  return std::ranges::none_of(std::views::iota(0, footer.num_row_groups()), [&](int group) {
+    auto chunk = footer.RowGroup(group)->ColumnChunk(leaf);
+    return std::ranges::contains(chunk->encodings(), parquet::Encoding::DELTA_BYTE_ARRAY) ||
+           std::ranges::contains(chunk->encodings(), parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY);
+  });
+}
+
 class RowReader {
  public:
   RowReader(const Storage& storage, const std::string& location) : action_("read " + location) {
@@ -161,11 +174,8 @@ class RowReader {
     properties.set_pre_buffer(false);
     properties.set_arrow_extensions_enabled(false);
     // Picking rows from the codes spares spelling out the strings of all the others.
-    for (int leaf = 0; footer_->num_row_groups() > 0 && leaf < footer_->num_columns(); ++leaf) {
-      properties.set_read_dictionary(
-          leaf, footer_->schema()->GetColumnRoot(leaf)->is_primitive() &&
-                    footer_->RowGroup(0)->ColumnChunk(leaf)->has_dictionary_page());
-    }
+    for (int leaf = 0; leaf < footer_->num_columns(); ++leaf)
+      properties.set_read_dictionary(leaf, ReadsAsCodes(*footer_, leaf));
     reader_ = Unwrap(
         parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file), properties),
         action_);

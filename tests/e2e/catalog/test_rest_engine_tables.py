@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyiceberg.transforms import BucketTransform
 from pyiceberg.types import DoubleType
@@ -25,6 +27,25 @@ def ids_in(table, **options):
 
 def ids_by_sql(lake, name):
     return [row["id"] for row in lake.json("sql", f"SELECT id FROM {name} ORDER BY id")]
+
+
+def test_file_that_goes_from_a_dictionary_to_delta_strings_is_compacted(lake, catalog, namespace):
+    name = f"{namespace}.t"
+    table = catalog.create_table(name, COLUMNS)
+    table.append(rows(-1))
+    path = Path(table.location().removeprefix("file://")) / "data/mixed.parquet"
+    duckdb.sql(
+        "COPY (SELECT i AS id, if(i < 2048, 'same', 'n' || i) AS name FROM range(4096) t(i))"
+        f" TO '{path}' (PARQUET_VERSION V2, ROW_GROUP_SIZE 2048, FIELD_IDS {{id: 1, name: 2}})"
+    )
+    chunks = [pq.read_metadata(path).row_group(group).column(1) for group in (0, 1)]
+    assert chunks[0].has_dictionary_page
+    assert "DELTA_LENGTH_BYTE_ARRAY" in chunks[1].encodings
+    table.add_files([f"file://{path}"])
+    table.transaction().remove_properties("schema.name-mapping.default").commit_transaction()
+    before = table.scan().to_arrow().sort_by("id")
+    assert lake.json("maintain", name)[0]["files_rewritten"] == 2
+    assert table.refresh().scan().to_arrow().sort_by("id") == before
 
 
 def test_sql_reads_what_pyiceberg_wrote_and_evolved(lake, catalog, namespace):
