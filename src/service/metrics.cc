@@ -10,6 +10,7 @@
 #include "catalog/runs.h"
 #include "catalog/usage.h"
 #include "service/health.h"
+#include "service/spark_compaction.h"
 
 namespace tarn::service {
 namespace {
@@ -73,7 +74,7 @@ void AddProcess(Families& out) {
 
 std::string Metrics(const project::Project& project, lake::Lake& lake, Census& census) {
   Families out;
-  for (const Health& health : Survey(project, lake)) AddPipeline(lake, health, out);
+  for (const Health& health : SurveyWithCompactions(project, lake)) AddPipeline(lake, health, out);
   for (const Census::Count& count : census.Take(lake)) {
     if (!count.error.empty()) continue;
     Labels labels = {{"table", count.entry.name.ToString()}};

@@ -5,6 +5,7 @@ import json
 import pyarrow as pa
 import pytest
 
+from api_client import ApiClient
 from erased_person import TABLE, WHERE, assert_erased, create_people
 from lake_table import LakeTable
 
@@ -54,6 +55,16 @@ def test_files_with_other_rows_are_refused(project, played, table, spoil, words)
     assert words in project.status()[RUNS]["last_error"]
     table.assert_equals_source()
     assert not list(table.folder().glob("data/spark-*"))
+
+
+def test_failed_job_shows_in_the_metrics(project, played, table):
+    maintain = project.start("maintain")
+    job = played.next_job().start()
+    job.rewrite(lambda rows: rows.slice(1))
+    job.end()
+    project.finish(maintain, 1)
+    metrics = ApiClient.of(project, project.serve()).request("GET", "/metrics").content.decode()
+    assert f'tarn_pipeline_failing{{name="{RUNS}",kind="compaction"}} 1' in metrics
 
 
 def test_erasure_ends_the_job_and_leaves_none_of_its_files(project, played, table):
