@@ -5,7 +5,8 @@
 namespace tarn::service {
 
 // dbt-duckdb 1.12 has no `remote` mode, and earlier ones do not install its driver.
-inline constexpr const char* kDbtInstall = "pip install \"dbt-duckdb<1.12\" psycopg2-binary";
+inline constexpr const char* kDbtInstall =
+    R"(pip install "dbt-core<1.12" "dbt-duckdb<1.12" psycopg2-binary)";
 inline constexpr const char* kDbtProfileName = "tarn";
 // dbt keeps a variable whose name starts so out of its logs.
 inline constexpr const char* kDbtPasswordVariable = "DBT_ENV_SECRET_TARN";
