@@ -3,7 +3,7 @@ FROM debian:13-slim
 
 # Connectors need python3, and transformations git. Add your taps and dbt in an image on this one.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client python3 tzdata \
+    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client python3 tini tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /var/lib/tarn --create-home tarn
 ADD tarn-*.tar.gz /opt/
@@ -13,5 +13,6 @@ USER 10001
 WORKDIR /var/lib/tarn
 VOLUME /var/lib/tarn
 EXPOSE 8181 5439
-ENTRYPOINT ["tarn"]
+# tini reaps what the programs that Tarn starts leave behind.
+ENTRYPOINT ["tini", "--", "tarn"]
 CMD ["serve"]

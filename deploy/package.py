@@ -15,6 +15,8 @@ from typing import Any
 type Record = dict[str, Any]  # Of an installed conda package.
 
 SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
+# These are compiled into the program, and have no file in lib/tarn.
+HEADER_ONLY = {"cli11", "cpp-httplib", "indicators", "nlohmann_json"}
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -22,11 +24,12 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def add_licences(prefix: Path, records: list[Record]) -> None:
-    """Names the packages that lib/tarn comes from, and copies their licences."""
+    """Names the packages that the libraries come from, and copies their licences."""
     shipped = {path.name for path in (prefix / "lib/tarn").iterdir()}
     folder, lines = prefix / "share/doc/tarn/libraries", []
     for record in records:
-        if not any(Path(file).name in shipped for file in record["files"] if is_library(file)):
+        libraries = {Path(file).name for file in record["files"] if is_library(file)}
+        if shipped.isdisjoint(libraries) and record["name"] not in HEADER_ONLY:
             continue
         lines.append(f"{record['name']} {record['version']} {record['build']}: {record['license']}")
         unpacked = Path(record["extracted_package_dir"])
@@ -37,7 +40,9 @@ def add_licences(prefix: Path, records: list[Record]) -> None:
             )
         if (unpacked / "info/licenses").exists():
             shutil.copytree(unpacked / "info/licenses", folder / record["name"])
-    (folder / "README").write_text("\n".join(["lib/tarn is from conda-forge:", "", *lines, ""]))
+    (folder / "README").write_text(
+        "\n".join(["The libraries are from conda-forge:", "", *lines, ""])
+    )
 
 
 def is_library(file: str) -> bool:
@@ -85,7 +90,9 @@ def main() -> None:
 
     add_licences(prefix, records)
     archive = output / f"tarn-{version}-linux-{platform.machine()}"
-    print(shutil.make_archive(str(archive), "gztar", output, prefix.name))
+    print(
+        shutil.make_archive(str(archive), "gztar", output, prefix.name, owner="root", group="root")
+    )
 
     # The compiler's sysroot is the oldest C library that the program runs on.
     (glibc,) = (record["version"] for record in records if record["name"].startswith("sysroot_"))
