@@ -2,6 +2,7 @@
 
 #include <arrow/util/uri.h>
 #include <arrow/util/utf8.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <format>
@@ -16,6 +17,16 @@ std::string Quote(std::string_view text, char quote) {
   std::string quoted(1, quote);
   for (char c : text) quoted.append(c == quote ? 2 : 1, c);
   return quoted + quote;
+}
+
+bool MatchParts(std::span<const std::string> pattern, std::span<const std::string> parts) {
+  if (pattern.empty() || parts.empty()) return pattern.empty() && parts.empty();
+  if (pattern.front() == "**") {
+    return pattern.size() == 1 || MatchParts(pattern.subspan(1), parts) ||
+           MatchParts(pattern, parts.subspan(1));
+  }
+  return fnmatch(pattern.front().c_str(), parts.front().c_str(), FNM_CASEFOLD) == 0 &&
+         MatchParts(pattern.subspan(1), parts.subspan(1));
 }
 
 size_t EditDistance(std::string_view a, std::string_view b) {
@@ -88,6 +99,22 @@ std::string QuoteWithBackslashes(std::string_view text) {
   std::string quoted = "'";
   for (char c : text) quoted.append(c == '\'' || c == '\\' ? 2 : 1, c);
   return quoted + "'";
+}
+
+size_t BlockCommentSize(std::string_view text) {
+  for (size_t at = 2, depth = 1; at < text.size(); ++at) {
+    std::string_view pair = text.substr(at, 2);
+    if (pair != "/*" && pair != "*/") continue;
+    ++at;
+    depth = pair == "/*" ? depth + 1 : depth - 1;
+    if (depth == 0) return at + 1;
+  }
+  return std::string_view::npos;
+}
+
+bool MatchesGlob(const std::string& pattern, const std::string& path) {
+  return MatchParts(Split(pattern.contains('/') ? pattern : "**/" + pattern, '/'),
+                    Split(path, '/'));
 }
 
 std::string EscapeControls(std::string_view text, bool keep_newlines) {

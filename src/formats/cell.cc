@@ -11,8 +11,6 @@
 namespace tarn {
 namespace {
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
 size_t CountDigits(std::string_view text) {
   return std::ranges::find_if_not(text, IsDigit) - text.begin();
 }

@@ -17,19 +17,7 @@ bool IsWordByte(char c) {
   return std::isalnum(byte) != 0 || c == '_' || byte >= 0x80;
 }
 
-// These give the size of what `text` starts with.
-
-size_t BlockCommentSize(std::string_view text) {
-  for (size_t at = 2, depth = 1; at < text.size(); ++at) {
-    std::string_view pair = text.substr(at, 2);
-    if (pair != "/*" && pair != "*/") continue;
-    ++at;
-    depth = pair == "/*" ? depth + 1 : depth - 1;
-    if (depth == 0) return at + 1;
-  }
-  return kUnclosed;
-}
-
+// Of the string or the name that `text` starts with.
 size_t QuotedSize(std::string_view text, bool raw) {
   bool is_name = text[0] == '`';
   for (size_t at = 1; at < text.size(); ++at) {

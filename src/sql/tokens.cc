@@ -13,7 +13,6 @@ namespace {
 using Kind = Token::Kind;
 constexpr size_t kNone = std::string_view::npos;
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) {
   auto byte = static_cast<unsigned char>(c);
   return std::isalpha(byte) != 0 || c == '_' || byte >= 0x80;
@@ -36,15 +35,7 @@ size_t SpaceSize(std::string_view text) {
 
 size_t CommentSize(std::string_view text) {
   if (text.starts_with("--")) return std::min(text.find_first_of("\r\n"), text.size());
-  if (!text.starts_with("/*")) return 0;
-  for (size_t at = 2, depth = 1; at < text.size(); ++at) {
-    std::string_view pair = text.substr(at, 2);
-    if (pair != "/*" && pair != "*/") continue;
-    ++at;
-    depth = pair == "/*" ? depth + 1 : depth - 1;
-    if (depth == 0) return at + 1;
-  }
-  return kNone;
+  return text.starts_with("/*") ? BlockCommentSize(text) : 0;
 }
 
 size_t QuotedSize(std::string_view text, size_t open, bool backslashes) {

@@ -5,7 +5,6 @@
 
 #include "core/log.h"
 #include "core/threads.h"
-#include "lake/erasure.h"
 #include "lake/transaction.h"
 #include "pipelines/models/course.h"
 #include "pipelines/models/own_tables.h"
@@ -138,7 +137,6 @@ void Model::Announce(const ModelState& state) {
 
 void Model::Commit(ModelState state, ModelResult& result, const std::vector<sql::Store*>& stores) {
   catalog::Catalog& catalog = lake_.catalog();
-  std::vector<catalog::Cursor> before = CursorsOf(catalog, options_.name);
   std::vector<catalog::Cursor> cursors;
   for (const lake::Table* table : std::views::values(query_.tables()))
     cursors.push_back(CursorAt(*table, options_.name, options_.append_only));
@@ -158,16 +156,8 @@ void Model::Commit(ModelState state, ModelResult& result, const std::vector<sql:
     stage(store->draft(), own);
     store->Close();
   }
-  if (!changed && state == state_ && cursors == before) return;
-  catalog.database().Transact([&] {
-    transaction.Commit(lease_, ToCheckpoint(state));
-    SetCursors(catalog, options_.name, cursors);
-    for (const OwnTable& own : spare) DropOwnTable(catalog, own);
-    if (!MustScrub(before, cursors)) return;
-    lake::AddErasureJob(catalog, state.result.id, {.found = true, .all_deleted = true});
-    for (const OwnTable& own : state.stores)
-      lake::AddErasureJob(catalog, own.id, {.found = true, .all_deleted = true});
-  });
+  if (!changed && state == state_ && cursors == CursorsOf(catalog, options_.name)) return;
+  CommitModel(catalog, lease_, transaction, options_.name, state, cursors, spare);
   state_ = std::move(state);
   ++record_.commits;
   for (const Error& failure : transaction.FollowUp()) LogWarning(failure.Describe());

@@ -2,11 +2,11 @@
 
 #include <format>
 
-#include "catalog/cursors.h"
 #include "catalog/leftovers.h"
 #include "catalog/namespaces.h"
 #include "core/crypto.h"
-#include "lake/transaction.h"
+#include "lake/erasure.h"
+#include "pipelines/models/course.h"
 #include "pipelines/naming.h"
 
 namespace tarn::pipelines {
@@ -51,6 +51,21 @@ void DropOwnTable(catalog::Catalog& catalog, const OwnTable& own) {
   AddLeftover(
       catalog,
       {.location = own.location, .table_id = own.id, .dropped_millis = NowMillis(), .purge = true});
+}
+
+void CommitModel(catalog::Catalog& catalog, const catalog::Lease& lease,
+                 lake::Transaction& transaction, const std::string& model, const ModelState& state,
+                 const std::vector<catalog::Cursor>& cursors, std::span<const OwnTable> spare) {
+  bool must_scrub = MustScrub(CursorsOf(catalog, model), cursors);
+  catalog.database().Transact([&] {
+    transaction.Commit(lease, ToCheckpoint(state));
+    SetCursors(catalog, model, cursors);
+    for (const OwnTable& own : spare) DropOwnTable(catalog, own);
+    if (!must_scrub) return;
+    lake::AddErasureJob(catalog, state.result.id, {.found = true, .all_deleted = true});
+    for (const OwnTable& own : state.stores)
+      lake::AddErasureJob(catalog, own.id, {.found = true, .all_deleted = true});
+  });
 }
 
 bool ForgetIfDropped(catalog::Catalog& catalog, const std::string& model) {

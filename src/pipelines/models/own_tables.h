@@ -4,7 +4,9 @@
 #include <map>
 #include <string>
 
+#include "catalog/cursors.h"
 #include "lake/lake.h"
+#include "lake/transaction.h"
 #include "pipelines/models/model_state.h"
 #include "pipelines/models/options.h"
 
@@ -20,6 +22,12 @@ lake::Table OpenOwnTable(lake::Lake& lake, const OwnTable& own, const catalog::T
 
 // Takes it out of the catalog. Its files go at the next sweep.
 void DropOwnTable(catalog::Catalog& catalog, const OwnTable& own);
+
+// In one step: the drafts, the state, the cursors on its inputs, dropping the `spare` tables, and
+// the jobs that scrub its past if an input has had an erasure.
+void CommitModel(catalog::Catalog& catalog, const catalog::Lease& lease,
+                 lake::Transaction& transaction, const std::string& model, const ModelState& state,
+                 const std::vector<catalog::Cursor>& cursors, std::span<const OwnTable> spare);
 
 // Drops a model's stores, cursors and checkpoint, if its table has been dropped and nobody runs it.
 bool ForgetIfDropped(catalog::Catalog& catalog, const std::string& model);

@@ -6,7 +6,6 @@
 #include "catalog/erasures.h"
 #include "core/log.h"
 #include "core/threads.h"
-#include "lake/erasure.h"
 #include "lake/transaction.h"
 #include "pipelines/models/course.h"
 #include "pipelines/models/own_tables.h"
@@ -167,24 +166,17 @@ lake::Draft SparkModel::Compute(const SparkInputs& inputs, spark::Staging& stagi
 
 void SparkModel::Commit(ModelState state, const SparkInputs& inputs, lake::Draft* draft) {
   catalog::Catalog& catalog = lake_.catalog();
-  std::vector<catalog::Cursor> before = CursorsOf(catalog, options_.name);
   std::vector<catalog::Cursor> cursors;
   for (const lake::Table& table : std::views::values(inputs.tables))
     cursors.push_back(CursorAt(table, options_.name, /*ignores_retention=*/false));
-  if (!draft && cursors == before) return;
+  if (!draft && cursors == CursorsOf(catalog, options_.name)) return;
   // Those of the plan that it had on DuckDB.
   std::vector<OwnTable> spare = std::exchange(state.stores, {});
   state.result.exists = true;
 
   lake::Transaction transaction(lake_);
   if (draft) transaction.Add(*draft);
-  catalog.database().Transact([&] {
-    transaction.Commit(lease_, ToCheckpoint(state));
-    SetCursors(catalog, options_.name, cursors);
-    for (const OwnTable& own : spare) DropOwnTable(catalog, own);
-    if (MustScrub(before, cursors))
-      lake::AddErasureJob(catalog, state.result.id, {.found = true, .all_deleted = true});
-  });
+  CommitModel(catalog, lease_, transaction, options_.name, state, cursors, spare);
   state_ = std::move(state);
   ++record_.commits;
   for (const Error& failure : transaction.FollowUp()) LogWarning(failure.Describe());

@@ -2,9 +2,10 @@
 
 #include "core/crypto.h"
 #include "core/text.h"
+#include "formats/file_reader.h"
+#include "formats/records.h"
 #include "sources/connectors/program.h"
 #include "sources/connectors/run_folder.h"
-#include "sources/files/folder.h"
 
 namespace tarn::connectors {
 namespace {
@@ -33,7 +34,7 @@ bool IsTaken(const MailOptions& options, const Attachment& attachment) {
   if (!attachment.fault.empty()) return true;
   if (attachment.bytes.empty()) return false;
   return options.pattern.empty() ? options.read.format || HasKnownEnding(attachment.name)
-                                 : files::Matches(options.pattern, attachment.name);
+                                 : MatchesGlob(options.pattern, attachment.name);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "sources/files/folder.h"
 
-#include <fnmatch.h>
-
 #include "core/crypto.h"
 #include "core/text.h"
 #include "storage/storage.h"
@@ -13,22 +11,7 @@ namespace {
 constexpr Duration kCoarseTick{2000};
 constexpr Duration kFineTick{20};
 
-bool MatchParts(std::span<const std::string> pattern, std::span<const std::string> parts) {
-  if (pattern.empty() || parts.empty()) return pattern.empty() && parts.empty();
-  if (pattern.front() == "**") {
-    return pattern.size() == 1 || MatchParts(pattern.subspan(1), parts) ||
-           MatchParts(pattern, parts.subspan(1));
-  }
-  return fnmatch(pattern.front().c_str(), parts.front().c_str(), FNM_CASEFOLD) == 0 &&
-         MatchParts(pattern.subspan(1), parts.subspan(1));
-}
-
 }  // namespace
-
-bool Matches(const std::string& pattern, const std::string& name) {
-  return MatchParts(Split(pattern.contains('/') ? pattern : "**/" + pattern, '/'),
-                    Split(name, '/'));
-}
 
 Folder::Folder(Options options, std::string except)
     : options_(std::move(options)),
@@ -47,7 +30,7 @@ std::vector<File> Folder::List() const {
   for (StoredFile& stored : files_.List(path)) {
     std::string name = stored.location.substr(path.size() + 1);
     bool matches = options_.pattern.empty() ? options_.read.format || HasKnownEnding(name)
-                                            : Matches(options_.pattern, name);
+                                            : MatchesGlob(options_.pattern, name);
     if (!matches || stored.bytes == 0 || IsHiddenPath(name) ||
         (has_exception && IsInside(stored.location, except_)))
       continue;

@@ -21,10 +21,6 @@ struct File {
   StoredFile stored;
 };
 
-// `*` and `?` stay within a part of the path, and `**/` stands for any number of parts. A pattern
-// with no slash is for the last part alone. Case does not count.
-bool Matches(const std::string& pattern, const std::string& name);
-
 // A folder, or a prefix in a bucket, that others put files into.
 class Folder {
  public:

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <format>
 
+#include "core/text.h"
 #include "sources/postgres/wire.h"
 
 namespace tarn::postgres {
 namespace {
-
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
 char At(std::string_view text, size_t at) {
   if (at >= text.size())
