@@ -169,7 +169,8 @@ test-sanitize: $(ENV) $(OLD_POSTGRES)
 	TARN_BUILD=build/sanitize $(PYTEST) -m "not long and not interop and not install"
 
 # The detector of deadlocks gives up at 64 locks in one thread, and Arrow's allocator is opaque.
-test-threads: export TSAN_OPTIONS := halt_on_error=1 detect_deadlocks=0 \
+# By default each of the thousands of processes would sleep for a second as it ends.
+test-threads: export TSAN_OPTIONS := halt_on_error=1 detect_deadlocks=0 atexit_sleep_ms=0 \
   suppressions=$(CURDIR)/tests/support/threads.supp
 test-threads: export ARROW_DEFAULT_MEMORY_POOL := system
 test-threads: $(ENV) $(OLD_POSTGRES)

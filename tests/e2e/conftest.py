@@ -1,4 +1,5 @@
 import os
+import re
 import zlib
 from collections import defaultdict
 from contextlib import ExitStack
@@ -45,6 +46,29 @@ def _shared_state(request):
     if request.config.getoption("--shared-state"):
         server = request.getfixturevalue("postgres")
         Project.make_state = lambda: Source(server)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports(tmp_path_factory):
+    """The folder for them. A finding also gets an exit status that no test expects, unlike 1."""
+    folder = tmp_path_factory.mktemp("sanitizers")
+    for name in ["ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"]:
+        os.environ[name] = f"{os.environ.get(name, '')} exitcode=66 log_path='{folder}/report'"
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _no_sanitizer_finding(sanitizer_reports):
+    """Sees those of a process that the test kills or leaves running, too."""
+    yield
+    findings = []
+    for report in sanitizer_reports.iterdir():
+        text = report.read_text(errors="replace")
+        report.unlink()
+        if re.search(r"(ERROR|WARNING): \w+Sanitizer", text):
+            findings.append(text)
+    if findings:
+        pytest.fail("\n".join(findings), pytrace=False)
 
 
 @pytest.fixture
