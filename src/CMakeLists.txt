@@ -66,8 +66,7 @@ tarn_layer(server/pgwire USES sql)
 tarn_layer(server/api USES service)
 tarn_layer(server USES api pgwire rest)
 tarn_embed(tarn_server web ${PROJECT_SOURCE_DIR}/web/site *.html *.css *.js *.svg)
-set_property(SOURCE server/api_door.cc cli/main.cc
-  PROPERTY COMPILE_DEFINITIONS TARN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tarn_server PUBLIC TARN_VERSION="${PROJECT_VERSION}")
 tarn_layer(cli USES service server LIBRARIES CLI11::CLI11 indicators::indicators lib::edit)
 
 add_executable(tarn cli/main.cc)
