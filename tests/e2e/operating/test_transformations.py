@@ -41,8 +41,9 @@ def statuses(project):
 
 
 def git(folder, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", "-C", folder, *identity, *arguments], check=True, capture_output=True)
+    settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    settings += ["-c", "maintenance.auto=false"]  # It would change files after git has returned.
+    subprocess.run(["git", "-C", folder, *settings, *arguments], check=True, capture_output=True)
 
 
 def test_sync_builds_it_after_the_connections_and_keeps_its_output(shop):
@@ -109,6 +110,7 @@ def test_neither_a_failed_table_nor_a_bad_edit_stops_it(source, shop):
     assert api.post("/sql", {"statement": "FROM built"})["rows"] == [["4"]]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("schedule", [{"every": "1d"}, {"cron": "0 0 1 1 *"}], ids=str)
 @pytest.mark.state_file
 def test_a_run_that_was_missed_is_made_up_once(schedule, shop):
