@@ -29,7 +29,8 @@ NPM_INSTALL = PATH="$(CURDIR)/$(@D)/bin:$$PATH" npm install --prefix $(@D) --log
   --ignore-scripts --no-package-lock --no-audit --no-fund --no-update-notifier
 JOBS := $(shell nproc)
 CXX_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
-PYTEST := $(BIN)/pytest -n $(JOBS)
+# One more than the cores, to fill the time in which a test waits.
+PYTEST := $(BIN)/pytest -n $(shell expr $(JOBS) + 1)
 INTEROP_PYTEST := $(INTEROP)/bin/pytest tests/e2e/destinations tests/e2e/storage tests/e2e/interop \
   -o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true
 

@@ -22,13 +22,13 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
 def pytest_collection_modifyitems(items):
-    """Marks all but every third case of a `sampled` test as long. Its name picks the first."""
+    """Marks all but every fourth case of a `sampled` test as long. Its name picks the first."""
     sampled = defaultdict(list)
     for item in items:
         if item.get_closest_marker("sampled") and not item.get_closest_marker("long"):
             sampled[item.nodeid.partition("[")[0]].append(item)
     for name, cases in sampled.items():
-        stride = min(len(cases), 3)
+        stride = min(len(cases), 4)
         for place, case in enumerate(cases, zlib.crc32(name.encode())):
             if place % stride:
                 case.add_marker(pytest.mark.long)
@@ -38,6 +38,8 @@ def pytest_collection_modifyitems(items):
 def postgres():
     """The server that the tests of one process share. A test that harms one makes its own."""
     with PostgresServer(FAST_SETTINGS) as server:
+        # The default rounds are most of what a connection costs its client.
+        server.run(f"SET scram_iterations = 1; ALTER ROLE postgres PASSWORD '{server.password}'")
         yield server
 
 

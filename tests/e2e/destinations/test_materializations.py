@@ -10,6 +10,7 @@ from erased_person import KEY, MARK, TABLE, change_notes, create_people, erase
 from postgres_server import free_port
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("version", [13, 18])
 def test_a_connection_in_front_loads_a_warehouse(
     version, make_server, make_source, make_destination, source

@@ -89,6 +89,7 @@ def partitions(table):
     return sorted(tuple(file["partition"].values()) for file in table.data_files())
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("transform", SPECS)
 def test_rows_land_in_the_partition_of_their_values(transform, transformed):
     table = LakeTable(transformed, f"by_{transform}")

@@ -116,6 +116,7 @@ def people(source, project):
     return project
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("served", [False, True])
 def test_erase_reaches_models_their_state_and_their_past(served, people):
     server = people.serve() if served else None

@@ -95,6 +95,7 @@ def test_a_move_that_is_cut_short_leaves_no_state_that_works_until_it_is_run_aga
     assert node.sync("shop")["shop_public.t"]["copied"] == 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("onto", ["postgres", "a file"])
 def test_a_backup_restores_to_the_last_commit_onto(onto, cluster, make_source, tmp_path):
     old = cluster.node()

@@ -31,6 +31,7 @@ def move(make_project):
     return make
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("remote", [False, True], ids=["disk", "s3"])
 def test_an_old_backup_carries_on_with_nothing_lost_or_doubled(
     remote, source, shop, move, make_source, resources, tmp_path

@@ -15,6 +15,7 @@ def usage(project):
     }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "options",
     [{"mode": "live"}, {"mode": "history"}, {"method": "xmin", "mode": "soft_delete"}],

@@ -209,6 +209,7 @@ class Conditions:
         )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("seed", [0, *map(long, range(1, 25))])
 @pytest.mark.parametrize("kind", VALUES)
 def test_pruned_result_equals_duckdbs(sql, duck, kind, seed):
