@@ -36,8 +36,8 @@ tarn_layer(core LIBRARIES ArrowCompute::arrow_compute_shared spdlog::spdlog lib:
 target_include_directories(tarn_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tarn_core PUBLIC Arrow::arrow_shared nlohmann_json::nlohmann_json)
 
-tarn_layer(clients USES core LIBRARIES lib::adbc_driver_manager lib::crypto lib::curl lib::pq
-  lib::sqlite3 lib::ssh2 lib::ssl lib::sybdb)
+tarn_layer(clients USES core LIBRARIES lib::adbc_driver_manager lib::crypto lib::curl lib::duckdb
+  lib::pq lib::sqlite3 lib::ssh2 lib::ssl lib::sybdb roaring::roaring)
 target_compile_definitions(tarn_clients PRIVATE TARN_HTTPFS="${httpfs_path}")
 tarn_layer(config USES clients)
 target_link_libraries(tarn_config PUBLIC yaml-cpp::yaml-cpp)
@@ -83,6 +83,6 @@ tarn_layer(cli USES service server table LIBRARIES CLI11::CLI11 indicators::indi
 
 add_executable(tarn cli/main.cc)
 target_link_libraries(tarn PRIVATE tarn_cli)
-# ADBC finds it by name. Loaded only then, each of its 28,000 symbols would first be looked for in
+# DuckDB comes first. Otherwise each of its 28,000 symbols would first be looked for in
 # 150 other libraries, which is a third of the time of a trivial query.
 target_link_options(tarn PRIVATE LINKER:--push-state,--no-as-needed,${duckdb_path},--pop-state)

@@ -73,20 +73,4 @@ void Adbc::Execute(const std::string& sql) {
   Call(AdbcStatementExecuteQuery, &handles_->statement, nullptr, &changed);
 }
 
-void Adbc::Append(const std::string& table, const BatchPtr& rows) {
-  AdbcStatement statement{};
-  AdbcStatement* handle = &statement;
-  std::unique_ptr<AdbcStatement, decltype(&Release)> owner(handle, Release);
-  Call(AdbcStatementNew, &handles_->connection, handle);
-  Call(AdbcStatementSetOption, handle, ADBC_INGEST_OPTION_TARGET_TABLE, table.c_str());
-  Call(AdbcStatementSetOption, handle, ADBC_INGEST_OPTION_TEMPORARY, ADBC_OPTION_VALUE_ENABLED);
-  Call(AdbcStatementSetOption, handle, ADBC_INGEST_OPTION_MODE, ADBC_INGEST_OPTION_MODE_APPEND);
-  ArrowArrayStream stream{};
-  Check(arrow::ExportRecordBatchReader(Unwrap(arrow::RecordBatchReader::Make({rows})), &stream));
-  Call(AdbcStatementBindStream, handle, &stream);
-  Call(AdbcStatementExecuteQuery, handle, nullptr, nullptr);
-}
-
-void Adbc::Interrupt() { AdbcConnectionCancel(&handles_->connection, nullptr); }
-
 }  // namespace tarn

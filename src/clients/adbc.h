@@ -19,11 +19,6 @@ class Adbc {
   std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& sql);
   // Runs a statement and ignores its result.
   void Execute(const std::string& sql);
-  // Adds the rows to a temporary table.
-  void Append(const std::string& table, const BatchPtr& rows);
-
-  // Makes the query in progress fail. Safe from any thread.
-  void Interrupt();
 
  private:
   struct Handles;

@@ -26,10 +26,14 @@ std::string Exported(const std::string& planned, const std::vector<Column>& colu
       value = std::format("CAST({} AS {})", value, type);
       differs = true;
     }
-    differs |= column.name.contains("(SELECT ");
-    items.push_back(value + " AS " + QuoteIdentifier(column.name));
+    items.push_back(value);
   }
   return differs ? std::format("SELECT {} FROM ({})", Join(items, ", "), planned) : planned;
+}
+
+SchemaPtr WithNames(const arrow::Schema& schema, const std::vector<Column>& columns) {
+  return Unwrap(schema.WithNames(columns | std::views::transform(&Column::name) |
+                                 std::ranges::to<std::vector>()));
 }
 
 }  // namespace
@@ -47,6 +51,8 @@ class Rows final : public arrow::RecordBatchReader {
   arrow::Status ReadNext(BatchPtr* batch) override {
     // Call a copy, since the last call ends the statement and so clears `next`.
     *batch = next ? std::function(next)() : nullptr;
+    if (*batch)
+      *batch = arrow::RecordBatch::Make(schema_, (*batch)->num_rows(), (*batch)->column_data());
     return arrow::Status::OK();
   }
 
@@ -201,9 +207,9 @@ class Session::State {
     }
     result.columns = ColumnsOf(statement, outcome.query);
     const auto* query = std::get_if<Query>(&statement);
-    stream_ =
-        engine_->Query(query && !query->explain.empty() ? query->explain + " " + outcome.query
-                                                        : Exported(outcome.query, result.columns));
+    stream_ = query && !query->explain.empty()
+                  ? engine_->Fetch(query->explain + " " + outcome.query)
+                  : engine_->Query(Exported(outcome.query, result.columns));
     auto next = [this, commit] {
       return Guard([&] {
         BatchPtr batch = Unwrap(stream_->Next(), "run the query");
@@ -211,7 +217,8 @@ class Session::State {
         return batch;
       });
     };
-    auto rows = std::make_shared<Rows>(stream_->schema(), next, [this] { CloseRows(); });
+    auto rows = std::make_shared<Rows>(WithNames(*stream_->schema(), result.columns), next,
+                                       [this] { CloseRows(); });
     rows_ = rows;
     result.rows = rows;
     return result;

@@ -112,6 +112,13 @@ std::shared_ptr<arrow::RecordBatchReader> Engine::Query(const std::string& sql) 
                                        gateway_);
 }
 
+std::shared_ptr<arrow::RecordBatchReader> Engine::Fetch(const std::string& sql) {
+  ThrowIfStopped(stop_);
+  ++queries_;
+  gateway_.ClearFailure();
+  return WithReadErrors(gateway_, [&] { return duckdb_.Fetch(sql); });
+}
+
 bool Engine::needs_reopening() const { return queries_ >= kQueriesUntilReopen; }
 
 void Engine::Run(const std::string& sql) {
@@ -122,7 +129,7 @@ void Engine::Run(const std::string& sql) {
 
 std::vector<std::vector<std::string>> Engine::Rows(const std::string& sql) {
   std::vector<std::vector<std::string>> rows;
-  for (const BatchPtr& batch : Unwrap(Query(sql)->ToRecordBatches(), "run the query")) {
+  for (const BatchPtr& batch : Unwrap(Fetch(sql)->ToRecordBatches(), "run the query")) {
     for (int64_t at = 0; at < batch->num_rows(); ++at) {
       std::vector<std::string>& row = rows.emplace_back();
       for (const ArrayPtr& column : batch->columns())

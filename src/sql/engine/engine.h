@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "clients/duckdb.h"
+#include "clients/duckdb/duckdb.h"
 #include "core/time.h"
 #include "lake/table/lake.h"
 #include "sql/engine/file_gateway.h"
@@ -28,13 +28,18 @@ class Engine {
   void SetStop(std::stop_token stop) { stop_ = std::move(stop); }
   void Interrupt() { duckdb_.Interrupt(); }
 
+  // Streams a query's rows. Of columns with the same name, the later ones get a suffix.
   std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& sql);
+  // Runs a statement with a small result to its end, which is quicker than streaming it.
+  std::shared_ptr<arrow::RecordBatchReader> Fetch(const std::string& sql);
   const std::string& last_query() const { return last_query_; }
   void Run(const std::string& sql);
   // Appends rows to a temporary table whose name came from Planner::Scratch.
   void Append(const std::string& table, const BatchPtr& rows) {
     duckdb_.Append(table.substr(table.rfind('.') + 1), rows);
   }
+  // Sets or, with an empty text, forgets the masks that a scan with that id reads.
+  void SetRowMasks(int64_t id, const std::string& encoded) { duckdb_.SetRowMasks(id, encoded); }
   // Runs a query with a small result, and returns every value as text. NULL becomes "".
   std::vector<std::vector<std::string>> Rows(const std::string& sql);
   std::string Value(const std::string& sql) { return Rows(sql).at(0).at(0); }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "clients/duckdb.h"
+#include "clients/duckdb/duckdb.h"
 #include "clients/http/http_server.h"
 #include "core/error.h"
 #include "iceberg/manifest.h"

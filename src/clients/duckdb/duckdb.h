@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/arrow.h"
+
+namespace tarn {
+
+// An in-memory DuckDB. It downloads no extensions. For one thread and one open result at a time,
+// except for Interrupt. DuckDB's errors are thrown with its own messages, also from a result's
+// ReadNext.
+class DuckDb {
+ public:
+  DuckDb();
+  ~DuckDb();
+
+  // Runs any number of statements, and ignores their results.
+  void Run(const std::string& sql);
+  // Runs a statement to its end, and returns its result from memory.
+  std::shared_ptr<arrow::RecordBatchReader> Fetch(const std::string& sql);
+  // Starts a query, which goes on as its rows are read. The result is valid until the next call.
+  // Of columns with the same name, the later ones get a suffix.
+  std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& sql);
+  // Adds the rows to a temporary table.
+  void Append(const std::string& table, const BatchPtr& rows);
+
+  // Gives the SQL function kRowMaskFunction the masks of one scan, as EncodeRowMasks wrote them. An
+  // empty text forgets them. No result may be open.
+  void SetRowMasks(int64_t id, const std::string& encoded);
+
+  // Loads the one extension that comes with Tarn, which lets DuckDB read over HTTP.
+  void LoadHttpfs();
+
+  // Makes the query in progress fail. Safe from any thread.
+  void Interrupt();
+
+ private:
+  struct Handles;
+  std::unique_ptr<Handles> handles_;
+};
+
+}  // namespace tarn
