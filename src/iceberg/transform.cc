@@ -129,7 +129,10 @@ Type Transform::ResultType(const Type& source) const {
 std::optional<std::string> Transform::Apply(const Type& source, const arrow::Array& values,
                                             int64_t row) const {
   if (kind == Kind::kVoid || values.IsNull(row)) return std::nullopt;
-  std::string value = Encode(source, values, row);
+  return Apply(source, Encode(source, values, row));
+}
+
+std::string Transform::Apply(const Type& source, std::string value) const {
   if (kind == Kind::kIdentity) return value;
   if (kind == Kind::kTruncate) return Truncate(source, std::move(value), width);
   if (IsTime()) return BytesOf(static_cast<int32_t>(TimeUnits(kind, source, DecodeInteger(value))));

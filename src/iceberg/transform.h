@@ -26,6 +26,8 @@ struct Transform {
   // The result for one of `values`, which are of type `source`, encoded as in iceberg/bounds.h.
   std::optional<std::string> Apply(const Type& source, const arrow::Array& values,
                                    int64_t row) const;
+  // The same for a value that is encoded already. Not for kVoid.
+  std::string Apply(const Type& source, std::string value) const;
 };
 
 }  // namespace tarn::iceberg

@@ -104,12 +104,12 @@ Violations Inspector::Inspect(const std::vector<Expectation>& expectations,
                      .spill_folder = lake_.catalog().path().string() + ".spill"},
         /*sandboxed=*/false);
   sql::Engine& engine = *engine_;
-  engine.gateway().Forget();
+  engine.ForgetScans();
   const lake::Table& table = update.table();
   std::vector<size_t> added = std::views::iota(update.committed_files(), table.files.size()) |
                               std::ranges::to<std::vector>();
   std::string rows = std::format(
-      "(FROM ({}){})", LocatedScanQuery(update.io().storage, table, added, engine.gateway()),
+      "(FROM ({}){})", ScanQuery(engine, update.io().storage, table, added, /*located=*/true),
       all_rows ? "" : CurrentOnly(table.metadata.schema()));
   RequireConditions(engine, expectations, rows);
   Violations found = CountViolations(engine, expectations, rows, "1");

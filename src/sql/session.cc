@@ -113,8 +113,9 @@ class Session::State {
       if (!query && (!change || change->returning.empty())) return std::vector<Column>();
       RequireNotFailed();
       bool alone = !transaction_;
-      std::string planned =
-          Planning([&] { return query ? PlanQuery(*query) : ReturningShape(*planner_, *change); });
+      std::string planned = Planning([&] {
+        return query ? PlanQuery(*query, PlanFor::kColumns) : ReturningShape(*planner_, *change);
+      });
       std::vector<Column> columns = ColumnsOf(statement, planned);
       Conclude(/*commit=*/alone);
       return columns;
@@ -136,9 +137,8 @@ class Session::State {
                         "for each row, as in id = 42') END",
                         head, stub, QuoteIdentifier(table.entry.name.name), condition));
       });
-      planned.replace(
-          head.size(), stub.size(),
-          LocatedRowsQuery(lake_.files().storage, table.metadata, files, engine_->gateway()));
+      planned.replace(head.size(), stub.size(),
+                      LocatedRowsQuery(*engine_, lake_.files().storage, table.metadata, files));
       std::vector<RowSet> found(files.size());
       stream_ = engine_->Query(planned);
       while (BatchPtr rows = Unwrap(stream_->Next(), "run the query")) {
@@ -252,16 +252,16 @@ class Session::State {
     }
   }
 
-  std::string PlanQuery(const Query& query) {
+  std::string PlanQuery(const Query& query, PlanFor purpose) {
     if (auto shown = settings_.Show(query.shown)) return *shown;
-    return planner_->Plan(settings_.Substitute(FromPostgres(query.text)));
+    return planner_->Plan(settings_.Substitute(FromPostgres(query.text)), purpose);
   }
 
   Outcome Run(const Query& query) {
     const char* command = !query.explain.empty() ? "EXPLAIN"
                           : !query.shown.empty() ? "SHOW"
                                                  : "SELECT";
-    return {.command = command, .query = PlanQuery(query)};
+    return {.command = command, .query = PlanQuery(query, PlanFor::kRows)};
   }
   Outcome Run(const Set& set) {
     settings_.Apply(set, *planner_, local_.mirror);
@@ -309,7 +309,7 @@ class Session::State {
     if (transaction_) return;
     engine().Run("BEGIN");
     before_ = local_;
-    transaction_.emplace(lake_, options_, client_, known_);
+    transaction_.emplace(lake_, options_, client_);
     transaction_->mode() = {.repeatable = settings_.repeatable, .read_only = settings_.read_only};
   }
 
@@ -354,7 +354,7 @@ class Session::State {
     engine_->SetStop({});
     if (planner_) planner_->Clear();
     planner_.reset();
-    engine_->gateway().Forget();
+    engine_->ForgetScans();
     if (transaction_) transaction_->EndStatement();
   }
 
@@ -363,7 +363,6 @@ class Session::State {
   Client client_;
   Settings settings_;
   std::optional<Engine> engine_;
-  KnownTables known_;
   Local local_;
   VariableOrigins variables_;
 

@@ -20,7 +20,6 @@ namespace {
 using state::TableEntry;
 using state::TableName;
 
-constexpr size_t kKnownTables = 32;
 constexpr size_t kLevels = 16;
 
 std::string Folded(const std::string& name_space) { return AsciiLower(state::Dotted(name_space)); }
@@ -118,20 +117,24 @@ std::vector<TableEntry> Transaction::Entries() {
 }
 
 const lake::Table& Transaction::Read(const TableEntry& entry) {
+  return Version(entry)->Whole(lake_.files());
+}
+
+std::shared_ptr<const lake::TableVersion> Transaction::Version(const TableEntry& entry) {
   auto changed = changes_.find(entry.id);
-  if (changed == changes_.end()) return *Load(entry);
+  if (changed == changes_.end()) return Load(entry);
   Changed& own = changed->second;
   if (own.undropped) {
     pins_[entry.id] = own.pin;
-    return *Load(own.base);
+    return Load(own.base);
   }
   auto latest = Committed().find(Folded(own.base.name));
   if (latest != Committed().end() && latest->second.id == entry.id) {
-    if (!own.update) return *Load(latest->second);
+    if (!own.update) return Load(latest->second);
     CatchUp(own, latest->second);
   }
   if (!own.update) throw Conflict(entry.name.ToString());
-  return own.update->table();
+  return std::make_shared<lake::TableVersion>(&own.update->table());
 }
 
 lake::TableUpdate& Transaction::Edit(const TableEntry& entry, Intent intent) {
@@ -167,7 +170,7 @@ lake::TableUpdate& Transaction::Edit(const TableEntry& entry, Intent intent) {
 }
 
 state::Origins Transaction::OriginsOf(const TableEntry& entry, lake::Reading reading) {
-  const lake::Table& table = Read(entry);
+  const lake::Table& table = Version(entry)->head();
   if (!HasChanged(entry)) return lake::OriginsOf(lake_.catalog(), table, reading);
   const Changed& own = changes_.at(entry.id);
   if (own.replaces_rows && reading == lake::Reading::kPresent) reading = lake::Reading::kNewRows;
@@ -285,7 +288,7 @@ const std::map<std::string, std::string>& Transaction::CommittedNamespaces() {
   return names;
 }
 
-std::shared_ptr<const lake::Table> Transaction::Load(const TableEntry& entry) {
+std::shared_ptr<const lake::TableVersion> Transaction::Load(const TableEntry& entry) {
   if (read_.contains(entry.id)) return read_[entry.id];
   if (!pins_.contains(entry.id)) {
     pins_[entry.id] = lake_.catalog().locks().Pin(entry.id);
@@ -293,17 +296,7 @@ std::shared_ptr<const lake::Table> Transaction::Load(const TableEntry& entry) {
         entry.metadata_location)
       throw Stale();
   }
-  if (known_.size() > kKnownTables) known_.clear();
-  std::shared_ptr<const lake::Table>& known = known_[entry.id];
-  if (!known || !entry.managed || known->entry.metadata_location != entry.metadata_location ||
-      known->entry.erasure_epoch != entry.erasure_epoch || known->entry.name != entry.name) {
-    try {
-      known = std::make_shared<lake::Table>(lake::LoadTable(lake_.files(), entry, known.get()));
-    } catch (const Error& error) {
-      throw error.Within(entry.name.ToString());
-    }
-  }
-  return read_[entry.id] = known;
+  return read_[entry.id] = lake::TableVersion::Current(lake_.files(), entry);
 }
 
 // Reads the newest metadata file, since an older one may be gone if the table was not pinned.

@@ -10,6 +10,7 @@
 
 #include "access/audit.h"
 #include "lake/erasure/lineage.h"
+#include "lake/read/table_version.h"
 #include "lake/table/lake.h"
 #include "sql/options.h"
 #include "state/dropped_tables.h"
@@ -26,9 +27,6 @@ enum class Intent : uint8_t {
   kEdit,    // Those that TableUpdate::Rebase accepts.
 };
 
-// A session's cache of the table versions that it last read, by table id.
-using KnownTables = std::map<std::string, std::shared_ptr<const lake::Table>>;
-
 // The lake as one transaction sees it, with the changes that it has made. It shows a client only
 // the namespaces that it may reach, and refuses the changes that it may not make. Names are found
 // in any case, with dots between the levels of a namespace.
@@ -41,8 +39,8 @@ class Transaction {
     bool one_statement = false;
   };
 
-  Transaction(lake::Lake& lake, const Options& options, const Client& client, KnownTables& known)
-      : lake_(lake), options_(options), client_(client), known_(known) {}
+  Transaction(lake::Lake& lake, const Options& options, const Client& client)
+      : lake_(lake), options_(options), client_(client) {}
   // Rolls back what is not committed.
   ~Transaction();
 
@@ -62,6 +60,7 @@ class Transaction {
   std::vector<state::TableEntry> Entries();
 
   // These may throw Stale. The references are valid until the next change.
+  std::shared_ptr<const lake::TableVersion> Version(const state::TableEntry& entry);
   const lake::Table& Read(const state::TableEntry& entry);
   lake::TableUpdate& Edit(const state::TableEntry& entry, Intent intent);
 
@@ -123,7 +122,7 @@ class Transaction {
 
   const std::map<state::TableName, state::TableEntry>& Committed();
   const std::map<std::string, std::string>& CommittedNamespaces();
-  std::shared_ptr<const lake::Table> Load(const state::TableEntry& entry);
+  std::shared_ptr<const lake::TableVersion> Load(const state::TableEntry& entry);
   std::string ReadNewest(const state::TableEntry& entry);
   Changed& Touch(const state::TableEntry& entry);
   Changed& Create(const state::TableName& name, bool is_view);
@@ -143,7 +142,6 @@ class Transaction {
   lake::Lake& lake_;
   const Options& options_;
   const Client& client_;
-  KnownTables& known_;
   Mode mode_;
   std::stop_token stop_;
 
@@ -151,7 +149,7 @@ class Transaction {
   std::optional<std::map<state::TableName, state::TableEntry>> committed_;
   std::optional<std::map<std::string, std::string>> committed_namespaces_;
   std::map<std::string, state::LockGuard> pins_;
-  KnownTables read_;
+  std::map<std::string, std::shared_ptr<const lake::TableVersion>> read_;
   std::map<std::string, state::LockGuard> commit_locks_;
   std::map<std::string, Changed> changes_;
   std::set<std::string> reserved_tables_;

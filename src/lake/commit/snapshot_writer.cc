@@ -8,6 +8,7 @@
 #include "core/threads.h"
 #include "lake/maintenance/restore_points.h"
 #include "lake/read/change_feed.h"
+#include "lake/table/shared_manifests.h"
 
 namespace tarn::lake {
 namespace {
@@ -200,6 +201,9 @@ void WriteSnapshot(const Storage& storage, const FileChanges& changes, Table& ta
                        iceberg::EncodeManifestList(metadata.format_version, snapshot, list));
   ParallelFor(uploads.size(), IsRemote(metadata.location) ? 8 : 1,
               [&](size_t i) { storage.Write(uploads[i].first, uploads[i].second); });
+  for (const auto& manifest : table.manifests) {
+    if (manifest->file.added_snapshot_id == snapshot.snapshot_id) ShareManifest(manifest);
+  }
   metadata.AddSnapshot(std::move(snapshot));
 }
 

@@ -123,16 +123,22 @@ std::span<const Key> WithinBounds(std::span<const Key> keys, const iceberg::Data
 
 KeyIndex KeyIndex::Open(const Files& files, const std::string& table_id,
                         const iceberg::DataFile& file, const KeySpec& spec) {
-  std::string name = IndexName(table_id, file, spec);
-  KeyIndex index;
-  if (auto cached = files.cache.FindHot(name)) {
-    if (index.Attach(std::move(cached))) return index;
-    files.cache.Remove(name);
-  }
+  if (std::optional<KeyIndex> cached = OpenCached(files, table_id, file, spec)) return *cached;
   std::string bytes = Build(files.storage, file, spec);
-  files.cache.Put(name, bytes);
+  files.cache.Put(IndexName(table_id, file, spec), bytes);
+  KeyIndex index;
   Invariant(index.Attach(arrow::Buffer::FromString(std::move(bytes))), "a new index is whole");
   return index;
+}
+
+std::optional<KeyIndex> KeyIndex::OpenCached(const Files& files, const std::string& table_id,
+                                             const iceberg::DataFile& file, const KeySpec& spec) {
+  std::string name = IndexName(table_id, file, spec);
+  auto cached = files.cache.FindHot(name);
+  if (!cached) return std::nullopt;
+  if (KeyIndex index; index.Attach(std::move(cached))) return index;
+  files.cache.Remove(name);
+  return std::nullopt;
 }
 
 bool KeyIndex::IsCached(const Files& files, const std::string& table_id,

@@ -15,6 +15,9 @@ class KeyIndex {
   // Maps the cached index of `file`, first building it from the key columns if there is none.
   static KeyIndex Open(const Files& files, const std::string& table_id,
                        const iceberg::DataFile& file, const KeySpec& spec);
+  // Like Open, but returns nullopt instead of building the index.
+  static std::optional<KeyIndex> OpenCached(const Files& files, const std::string& table_id,
+                                            const iceberg::DataFile& file, const KeySpec& spec);
   static bool IsCached(const Files& files, const std::string& table_id,
                        const iceberg::DataFile& file, const KeySpec& spec);
 

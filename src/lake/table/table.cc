@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "core/threads.h"
 #include "lake/read/equality_deletes.h"
+#include "lake/table/shared_manifests.h"
 #include "lake/write/delete_files.h"
 
 namespace tarn::lake {
@@ -67,32 +68,17 @@ void LoadDeletes(const Files& io, const Table* known, Table& table) {
   }
 }
 
-Table LoadFiles(const Files& io, Table table, const Table* known) {
-  const state::TableEntry& entry = table.entry;
-  // Without this check, a writer could make Tarn use its own rights to read files that the writer
-  // may not.
-  auto confine = [&](const std::string& location) {
-    if (entry.managed && !IsInside(location, entry.location) && !io.IsExternal(location))
-      throw Error(ErrorKind::kInvalidInput, location + " lies outside the table's folder");
-  };
-  if (entry.managed && Canonical(table.metadata.location) != entry.location)
-    throw Error(ErrorKind::kInvalidInput,
-                entry.metadata_location + " describes a table in another folder");
-  const iceberg::Snapshot* snapshot = table.metadata.current_snapshot();
-  if (!snapshot) return table;
-  confine(snapshot->manifest_list);
-  std::vector<iceberg::ManifestFile> list = ReadManifestList(io.storage, *snapshot);
-  for (const iceberg::ManifestFile& manifest : list) confine(manifest.manifest_path);
-  table.manifests =
-      ReadManifests(io.storage, table.metadata, list, known ? known->manifests : Manifests());
-  ForEachLive(table.manifests, [&](const ManifestEntry& live) {
-    confine(live.data_file.file_path);
-    RequireReadable(live.data_file);
-    if (live.data_file.content == FileContent::kData)
-      table.files.push_back({.data = live.data_file, .sequence_number = live.sequence_number});
-  });
-  LoadDeletes(io, known, table);
-  return table;
+// Without this check, a writer could make Tarn use its own rights to read files that the writer may
+// not.
+void Confine(const Files& io, const state::TableEntry& entry, const std::string& location) {
+  if (entry.managed && !IsInside(location, entry.location) && !io.IsExternal(location))
+    throw Error(ErrorKind::kInvalidInput, location + " lies outside the table's folder");
+}
+
+Table LoadFiles(const Files& io, Table head, const Table* known) {
+  Manifests manifests = ReadManifests(io.storage, head.metadata, ListManifests(io, head),
+                                      known ? known->manifests : Manifests());
+  return WithManifests(io, std::move(head), std::move(manifests), known);
 }
 
 }  // namespace
@@ -123,14 +109,51 @@ Table LoadTable(const Files& io, const state::TableEntry& entry, const Table* kn
 
 Table LoadSnapshot(const Files& io, const state::TableEntry& entry, iceberg::TableMetadata metadata,
                    int64_t snapshot_id, const Table* known) {
+  return LoadFiles(io, HeadAtSnapshot(entry, std::move(metadata), snapshot_id), known);
+}
+
+Table HeadAtSnapshot(const state::TableEntry& entry, iceberg::TableMetadata metadata,
+                     int64_t snapshot_id) {
   metadata.current_snapshot_id = snapshot_id;
   metadata.current_schema_id = metadata.current_snapshot()->schema_id;
-  return LoadFiles(io, {.entry = entry, .metadata = std::move(metadata)}, known);
+  return {.entry = entry, .metadata = std::move(metadata)};
 }
 
 iceberg::TableMetadata ReadMetadata(const Storage& storage, const std::string& location) {
   // Not through the cache, because other engines may use a name such as v1.metadata.json again.
   return Decoded(location, storage.Read(location), iceberg::DecodeMetadata);
+}
+
+iceberg::TableMetadata ReadMetadata(const Storage& storage, const state::TableEntry& entry) {
+  const std::string& location = entry.metadata_location;
+  if (!entry.managed) return ReadMetadata(storage, location);
+  return Decoded(location, storage.ReadCached(location), iceberg::DecodeMetadata);
+}
+
+std::vector<iceberg::ManifestFile> ListManifests(const Files& io, const Table& head) {
+  const state::TableEntry& entry = head.entry;
+  if (entry.managed && Canonical(head.metadata.location) != entry.location)
+    throw Error(ErrorKind::kInvalidInput,
+                entry.metadata_location + " describes a table in another folder");
+  const iceberg::Snapshot* snapshot = head.metadata.current_snapshot();
+  if (!snapshot) return {};
+  Confine(io, entry, snapshot->manifest_list);
+  std::vector<iceberg::ManifestFile> list = ReadManifestList(io.storage, *snapshot);
+  for (const iceberg::ManifestFile& manifest : list) Confine(io, entry, manifest.manifest_path);
+  return list;
+}
+
+Table WithManifests(const Files& io, Table head, Manifests manifests, const Table* known) {
+  Table table = std::move(head);
+  table.manifests = std::move(manifests);
+  ForEachLive(table.manifests, [&](const ManifestEntry& live) {
+    Confine(io, table.entry, live.data_file.file_path);
+    RequireReadable(live.data_file);
+    if (live.data_file.content == FileContent::kData)
+      table.files.push_back({.data = live.data_file, .sequence_number = live.sequence_number});
+  });
+  LoadDeletes(io, known, table);
+  return table;
 }
 
 std::vector<iceberg::ManifestFile> ReadManifestList(const Storage& storage,
@@ -149,6 +172,7 @@ Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& me
   std::vector<size_t> unread;
   for (size_t i = 0; i < list.size(); ++i) {
     manifests[i] = by_path[list[i].manifest_path];
+    if (!manifests[i]) manifests[i] = FindSharedManifest(list[i].manifest_path);
     if (!manifests[i] || manifests[i]->file != list[i]) unread.push_back(i);
   }
   ParallelFor(unread.size(), Readers(metadata.location), [&](size_t i) {
@@ -157,6 +181,7 @@ Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& me
         file.manifest_path, storage.ReadCached(file.manifest_path, file.manifest_length),
         [&](std::string_view bytes) { return iceberg::DecodeManifest(metadata, file, bytes); });
     manifests[unread[i]] = std::make_shared<Manifest>(file, std::move(entries));
+    ShareManifest(manifests[unread[i]]);
   });
   return manifests;
 }

@@ -93,8 +93,17 @@ Table LoadSnapshot(const Files& io, const state::TableEntry& entry, iceberg::Tab
 
 // The individual steps of loading a table.
 iceberg::TableMetadata ReadMetadata(const Storage& storage, const std::string& location);
+// Reads a managed table's file through the cache, since its name is never used again.
+iceberg::TableMetadata ReadMetadata(const Storage& storage, const state::TableEntry& entry);
+Table HeadAtSnapshot(const state::TableEntry& entry, iceberg::TableMetadata metadata,
+                     int64_t snapshot_id);
+// The manifests of the current snapshot of `head`, a table that has no files yet.
+std::vector<iceberg::ManifestFile> ListManifests(const Files& io, const Table& head);
+// `head` with the files of `manifests`, and their deletes.
+Table WithManifests(const Files& io, Table head, Manifests manifests, const Table* known);
 std::vector<iceberg::ManifestFile> ReadManifestList(const Storage& storage,
                                                     const iceberg::Snapshot& snapshot);
+// Reads only the manifests that are neither `known` nor shared.
 Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& metadata,
                         const std::vector<iceberg::ManifestFile>& list,
                         const Manifests& known = {});

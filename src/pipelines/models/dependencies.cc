@@ -98,9 +98,8 @@ std::vector<const ModelOptions*> InOrder(lake::Lake& lake, const sql::Options& o
   if (models.empty()) return {};
   sql::Engine engine(lake, options, /*sandboxed=*/false);
   sql::Client client;
-  sql::KnownTables known;
   sql::Temporaries none;
-  sql::Transaction transaction(lake, options, client, known);
+  sql::Transaction transaction(lake, options, client);
   auto names_read = [&](const ModelOptions& model) -> std::set<state::TableName> {
     if (model.on_spark) return SparkNames(model);
     try {

@@ -47,14 +47,16 @@ void ModelQuery::Release() {
   reading_.Release();
 }
 
-std::string ModelQuery::Result() { return sql::RowsOf(Planned(), sql::TypesOf(columns_)); }
+std::string ModelQuery::Result() {
+  return sql::RowsOf(Planned(sql::PlanFor::kRows), sql::TypesOf(columns_));
+}
 
-std::string ModelQuery::Planned() {
-  return planner().PlanAsView(query_, options_.SearchPath(), /*temporary=*/false);
+std::string ModelQuery::Planned(sql::PlanFor purpose) {
+  return planner().PlanAsView(query_, options_.SearchPath(), /*temporary=*/false, purpose);
 }
 
 void ModelQuery::Plan() {
-  columns_ = reading_.engine().Describe(Planned());
+  columns_ = reading_.engine().Describe(Planned(sql::PlanFor::kColumns));
   RequireColumnNames(columns_);
   Json definition = {dependencies_.trees, options_.append_only};
   plan_.reset();

@@ -44,7 +44,7 @@ class ModelQuery {
   Error Failure() { return reading_.TranslateFailure(); }
 
  private:
-  std::string Planned();
+  std::string Planned(sql::PlanFor purpose);
   void Plan();
 
   const ModelOptions& options_;

@@ -176,6 +176,28 @@ void Engine::EnableOptimizers() {
   disabled_.clear();
 }
 
+std::vector<std::string> Engine::RowWithout(const std::string& optimizers, const std::string& sql) {
+  // If the query fails, EnableOptimizers still has something to undo.
+  std::string before = std::exchange(disabled_, disabled_ + "," + optimizers);
+  std::vector<std::string> row =
+      Rows(std::format("SET disabled_optimizers = {}; {}; SET disabled_optimizers = {}",
+                       QuoteLiteral(kNeverUsed + ("," + optimizers)), sql,
+                       QuoteLiteral(kNeverUsed + before)))
+          .at(0);
+  disabled_ = before;
+  return row;
+}
+
+int64_t Engine::AddRowMasks(const std::string& encoded) {
+  duckdb_.SetRowMasks(row_masks_, encoded);
+  return row_masks_++;
+}
+
+void Engine::ForgetScans() {
+  gateway_.Forget();
+  while (row_masks_ > 0) duckdb_.SetRowMasks(--row_masks_, "");
+}
+
 Json Engine::Serialize(const std::string& sql) {
   std::string text =
       Value(std::format("SELECT json_serialize_sql({})::VARCHAR", QuoteLiteral(sql)));

@@ -38,8 +38,10 @@ class Engine {
   void Append(const std::string& table, const BatchPtr& rows) {
     duckdb_.Append(table.substr(table.rfind('.') + 1), rows);
   }
-  // Sets or, with an empty text, forgets the masks that a scan with that id reads.
-  void SetRowMasks(int64_t id, const std::string& encoded) { duckdb_.SetRowMasks(id, encoded); }
+  // Gives DuckDB the deleted rows of one scan, and returns the id to pass to kRowMaskFunction.
+  int64_t AddRowMasks(const std::string& encoded);
+  // Ends all the scans written so far: forgets their masks, and their files in the gateway.
+  void ForgetScans();
   // Runs a query with a small result, and returns every value as text. NULL becomes "".
   std::vector<std::vector<std::string>> Rows(const std::string& sql);
   std::string Value(const std::string& sql) { return Rows(sql).at(0).at(0); }
@@ -53,6 +55,8 @@ class Engine {
   // Turns one of DuckDB's optimizers off until EnableOptimizers is called.
   void Disable(const std::string& optimizer);
   void EnableOptimizers();
+  // Like Rows, for a query of one row that is to run without those optimizers.
+  std::vector<std::string> RowWithout(const std::string& optimizers, const std::string& sql);
 
   // Whether a long-lived owner should replace this engine. DuckDB keeps a record of each block that
   // it has freed. The records are small, but are scattered over the heap and keep its pages in use.
@@ -69,6 +73,7 @@ class Engine {
   std::stop_token stop_;
   std::string last_query_;
   int64_t queries_ = 0;
+  int64_t row_masks_ = 0;
   std::string disabled_;
   SteadyClock::time_point cache_emptied_ = SteadyClock::now();
 };

@@ -62,7 +62,8 @@ void CreateView(Planner& planner, const Create& create, const state::TableName& 
   if (name.name_space.empty()) {
     std::vector<std::string> nulls;
     for (const ColumnDefinition& column : ResultColumns(
-             planner.engine(), planner.PlanAsView(query, scope.search_path, /*temporary=*/true)))
+             planner.engine(),
+             planner.PlanAsView(query, scope.search_path, /*temporary=*/true, PlanFor::kColumns)))
       nulls.push_back(std::format("NULL::{} AS {}", column.type, QuoteIdentifier(column.name)));
     Temporary& view = scope.temporaries[AsciiLower(name.name)];
     view = {.name = name.name, .query = query, .search_path = scope.search_path};
@@ -72,8 +73,8 @@ void CreateView(Planner& planner, const Create& create, const state::TableName& 
     return;
   }
   ViewDefinition view{.query = query, .name_space = scope.search_path.at(0)};
-  std::string planned =
-      planner.PlanAsView(query, SearchPath(view, name.name_space), /*temporary=*/false);
+  std::string planned = planner.PlanAsView(query, SearchPath(view, name.name_space),
+                                           /*temporary=*/false, PlanFor::kColumns);
   int last_id = 0;
   for (const ColumnDefinition& column : ResultColumns(planner.engine(), planned)) {
     iceberg::Field& field =

@@ -38,7 +38,7 @@ std::string PlanReturning(Planner& planner, const Change& change, const Columns&
 std::string PlanChange(Planner& planner, const Change& change, const Columns& columns) {
   std::vector<std::string> source_columns;
   if (std::string source = SourceQuery(change); !source.empty()) {
-    for (const Column& column : planner.engine().Describe(planner.Plan(source)))
+    for (const Column& column : planner.engine().Describe(planner.Plan(source, PlanFor::kColumns)))
       source_columns.push_back(column.name);
   }
   // Nested ENUMs are planned as text, and cast back when the values are stored.

@@ -142,8 +142,7 @@ Outcome Execute(Planner& planner, const Restore& restore) {
         "table back in step with its source",
         entry.owner));
   }
-  std::string rows =
-      ScanOfFiles(io.storage, past, KeepCommonRows(past, update), planner.engine().gateway());
+  std::string rows = ScanOfFiles(planner.engine(), io.storage, past, KeepCommonRows(past, update));
   Append(planner,
          std::format("SELECT {} FROM ({})", RestoredValues(planner, past, update.table()), rows),
          update);

@@ -6,7 +6,7 @@ Reading::Reading(lake::Lake& lake, Options options, const std::stop_token& stop)
     : lake_(lake),
       options_(std::move(options)),
       stop_(stop),
-      transaction_(lake, options_, client_, known_) {
+      transaction_(lake, options_, client_) {
   StartEngine();
 }
 
@@ -36,7 +36,7 @@ void Reading::Look(const std::vector<std::string>& search_path, const std::funct
 
 void Reading::Release() {
   if (planner_) planner_->Clear();
-  engine_->gateway().Forget();
+  engine_->ForgetScans();
   transaction_.EndStatement();
 }
 

@@ -36,7 +36,6 @@ class Reading {
   std::unique_ptr<Engine> engine_;
   std::optional<std::stop_callback<std::function<void()>>> interrupt_;
   Client client_;
-  KnownTables known_;
   Temporaries temporaries_;
   CatalogMirror mirror_;
   Transaction transaction_;

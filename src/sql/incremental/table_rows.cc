@@ -66,8 +66,8 @@ std::string TableRows::In(Scratch& scratch, std::vector<lake::TableFile> files,
   if (values.empty()) values.emplace_back("true");
   return scratch.View(std::format(
       "SELECT {}{} FROM ({})", Numbered(values), located ? ", _tarn_file, _tarn_row" : "",
-      ScanOfFiles(scratch.planner().transaction().lake().files().storage, table, std::move(files),
-                  scratch.engine().gateway(), located)));
+      ScanOfFiles(scratch.engine(), scratch.planner().transaction().lake().files().storage, table,
+                  std::move(files), located)));
 }
 
 std::string TableRows::Near(Scratch& scratch, const Indexes& columns, const std::string& keys,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <format>
-#include <map>
 
 #include "core/text.h"
 #include "sql/engine/sql_error.h"
@@ -84,8 +83,6 @@ class Walker {
     // The arguments of table_changes are planned separately too.
     if (type == "TABLE_FUNCTION" && Lower(node.at("function"), "function_name") == "table_changes")
       return found_.feeds.push_back(&node);
-    if (type == "SELECT_NODE" && node.at("sample").is_null() && !node.at("where_clause").is_null())
-      PassFilter(node.at("from_table"), {.filter = &node["where_clause"]});
     if (type == "TABLE_FUNCTION")
       found_.table_functions.insert(Lower(node.at("function"), "function_name"));
     if (type == "COLUMN_REF" && node.at("column_names").size() > 2)
@@ -106,25 +103,8 @@ class Walker {
     }
   }
 
-  void PassFilter(const Json& from, TableReference how) {
-    if (!from.at("sample").is_null()) return;
-    if (from.at("type") == "BASE_TABLE" && from.at("column_name_alias").empty())
-      filters_[&from] = how;
-    if (from["type"] != "JOIN" || from.at("ref_type") == "POSITIONAL" ||
-        from["ref_type"] == "ASOF" || !Lower(from, "alias").empty())
-      return;
-    const Json& join = from.at("join_type");
-    how.shares_columns |= from["ref_type"] == "NATURAL" || !from.at("using_columns").empty();
-    how.may_be_null |= join != "INNER";
-    PassFilter(from.at("left"), how);
-    if (join != "SEMI" && join != "ANTI") PassFilter(from.at("right"), how);
-  }
-
   void AddTable(const Json& node) {
-    TableReference table = filters_[&node];
-    table.node = &node;
-    table.select = select_;
-    table.alias = node.at("alias");
+    TableReference table{.node = &node, .select = select_, .alias = node.at("alias")};
     for (const char* key : {"catalog_name", "schema_name"}) {
       if (!Lower(node, key).empty()) table.path.push_back(node[key]);
     }
@@ -138,7 +118,6 @@ class Walker {
   References& found_;
   const Json* select_ = nullptr;
   std::vector<std::string> ctes_;
-  std::map<const Json*, TableReference> filters_;
 };
 
 void RequireScalar(const Json& node, const std::string& row_name, bool in_subquery) {

@@ -16,10 +16,6 @@ struct TableReference {
   const Json* select = nullptr;  // The SELECT whose FROM clause has the table.
   Path path;
   std::string alias;
-  // The WHERE condition of that SELECT, if it is safe to skip the table's rows that fail it.
-  const Json* filter = nullptr;
-  bool may_be_null = false;     // An outer join may put NULLs in its place.
-  bool shares_columns = false;  // With USING, a bare name may not be its own column.
 };
 
 struct References {

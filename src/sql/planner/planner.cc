@@ -9,7 +9,6 @@
 #include "sql/engine/sql_error.h"
 #include "sql/execute/view_metadata.h"
 #include "sql/pg_compat/pg_catalog.h"
-#include "sql/planner/pruning.h"
 #include "sql/planner/table_scan.h"
 #include "sql/planner/time_travel.h"
 
@@ -104,20 +103,26 @@ bool LooksLikeFile(const Path& path) {
   return path.size() == 1 ? path[0].contains('.') : kEndings.contains(AsciiLower(path.back()));
 }
 
+// Another engine may have written a view, so its text may hold anything.
+std::string OnlyStatement(const std::string& view) {
+  std::vector<std::string> statements = SplitStatements(view);
+  Demand(statements.size() == 1, "a view is one query");
+  return statements[0];
+}
+
 }  // namespace
 
 std::string Planner::PlanAsView(const std::string& query, std::vector<std::string> search_path,
-                                bool temporary) {
-  Demand(++depth_ <= kDeepestView, "views are nested over {} deep, or in a circle", kDeepestView);
+                                bool temporary, PlanFor purpose) {
+  return Plan(OnlyStatement(query), ViewScope(std::move(search_path), temporary),
+              /*sandboxed=*/true, purpose);
+}
+
+Scope Planner::ViewScope(std::vector<std::string> search_path, bool temporary) const {
   Scope scope = scope_;
   scope.search_path = std::move(search_path);
   scope.with_temporaries = temporary;
-  // Another engine may have written the view, so it may hold anything.
-  std::vector<std::string> statements = SplitStatements(query);
-  Demand(statements.size() == 1, "a view is one query");
-  std::string planned = Plan(statements[0], scope, /*sandboxed=*/true);
-  --depth_;
-  return planned;
+  return scope;
 }
 
 void Planner::RequireSelfContained(const std::string& expression) {
@@ -151,28 +156,12 @@ void Planner::NoteVariables(const std::string& text) {
     Merge(session_origins_, origins);
 }
 
-std::string Planner::Scratch() { return std::format("temp.main._tarn_rows_{}", ++scratch_tables_); }
-
-void Planner::Clear() {
-  std::string drops;
-  for (const std::string& view : std::views::values(views_))
-    drops += std::format("DROP VIEW {};", view);
-  for (; scratch_tables_ > 0; --scratch_tables_)
-    drops += std::format("DROP TABLE IF EXISTS temp.main._tarn_rows_{};", scratch_tables_);
-  views_.clear();
-  if (!drops.empty()) engine_.Run(drops);
-}
-
 SqlError Planner::FindLostError() {
   std::string query = engine_.last_query();
-  std::vector<std::pair<std::string, std::string>> views(views_.begin(), views_.end());
-  std::ranges::sort(views, {},
-                    [](const auto& view) { return std::pair(view.second.size(), view.second); });
   try {
     engine_.Run("ROLLBACK");
     engine_.Run("BEGIN");
-    for (const auto& [definition, name] : views)
-      engine_.Run(std::format("CREATE TEMP VIEW {} AS {}", name, definition));
+    objects_.RecreateViews();
     engine_.Run("EXPLAIN ANALYZE " + query);
   } catch (const Error& error) {
     // A catalog error is not the cause: the rollback may have dropped a temporary table.
@@ -183,7 +172,18 @@ SqlError Planner::FindLostError() {
           "Run the query in CREATE TEMP TABLE ... AS to see the reason."};
 }
 
-std::string Planner::Plan(const std::string& query, const Scope& scope, bool sandboxed) {
+std::string Planner::Plan(const std::string& query, const Scope& scope, bool sandboxed,
+                          PlanFor purpose) {
+  PlannedQuery own{.scans = {engine_, objects_}};
+  PlannedQuery* outer = std::exchange(planned_, &own);
+  // If this throws, so does every outer call, and the next one sets `planned_` anew.
+  std::string rewritten = Rewrite(query, scope, sandboxed);
+  planned_ = outer;
+  if (purpose == PlanFor::kRows) own.scans.Resolve(rewritten);
+  return rewritten;
+}
+
+std::string Planner::Rewrite(const std::string& query, const Scope& scope, bool sandboxed) {
   Json tree = engine_.Parse(query);
   References references(tree);
   RequireAllowed(references, sandboxed);
@@ -272,45 +272,47 @@ std::optional<std::string> Planner::ResolveSystem(const Named& named, bool sandb
 std::string Planner::ExpandView(const Named& named) {
   const std::optional<Temporary>& temporary = named.temporary;
   std::string key = temporary ? temporary->InDuckDb() : named.entry->id;
-  if (expanded_.contains(key)) return expanded_[key];
-  if (temporary)
-    return expanded_[key] = Define(PlanAsView(temporary->query, temporary->search_path, true));
-  const state::TableName& name = named.entry->name;
-  ViewDefinition view = ReadView(transaction().View(*named.entry));
-  if (view.query.empty())
-    throw Unsupported(
-        std::format("the view {}, which has no SQL in the dialect duckdb,", name.ToString()));
-  return expanded_[key] = Define(PlanAsView(view.query, SearchPath(view, name.name_space), false));
+  if (auto known = planned_->views.find(key); known != planned_->views.end()) return known->second;
+  expanded_views_.insert(key);
+  std::string query = temporary ? temporary->query : "";
+  std::vector<std::string> search_path =
+      temporary ? temporary->search_path : std::vector<std::string>();
+  if (!temporary) {
+    const state::TableName& name = named.entry->name;
+    ViewDefinition view = ReadView(transaction().View(*named.entry));
+    if (view.query.empty())
+      throw Unsupported(
+          std::format("the view {}, which has no SQL in the dialect duckdb,", name.ToString()));
+    query = view.query;
+    search_path = SearchPath(view, name.name_space);
+  }
+  Demand(++depth_ <= kDeepestView, "views are nested over {} deep, or in a circle", kDeepestView);
+  std::string rewritten =
+      Rewrite(OnlyStatement(query), ViewScope(std::move(search_path), temporary.has_value()),
+              /*sandboxed=*/true);
+  --depth_;
+  return planned_->views[key] = Define(rewritten);
 }
 
 std::string Planner::ScanTable(const Named& named, const TableReference& reference, TokenStream at,
                                const std::string& part, const Scope& scope, bool sandboxed) {
   const OutsideTable* outside = named.attached ? &Fetch(named, reference.path[0]) : nullptr;
   const lake::Files& io = outside ? outside->files : transaction().lake().files();
-  lake::Table loaded;
-  if (outside) loaded = {.entry = outside->entry, .metadata = outside->metadata};
-  const lake::Table* table = outside ? &loaded : &transaction().Read(*named.entry);
-  if (part == "snapshots") return Define(SnapshotsQuery(table->metadata));
+  std::shared_ptr<const lake::TableVersion> table =
+      outside ? std::make_shared<lake::TableVersion>(
+                    lake::Table{.entry = outside->entry, .metadata = outside->metadata})
+              : transaction().Version(*named.entry);
+  if (part == "snapshots") return Define(SnapshotsQuery(table->head().metadata));
   if (!outside) NoteRead(*named.entry, /*reads_past=*/!at.done());
 
-  std::optional<int64_t> snapshot_id;
   if (at.Take("version =>")) {
-    snapshot_id = SnapshotNamed(*table, at.Text(), scope, sandboxed);
+    table = table->AtSnapshot(SnapshotNamed(table->head(), at.Text(), scope, sandboxed));
   } else if (!at.done()) {
     at.Expect("timestamp =>");
-    snapshot_id = SnapshotAt(*table, at.Text(), scope, sandboxed);
+    table = table->AtSnapshot(SnapshotAt(table->head(), at.Text(), scope, sandboxed));
   }
-  if (snapshot_id) {
-    table = &(loaded = lake::LoadSnapshot(io, table->entry, table->metadata, *snapshot_id));
-  } else if (outside && loaded.metadata.current_snapshot_id) {
-    loaded = lake::LoadSnapshot(io, outside->entry, outside->metadata,
-                                *loaded.metadata.current_snapshot_id);
-    loaded.metadata.current_schema_id = outside->metadata.current_schema_id;
-  }
-  if (part == "files") return Define(FilesQuery(*table));
-  RequireScannable(table->metadata);
-  return Define(
-      ScanQuery(io.storage, *table, FilesToRead(engine_, *table, reference), engine_.gateway()));
+  if (part == "files") return Define(FilesQuery(table->Whole(io)));
+  return planned_->scans.Add(io, table, /*located=*/false);
 }
 
 int64_t Planner::SnapshotNamed(const lake::Table& table, const std::string& version,
@@ -368,7 +370,7 @@ std::string Planner::ScanChanges(std::vector<TokenStream> arguments, const Scope
   RequireScannable(last.metadata);
   lake::Feed feed = Required(ReadFeed(io, last, since));
   auto scan = [&](const auto& files) {
-    return Define(ScanOfFiles(io.storage, last, files, engine_.gateway()));
+    return Define(ScanOfFiles(engine_, io.storage, last, files));
   };
   return Define(std::format(
       "(SELECT *, 'delete' AS _change_type FROM (FROM {0} EXCEPT ALL FROM {1})) UNION ALL "
@@ -391,8 +393,8 @@ std::string Planner::ScanTarget(const TableReference& reference) {
   for (const iceberg::Field& field : table.metadata.schema().fields)
     columns.insert(AsciiLower(field.name));
   RequireRowWise(reference, columns);
-  return Define(LocatedScanQuery(transaction().lake().files().storage, table,
-                                 FilesToRead(engine_, table, reference), engine_.gateway()));
+  return planned_->scans.Add(transaction().lake().files(),
+                             std::make_shared<lake::TableVersion>(&table), /*located=*/true);
 }
 
 const OutsideTable& Planner::Fetch(const Named& named, const std::string& catalog) {
@@ -403,13 +405,6 @@ const OutsideTable& Planner::Fetch(const Named& named, const std::string& catalo
   std::optional<OutsideTable> table = (*named.attached)(named.name);
   if (!table) throw Missing("table", name);
   return fetched_.emplace(AsciiLower(name), std::move(*table)).first->second;
-}
-
-std::string Planner::Define(const std::string& query) {
-  if (auto known = views_.find(query); known != views_.end()) return known->second;
-  std::string name = std::format("temp.main._tarn_{}", views_.size());
-  engine_.Run(std::format("CREATE TEMP VIEW {} AS {}", name, query));
-  return views_[query] = name;
 }
 
 }  // namespace tarn::sql

@@ -9,6 +9,7 @@
 #include "sql/engine/sql_error.h"
 #include "sql/parser/references.h"
 #include "sql/pg_compat/catalog_mirror.h"
+#include "sql/planner/pending_scans.h"
 #include "sql/planner/scope.h"
 
 namespace tarn::sql {
@@ -17,13 +18,20 @@ namespace tarn::sql {
 // `_tarn_row`, that locate a row.
 inline constexpr const char* kTarget = "_tarn_target";
 
+// What a planned query is for. One that is planned for its columns reads no file, and must not run.
+enum class PlanFor : uint8_t { kRows, kColumns };
+
 // Rewrites the queries of one statement so that DuckDB can run them. Each name of a lake table or
 // view is replaced by a temporary view over the files that the query needs. No text from a client
 // reaches DuckDB without having been checked here.
 class Planner {
  public:
   Planner(Engine& engine, Scope scope, CatalogMirror& mirror, const Client& client)
-      : engine_(engine), scope_(std::move(scope)), mirror_(mirror), client_(client) {}
+      : engine_(engine),
+        scope_(std::move(scope)),
+        mirror_(mirror),
+        client_(client),
+        objects_(engine) {}
 
   Engine& engine() const { return engine_; }
   const Scope& scope() const { return scope_; }
@@ -31,10 +39,12 @@ class Planner {
   bool sandboxed() const { return client_.sandboxed; }
 
   // Returns the rewritten query. Planning may throw Stale.
-  std::string Plan(const std::string& query) { return Plan(query, scope_, sandboxed()); }
+  std::string Plan(const std::string& query, PlanFor purpose = PlanFor::kRows) {
+    return Plan(query, scope_, sandboxed(), purpose);
+  }
   // Like Plan, but for a view's query, which is always sandboxed and has its own search path.
   std::string PlanAsView(const std::string& query, std::vector<std::string> search_path,
-                         bool temporary);
+                         bool temporary, PlanFor purpose);
 
   // Throws unless `expression` is an expression that reads no table, file or setting.
   void RequireSelfContained(const std::string& expression);
@@ -49,15 +59,17 @@ class Planner {
   // Call it after the queries are planned, and before they run.
   state::Origins Origins();
 
-  bool HasExpanded(const state::TableEntry& view) const { return expanded_.contains(view.id); }
+  bool HasExpanded(const state::TableEntry& view) const {
+    return expanded_views_.contains(view.id);
+  }
 
   void SetTarget(const Named& target) { target_ = target; }
   // Names a temporary table for the statement's own use.
-  std::string Scratch();
+  std::string Scratch() { return objects_.NewTableName(); }
   // Makes a temporary view of a query that needs no planning, and names it.
-  std::string Define(const std::string& query);
+  std::string Define(const std::string& query) { return objects_.Define(query); }
   // Drops all the temporary views and tables that this planner has made.
-  void Clear();
+  void Clear() { objects_.DropAll(); }
 
   // If one of DuckDB's threads fails while a result waits to be read, DuckDB reports only an
   // interrupt. This finds the cause: it rolls back DuckDB's transaction and reruns the last query
@@ -67,7 +79,17 @@ class Planner {
   std::vector<std::string> notices;
 
  private:
-  std::string Plan(const std::string& query, const Scope& scope, bool sandboxed);
+  // The state of one call of Plan. Its scans and views serve only that query, since they lack the
+  // files that it does not need.
+  struct PlannedQuery {
+    PendingScans scans;
+    std::map<std::string, std::string> views;  // Maps a view's id to the name that it is read by.
+  };
+
+  std::string Plan(const std::string& query, const Scope& scope, bool sandboxed,
+                   PlanFor purpose = PlanFor::kRows);
+  std::string Rewrite(const std::string& query, const Scope& scope, bool sandboxed);
+  Scope ViewScope(std::vector<std::string> search_path, bool temporary) const;
   // The text that replaces a table's name, or nothing to let DuckDB resolve the name.
   std::optional<std::string> Resolve(const TableReference& reference, TokenStream at,
                                      bool described, const Scope& scope, bool sandboxed);
@@ -90,13 +112,13 @@ class Planner {
   CatalogMirror& mirror_;
   const Client& client_;
   Named target_;
-  std::map<std::string, std::string> views_;  // Maps queries to the names of their views.
-  std::map<std::string, std::string> expanded_;
+  TemporaryObjects objects_;
+  PlannedQuery* planned_ = nullptr;  // The innermost call of Plan.
+  std::set<std::string> expanded_views_;
   std::map<std::string, OutsideTable> fetched_;
   std::map<std::string, std::pair<state::TableEntry, lake::Reading>> reads_;  // By table id.
   // The origins of the temporary tables and variables that the statement reads.
   state::Origins session_origins_;
-  int scratch_tables_ = 0;
   int depth_ = 0;
   bool listed_ = false;
 };

@@ -1,16 +1,25 @@
+// Rules out the files and manifests whose partitions or bounds show that no row meets a condition.
 #pragma once
 
 #include <vector>
 
-#include "lake/table/table.h"
+#include "lake/index/row_lookup.h"
+#include "lake/read/row_summary.h"
 #include "sql/engine/engine.h"
-#include "sql/parser/references.h"
+#include "sql/engine/expression.h"
 
 namespace tarn::sql {
 
-// Prunes files: returns the indexes of the table's files that have live rows, except those whose
-// partition or column bounds show that no row meets the reference's filter.
-std::vector<size_t> FilesToRead(Engine& engine, const lake::Table& table,
-                                const TableReference& reference);
+// The columns of `condition` are those of the table's current schema. The arguments must outlive
+// the filter. `is_utc` says whether the session's time zone is UTC.
+lake::RowFilter PruningFilter(Engine& engine, bool is_utc, const iceberg::TableMetadata& table,
+                              const Expression& condition);
+
+// The indexes of the table's files that have live rows and that the filter wants.
+std::vector<size_t> FilesToRead(const lake::Table& table, const lake::RowFilter& filter);
+
+// The searchable columns that the condition limits to a few values each, in the schema's order.
+std::vector<lake::WantedValues> RequiredValues(const iceberg::Schema& schema,
+                                               const Expression& condition);
 
 }  // namespace tarn::sql

@@ -1,11 +1,11 @@
 #include "sql/planner/table_scan.h"
 
-#include <arrow/util/base64.h>
-
 #include <algorithm>
 #include <format>
 
+#include "clients/duckdb/row_masks.h"
 #include "core/error.h"
+#include "core/limits.h"
 #include "core/text.h"
 #include "core/time.h"
 #include "iceberg/bounds.h"
@@ -56,39 +56,6 @@ std::string PathLiteral(const std::string& path) {
   return QuoteLiteral(escaped);
 }
 
-void SetBit(std::string& bits, uint32_t at) {
-  bits[at / 8] = static_cast<char>(bits[at / 8] | (0x80 >> (at % 8)));
-}
-
-// The filter for a file of which few rows are wanted. It lets DuckDB skip the other row groups.
-std::string WantedFilter(const RowSet& rows) {
-  constexpr size_t kListedRows = 64;
-  if (rows.cardinality() <= kListedRows) {
-    std::vector<std::string> numbers = {"-1"};
-    for (uint32_t row : rows) numbers.push_back(std::to_string(row));
-    return std::format(" WHERE file_row_number IN ({})", Join(numbers, ", "));
-  }
-  uint32_t first = rows.minimum();
-  uint32_t span = rows.maximum() - first;
-  std::string range = std::format(" WHERE file_row_number BETWEEN {} AND {}", first, first + span);
-  if (rows.cardinality() == span + 1) return range;
-  std::string bits((span / 8) + 1, '\0');
-  for (uint32_t row : rows) SetBit(bits, row - first);
-  return std::format(
-      "{} AND get_bit(from_base64('{}')::BIT, least(greatest(file_row_number - {}, 0), "
-      "{})::INTEGER) = 1",
-      range, arrow::util::base64_encode(bits), first, span);
-}
-
-std::string DeletedFilter(const lake::TableFile& file) {
-  if (file.deleted.isEmpty()) return "";
-  if (file.remaining_rows() * 4 < file.data.record_count) return WantedFilter(file.Remaining());
-  std::string bits((file.data.record_count + 7) / 8, '\0');
-  for (uint32_t row : file.deleted) SetBit(bits, row);
-  return std::format(" WHERE get_bit(from_base64('{}')::BIT, file_row_number::INTEGER) = 0",
-                     arrow::util::base64_encode(bits));
-}
-
 // Builds a balanced tree of unions, because DuckDB limits the depth of a query.
 std::string UnionAll(std::span<const std::string> queries) {
   if (queries.size() == 1) return queries.front();
@@ -106,58 +73,22 @@ bool MayHaveNan(const iceberg::DataFile& file, const std::vector<Field>& fields)
   });
 }
 
-// Files that one call of read_parquet reads.
-struct Batch {
-  std::vector<std::string> paths;
-  std::vector<std::string> indexes;  // Each file's index among the table's files.
-  int64_t rows = 0;
-  bool nans = false;  // With NaNs, DuckDB must not trust the footers' bounds, which leave them out.
-  std::string filter;
-
-  void Add(std::string path, size_t index, const lake::TableFile& file,
-           const std::vector<Field>& fields) {
-    nans |= MayHaveNan(file.data, fields);
-    paths.push_back(std::move(path));
-    indexes.push_back(std::to_string(index));
-    rows += file.data.record_count;
-  }
-};
-
 // Whether filters on the column must be kept out of the scan. DuckDB pushes a filter down to each
 // file's own type, which rounds the constant for a file with floats, and fails for a file that
 // lacks a struct.
-bool MustShield(const iceberg::TableMetadata& table, const Field& field) {
-  return std::ranges::any_of(table.schemas, [&](const iceberg::Schema& schema) {
+bool MustShield(const iceberg::TableMetadata& table, const Field& field,
+                std::span<const lake::TableFile* const> files) {
+  bool had_other_type = std::ranges::any_of(table.schemas, [&](const iceberg::Schema& schema) {
     const Field* old = schema.Find(field.id);
     return field.type.id == TypeId::kStruct
                ? !old || old->type != field.type
                : old && old->type.id == TypeId::kFloat && field.type.id == TypeId::kDouble;
   });
-}
-
-// Reads columns by field id. The scan names them by id too, so none clashes with file_row_number.
-std::string ScanById(const iceberg::TableMetadata& table, const Batch& files, bool located) {
-  const std::vector<Field>& fields = table.schema().fields;
-  std::vector<std::string> schema;
-  std::vector<std::string> columns;
-  for (const Field& field : fields) {
-    schema.push_back(std::format("{0}: {{name: 'c{0}', type: {1}, default_value: {2}}}", field.id,
-                                 QuoteLiteral(DuckDbType(field.type)), DefaultLiteral(field)));
-    std::string value = std::format("c{}", field.id);
-    if (MustShield(table, field))
-      value = std::format("CASE WHEN {0} IS NULL THEN NULL ELSE {0} END", value);
-    columns.push_back(AsSqlType(value, field.type) + " AS " + QuoteIdentifier(field.name));
-  }
-  if (located)
-    columns.push_back(std::format(
-        "([{}]::BIGINT[])[file_index::BIGINT + 1] AS _tarn_file, file_row_number AS _tarn_row",
-        Join(files.indexes, ", ")));
-  // Given a schema, DuckDB opens no file before it orders the joins.
-  return std::format(
-      "SELECT {} FROM read_parquet([{}], schema = MAP {{{}}}, hive_partitioning = false, "
-      "explicit_cardinality = {}, can_have_nan = {}){}",
-      Join(columns, ", "), Join(files.paths, ", "), Join(schema, ", "), files.rows, files.nans,
-      files.filter);
+  // A file's bound has the width of the type that the file stores.
+  return had_other_type && !std::ranges::all_of(files, [&](const lake::TableFile* file) {
+           auto bound = file->data.lower_bounds.find(field.id);
+           return bound != file->data.lower_bounds.end() && bound->second.size() == sizeof(double);
+         });
 }
 
 // Whether no column has ever changed its name or type, or taken another's name.
@@ -185,43 +116,184 @@ bool IsOwnWithAllColumns(const lake::Table& table, const iceberg::DataFile& file
          });
 }
 
-// Reads columns by name, because DuckDB uses the footers' statistics only when given no schema.
-std::string ScanAsWritten(const std::vector<Field>& fields, const Batch& files) {
-  std::vector<std::string> columns;
-  columns.reserve(fields.size());
-  for (const Field& field : fields) {
-    std::string name = QuoteIdentifier(field.name);
-    columns.push_back(std::format("{} AS {}", AsSqlType(name, field.type), name));
-  }
-  return std::format(
-      "SELECT {} FROM read_parquet([{}], hive_partitioning = false, can_have_nan = {})",
-      Join(columns, ", "), Join(files.paths, ", "), files.nans);
-}
+// The names of a file's columns, by field id.
+using StoredNames = std::map<int, std::string>;
 
-// Reads an imported file that has no field ids, through the name mapping. Nothing if it has ids.
-std::optional<std::string> ScanByName(const Storage& storage, const iceberg::TableMetadata& table,
-                                      const lake::TableFile& file, const std::string& path) {
-  std::map<std::string, int> stored = ReadParquetColumns(storage, file.data.file_path);
-  if (std::ranges::any_of(std::views::values(stored), [](int id) { return id >= 0; }))
-    return std::nullopt;
-  std::map<int, std::string> stored_name;
+// The names that an imported file, which has no field ids, has through the name mapping.
+StoredNames MappedNames(const iceberg::TableMetadata& table,
+                        const std::map<std::string, int>& stored) {
+  StoredNames names;
   for (const Json& mapped : Json::parse(table.properties.at(iceberg::kNameMapping))) {
     for (const Json& name : mapped.at("names")) {
-      if (stored.contains(name)) stored_name[mapped.value("field-id", -1)] = name;
+      if (stored.contains(name)) names[mapped.value("field-id", -1)] = name;
     }
   }
-  std::vector<std::string> columns;
-  for (const Field& field : table.schema().fields) {
-    columns.push_back(std::format("CAST({} AS {}) AS {}",
-                                  stored_name.contains(field.id)
-                                      ? QuoteIdentifier(stored_name[field.id])
-                                      : AbsentValue(table, file.data, field),
-                                  SqlType(field.type), QuoteIdentifier(field.name)));
-  }
-  return std::format(
-      "SELECT {} FROM read_parquet({}, hive_partitioning = false, can_have_nan = true){}",
-      Join(columns, ", "), path, DeletedFilter(file));
+  return names;
 }
+
+// Returns nullopt if DuckDB could take one name for another, or for one of its own columns.
+std::optional<StoredNames> DistinctNames(const std::map<std::string, int>& stored) {
+  std::set<std::string> taken = {"file_index", "file_row_number", "filename"};
+  StoredNames names;
+  for (const auto& [name, id] : stored) {
+    if (!taken.insert(AsciiLower(name)).second || !names.emplace(id, name).second)
+      return std::nullopt;
+  }
+  return names;
+}
+
+// Limits the scan of one file to the span of its live rows, so that DuckDB skips the other row
+// groups.
+std::string LiveSpanFilter(const lake::TableFile& file) {
+  constexpr size_t kListedRows = 64;
+  RowSet rows = file.Remaining();
+  if (rows.cardinality() > kListedRows)
+    return std::format("file_row_number BETWEEN {} AND {}", rows.minimum(), rows.maximum());
+  std::vector<std::string> numbers = {"-1"};
+  for (uint32_t row : rows) numbers.push_back(std::to_string(row));
+  return std::format("file_row_number IN ({})", Join(numbers, ", "));
+}
+
+// Whether few rows are wanted of a file that has several row groups, as in a scan of its changes.
+bool IsSparse(const lake::TableFile& file) {
+  return file.data.record_count > kRowGroupRows &&
+         file.remaining_rows() * 4 < file.data.record_count;
+}
+
+// Writes the queries that read some of a table's files.
+class ScanWriter {
+ public:
+  ScanWriter(Engine& engine, const Storage& storage, const lake::Table& table, bool located)
+      : engine_(engine),
+        storage_(storage),
+        table_(table),
+        fields_(table.metadata.schema().fields),
+        located_(located) {}
+
+  std::string Write(std::span<const size_t> chosen) const {
+    constexpr size_t kMostSparseScans = 64;
+    std::vector<std::string> scans;
+    FileList together;
+    for (size_t index : chosen) {
+      const lake::TableFile* file = &table_.files[index];
+      if (std::optional<StoredNames> names = ImportedNames(file->data)) {
+        scans.push_back(ByName(file, *names));
+      } else if (IsSparse(*file) && scans.size() < kMostSparseScans) {
+        scans.push_back(ById({file}));
+      } else {
+        together.push_back(file);
+      }
+    }
+    // DuckDB plans with a file's statistics only if it reads that file alone, and by name.
+    if (auto names = together.size() == 1 ? NamesIn(together[0]->data) : std::nullopt) {
+      scans.push_back(ByName(together[0], *names));
+    } else if (!together.empty()) {
+      scans.push_back(ById(together));
+    }
+    if (!scans.empty()) return UnionAll(scans);
+    return std::format("SELECT *{} FROM ({})",
+                       located_ ? ", 0::BIGINT AS _tarn_file, 0::BIGINT AS _tarn_row" : "",
+                       NoRowsQuery(fields_));
+  }
+
+ private:
+  using FileList = std::vector<const lake::TableFile*>;
+
+  // Returns nullopt unless the file is imported, and has no field ids.
+  std::optional<StoredNames> ImportedNames(const iceberg::DataFile& file) const {
+    if (!table_.metadata.properties.contains(iceberg::kNameMapping)) return std::nullopt;
+    std::map<std::string, int> stored = ReadParquetColumns(storage_, file.file_path);
+    if (std::ranges::any_of(std::views::values(stored), [](int id) { return id >= 0; }))
+      return std::nullopt;
+    return MappedNames(table_.metadata, stored);
+  }
+
+  // Returns nullopt if the file must be read by field id.
+  std::optional<StoredNames> NamesIn(const iceberg::DataFile& file) const {
+    if (HasSteadyColumns(table_.metadata) && IsOwnWithAllColumns(table_, file)) {
+      std::map<std::string, int> stored;
+      for (const Field& field : fields_) stored[field.name] = field.id;
+      return DistinctNames(stored);
+    }
+    // The fields of a struct have ids of their own.
+    if (std::ranges::any_of(
+            fields_, [](const Field& field) { return DuckDbType(field.type).contains("struct("); }))
+      return std::nullopt;
+    return DistinctNames(ReadParquetColumns(storage_, file.file_path));
+  }
+
+  std::string ByName(const lake::TableFile* file, const StoredNames& names) const {
+    std::vector<std::string> values;
+    for (const Field& field : fields_) {
+      auto name = names.find(field.id);
+      std::string value = name != names.end() ? "f." + QuoteIdentifier(name->second)
+                                              : AbsentValue(table_.metadata, file->data, field);
+      values.push_back(std::format("CAST({} AS {})", value, DuckDbType(field.type)));
+    }
+    return Select(values, {file}, "");
+  }
+
+  // The scan names the columns by id too, so none clashes with file_row_number. Given a schema,
+  // DuckDB opens no file before it orders the joins.
+  std::string ById(const FileList& files) const {
+    std::vector<std::string> schema;
+    std::vector<std::string> values;
+    for (const Field& field : fields_) {
+      schema.push_back(std::format("{0}: {{name: 'c{0}', type: {1}, default_value: {2}}}", field.id,
+                                   QuoteLiteral(DuckDbType(field.type)), DefaultLiteral(field)));
+      std::string& value = values.emplace_back(std::format("f.c{}", field.id));
+      if (MustShield(table_.metadata, field, files))
+        value = std::format("CASE WHEN {0} IS NULL THEN NULL ELSE {0} END", value);
+    }
+    int64_t rows = 0;
+    for (const lake::TableFile* file : files) rows += file->data.record_count;
+    return Select(
+        values, files,
+        std::format(", schema = MAP {{{}}}, explicit_cardinality = {}", Join(schema, ", "), rows));
+  }
+
+  // `values` has the stored value of each field. `options` are further ones for read_parquet.
+  std::string Select(const std::vector<std::string>& values, const FileList& files,
+                     const std::string& options) const {
+    std::vector<std::string> items;
+    for (auto [value, field] : std::views::zip(values, fields_))
+      items.push_back(AsSqlType(value, field.type) + " AS " + QuoteIdentifier(field.name));
+    std::vector<std::string> paths;
+    std::vector<std::string> indexes;
+    // With NaNs, DuckDB must not trust the footers' bounds, which leave them out.
+    bool nans = false;
+    for (const lake::TableFile* file : files) {
+      paths.push_back(PathLiteral(engine_.gateway().PathOf(storage_, file->data)));
+      if (located_) indexes.push_back(std::to_string(file - table_.files.data()));
+      nans |= MayHaveNan(file->data, fields_);
+    }
+    if (located_)
+      items.push_back(
+          std::format("([{}]::BIGINT[])[f.file_index::BIGINT + 1] AS _tarn_file, f.file_row_number "
+                      "AS _tarn_row",
+                      Join(indexes, ", ")));
+    return std::format(
+        "SELECT {} FROM read_parquet([{}], hive_partitioning = false, can_have_nan = {}{}) f{}",
+        Join(items, ", "), Join(paths, ", "), nans, options, LiveRowsClause(files));
+  }
+
+  std::string LiveRowsClause(const FileList& files) const {
+    std::vector<const RowSet*> deleted;
+    for (const lake::TableFile* file : files) deleted.push_back(&file->deleted);
+    if (std::ranges::all_of(deleted, &RowSet::isEmpty)) return "";
+    std::string clause =
+        std::format(" WHERE {}({}, f.file_index, f.file_row_number)", kRowMaskFunction,
+                    engine_.AddRowMasks(EncodeRowMasks(deleted)));
+    return files.size() == 1 && IsSparse(*files[0]) ? clause + " AND " + LiveSpanFilter(*files[0])
+                                                    : clause;
+  }
+
+  Engine& engine_;
+  const Storage& storage_;
+  const lake::Table& table_;
+  const std::vector<Field>& fields_;
+  bool located_;
+};
 
 // DuckDB matches the fields of a struct by name, which is right only if names and ids have always
 // gone together.
@@ -246,65 +318,31 @@ class NestedNames {
   std::map<std::pair<int, std::string>, int> id_of_;
 };
 
-std::string Scan(const Storage& storage, const lake::Table& table, std::span<const size_t> chosen,
-                 FileGateway& gateway, bool located) {
-  const std::vector<Field>& fields = table.metadata.schema().fields;
-  bool mapped = table.metadata.properties.contains(iceberg::kNameMapping);
-  std::vector<std::string> scans;
-  Batch whole_files;
-  bool as_written = !located && HasSteadyColumns(table.metadata);
-  for (size_t index : chosen) {
-    const lake::TableFile& file = table.files[index];
-    std::string path = PathLiteral(gateway.PathOf(storage, file.data));
-    if (auto by_name = mapped ? ScanByName(storage, table.metadata, file, path) : std::nullopt) {
-      scans.push_back(*by_name);
-    } else if (file.deleted.isEmpty()) {
-      whole_files.Add(path, index, file, fields);
-      as_written &= IsOwnWithAllColumns(table, file.data);
-    } else {
-      Batch alone{.filter = DeletedFilter(file)};
-      alone.Add(path, index, file, fields);
-      scans.push_back(ScanById(table.metadata, alone, located));
-    }
-  }
-  if (!whole_files.paths.empty())
-    scans.push_back(as_written ? ScanAsWritten(fields, whole_files)
-                               : ScanById(table.metadata, whole_files, located));
-  if (!scans.empty()) return UnionAll(scans);
-  return std::format("SELECT *{} FROM ({})",
-                     located ? ", 0::BIGINT AS _tarn_file, 0::BIGINT AS _tarn_row" : "",
-                     NoRowsQuery(fields));
-}
-
 }  // namespace
 
-std::string ScanQuery(const Storage& storage, const lake::Table& table,
-                      std::span<const size_t> chosen, FileGateway& gateway) {
-  return Scan(storage, table, chosen, gateway, /*located=*/false);
+std::string ScanQuery(Engine& engine, const Storage& storage, const lake::Table& table,
+                      std::span<const size_t> chosen, bool located) {
+  return ScanWriter(engine, storage, table, located).Write(chosen);
 }
 
-std::string LocatedScanQuery(const Storage& storage, const lake::Table& table,
-                             std::span<const size_t> chosen, FileGateway& gateway) {
-  return Scan(storage, table, chosen, gateway, /*located=*/true);
-}
-
-std::string LocatedRowsQuery(const Storage& storage, const iceberg::TableMetadata& table,
-                             std::span<const iceberg::DataFile> files, FileGateway& gateway) {
-  std::vector<lake::TableFile> whole;
-  whole.reserve(files.size());
-  for (const iceberg::DataFile& file : files) whole.push_back({.data = file});
-  return ScanOfFiles(storage, {.metadata = table}, std::move(whole), gateway, /*located=*/true);
-}
-
-std::string ScanOfFiles(const Storage& storage, const lake::Table& table,
-                        std::vector<lake::TableFile> files, FileGateway& gateway, bool located) {
+std::string ScanOfFiles(Engine& engine, const Storage& storage, const lake::Table& table,
+                        std::vector<lake::TableFile> files, bool located) {
   lake::Table part{.entry = table.entry, .files = std::move(files)};
   iceberg::Definition(part.metadata) = iceberg::Definition(table.metadata);
   std::vector<size_t> chosen;
   for (size_t i = 0; i < part.files.size(); ++i) {
     if (part.files[i].remaining_rows() > 0) chosen.push_back(i);
   }
-  return Scan(storage, part, chosen, gateway, located);
+  return ScanQuery(engine, storage, part, chosen, located);
+}
+
+std::string LocatedRowsQuery(Engine& engine, const Storage& storage,
+                             const iceberg::TableMetadata& table,
+                             std::span<const iceberg::DataFile> files) {
+  std::vector<lake::TableFile> whole;
+  whole.reserve(files.size());
+  for (const iceberg::DataFile& file : files) whole.push_back({.data = file});
+  return ScanOfFiles(engine, storage, {.metadata = table}, std::move(whole), /*located=*/true);
 }
 
 void RequireScannable(const iceberg::TableMetadata& table) {

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "lake/write/data_writer.h"
 #include "sql/engine/types.h"
+#include "sql/engine/version/plan_probe.h"
 #include "sql/planner/pruning.h"
 #include "unit/temporary_folder.h"
 
@@ -59,14 +60,27 @@ class PruningFixture : public testing::Test {
                            Join(file_of_row, ", ")));
   }
 
-  // The files that pruning leaves for the query's table that has this alias.
-  FileIndexes ReadBy(const std::string& query, const std::string& alias = "") {
-    Json tree = engine.Parse(query);
-    References references(tree);
-    auto reference = std::ranges::find(references.tables, alias, &TableReference::alias);
-    return FilesToRead(engine, table, references.tables.at(reference - references.tables.begin()));
+  // The files that pruning leaves of `t`, where the query names it as $t. Each $other is another
+  // scan of the same table.
+  FileIndexes ReadBy(std::string query) {
+    std::vector<Column> columns;
+    for (const iceberg::Field& field : table.metadata.schema().fields)
+      columns.push_back({.name = field.name, .type = SqlType(field.type)});
+    for (size_t id = 0; const std::string name : {"$t", "$other"}) {
+      engine.Run(
+          std::format("CREATE OR REPLACE VIEW scan{} AS {}", id, PlaceholderQuery(id, columns)));
+      for (size_t at = query.find(name); at != std::string::npos; at = query.find(name))
+        query.replace(at, name.size(), std::format("scan{}", id));
+      ++id;
+    }
+    std::optional<PlanProbe> probe = ProbePlan(engine, query);
+    Expression condition = probe ? probe->uses[0].condition : Expression();
+    return FilesToRead(table,
+                       PruningFilter(engine, probe && probe->is_utc, table.metadata, condition));
   }
-  FileIndexes ReadFor(const std::string& condition) { return ReadBy("FROM t WHERE " + condition); }
+  FileIndexes ReadFor(const std::string& condition) {
+    return ReadBy("FROM $t t WHERE " + condition);
+  }
 
   // The model: the files in which DuckDB finds a row that meets the condition.
   FileIndexes NeededFor(const std::string& condition) {

@@ -24,30 +24,57 @@ std::vector<PrunedType> PrunedTypes() {
   SqlTexts times = {"DATE '1970-01-01'", "TIMESTAMP '1970-01-01 00:00:01'",
                     "TIMESTAMPTZ '1970-02-01'"};
   std::string long_text = "'a long string that goes on beyond its bounds";
-  return {
-      {"INT", {"-2147483647", "-11", "-10", "-1", "0", "9", "10", "2147483647"}, numbers},
-      {"BIGINT", {"-1", "0", "9007199254740992", "9007199254740993"}, numbers},
-      {"FLOAT", {"'NaN'", "'-inf'", "0.1", "'-0.0'", "0", "16777216"}, numbers},
-      {"DOUBLE", {"'NaN'", "'inf'", "0.1", "'-0.0'", "0", "-1e300"}, numbers},
-      {"DECIMAL(9, 2)", {"-0.11", "-0.1", "0", "0.09", "0.1", "10"}, numbers},
-      {"VARCHAR",
-       {"''", "'1'", "'A'", "'a'", "'é'", "'🦆🦆🦆'", long_text + "'", long_text + "!'",
-        long_text + "é'"}},
-      {"BLOB", {"''", R"('\x00')", R"('\x7F')", R"('\x80a')", "unhex(repeat('FF', 40))"}},
-      {"UUID",
-       {QuoteLiteral(std::string(32, '0')), QuoteLiteral(std::string(32, '7')),
-        QuoteLiteral(std::string(32, '8')), QuoteLiteral(std::string(32, 'f'))}},
-      {"BOOLEAN", {"true", "false"}},
-      {"DATE",
-       {"'1968-12-31'", "'1969-12-31'", "'1970-01-01'", "'1970-02-01'", "'2024-02-29'"},
-       times},
-      {"TIME", {"'00:00'", "'12:00:00.000001'", "'23:59:59'"}},
-      {"TIMESTAMP",
-       {"'1969-12-31 23:59:59.999999'", "'1970-01-01'", "'1970-01-01 00:59:59'", "'1970-02-01'"},
-       times},
-      {"TIMESTAMPTZ",
-       {"'1969-12-31 23:30:00+00'", "'1970-01-01 00:00:00+00'", "'1970-01-31 20:00:00+00'"},
-       times}};
+  return {{"INT", {"-2147483647", "-11", "-10", "-1", "0", "9", "10", "2147483647"}, numbers},
+          {"BIGINT", {"-1", "0", "9007199254740992", "9007199254740993"}, numbers},
+          {"FLOAT", {"'NaN'", "'-inf'", "0.1", "'-0.0'", "0", "16777216"}, numbers},
+          {"DOUBLE", {"'NaN'", "'inf'", "0.1", "'-0.0'", "0", "-1e300"}, numbers},
+          {"DECIMAL(9, 2)", {"-0.11", "-0.1", "0", "0.09", "0.1", "10"}, numbers},
+          {"VARCHAR",
+           {"''", "'1'", "'A'", "'a'", "'é'", "'🦆🦆🦆'", long_text + "'", long_text + "!'",
+            long_text + "é'"}},
+          {"BLOB", {"''", R"('\x00')", R"('\x7F')", R"('\x80a')", "unhex(repeat('FF', 40))"}},
+          {"UUID",
+           {QuoteLiteral(std::string(32, '0')), QuoteLiteral(std::string(32, '7')),
+            QuoteLiteral(std::string(32, '8')), QuoteLiteral(std::string(32, 'f'))}},
+          {"BOOLEAN", {"true", "false"}},
+          {"DATE",
+           {"'1968-12-31'", "'1969-12-31'", "'1970-01-01'", "'1970-02-01'", "'2024-02-29'"},
+           times},
+          {"TIME", {"'00:00'", "'12:00:00.000001'", "'23:59:59'"}},
+          {"TIMESTAMP",
+           {"'1969-12-31 23:59:59.999999'", "'1970-01-01'", "'1970-01-01 00:59:59'", "'1970-02-01'",
+            "'1970-01-31 12:00'", "'1970-10-25 01:30'"},
+           times},
+          {"TIMESTAMPTZ",
+           {"'1969-12-31 23:30:00+00'", "'1970-01-01 00:00:00+00'", "'1970-01-31 20:00:00+00'",
+            "'1970-10-25 08:50:00+00'", "'1970-10-25 09:10:00+00'"},
+           times}};
+}
+
+SqlTexts FunctionsOf(const std::string& type) {
+  if (type == "VARCHAR")
+    return {"lower({})", "left({}, 1)", "length({})", "coalesce({}, 'a')", "({} LIKE 'a l%')"};
+  if (type.contains("INT") || type.starts_with("DECIMAL"))
+    return {"{}::DOUBLE", "{}::FLOAT", "{}::HUGEINT + 5", "floor({})",
+            "{} % 3",     "abs({})",   "coalesce({}, 0)"};
+  if (type == "FLOAT" || type == "DOUBLE")
+    return {"{}::DOUBLE", "floor({})", "TRY_CAST({} AS INT)", "abs({})"};
+  if (type != "DATE" && !type.starts_with("TIMESTAMP")) return {"{}::VARCHAR", "({} IS NULL)"};
+  return {"{}::DATE",
+          "{}::TIMESTAMP",
+          "{}::TIMESTAMPTZ",
+          "year({})",
+          "month({})",
+          "dayofweek({})",
+          "hour({})",
+          "epoch({})",
+          "date_trunc('month', {})",
+          "date_trunc('hour', {})",
+          "strftime({}, '%Y-%m')",
+          "strftime({}, '%d %H')",
+          "({} + INTERVAL 1 DAY)",
+          "({} + INTERVAL 1 MONTH)",
+          "timezone('Asia/Kolkata', {}::TIMESTAMPTZ)::DATE"};
 }
 
 // The parameters are the type of the column `x`, and the seed.
@@ -77,6 +104,17 @@ class PruningModel : public PruningFixture,
     std::string first = Constant();
     std::string second = Constant();
     std::string comparison = Pick({"=", "=", "<", "<=", ">", ">=", "<>"});
+    if (Draw(3) == 0) {
+      // A function of the column, against the same function of a value.
+      std::string function = Pick(FunctionsOf(type.name));
+      auto of = [&](const std::string& value) {
+        return std::vformat(function, std::make_format_args(value));
+      };
+      first = of(Value());
+      second = of(Value());
+      return Pick({std::format("{} {} {}", of("x"), comparison, first),
+                   std::format("{} {}IN ({}, {})", of("x"), negation, first, second)});
+    }
     return Pick({std::format("x {} {}", comparison, first),
                  std::format("{} {} x", first, comparison),
                  std::format("x {}BETWEEN {} AND {}", negation, first, second),

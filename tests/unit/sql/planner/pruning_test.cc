@@ -62,7 +62,29 @@ TEST_F(Pruning, BoundsLeaveExactlyTheFilesWithMatchingRows) {
                                 "day > current_date",
                                 "at_local >= '1970-01-06'",
                                 "seen < TIMESTAMPTZ '1969-12-27 02:00:00+02'",
-                                "seen > now() - INTERVAL 1 DAY"}) {
+                                "seen > now() - INTERVAL 1 DAY",
+                                "id IN (1, 2, 3, 4, 5, 6, 7, 8, 29, NULL)",
+                                "id < 10.4",
+                                "id + 1 = 11",
+                                "flag",
+                                "NOT flag",
+                                "flag <> true",
+                                "flag IS NOT TRUE AND id > 9",
+                                "name LIKE 'name 1%'",
+                                "day = strptime('01/01/1970', '%d/%m/%Y')",
+                                "at_local::DATE = '1970-01-01'",
+                                "seen::DATE = '1970-01-01'",
+                                "at_local > now()",
+                                "year(day) = 1969",
+                                "extract(month FROM seen) = 12",
+                                "day(at_local) IN (17, 18)",
+                                "strftime(seen, '%Y-%m-%d') = '1970-01-10'",
+                                "date_trunc('month', seen) = '1970-01-01'",
+                                "day - INTERVAL 2 DAY >= '1970-01-10'",
+                                "epoch(seen) < -864000",
+                                "floor(price) > 10",
+                                "(seen AT TIME ZONE 'Asia/Tokyo')::DATE = '1970-01-01'",
+                                "coalesce(flag, true)"}) {
     FileIndexes needed = NeededFor(condition);
     EXPECT_NE(needed, all) << condition;
     EXPECT_EQ(ReadFor(condition), needed) << condition;
@@ -94,12 +116,30 @@ TEST_F(Pruning, PartitionsAloneLeaveExactlyTheFilesWithMatchingRows) {
   }
 }
 
+TEST_F(Pruning, AnyFunctionOfAPartitionsValueIsEvaluated) {
+  CreateLike("SELECT '' AS region");
+  PartitionBy("identity", 0);
+  Insert("VALUES ('EU'), ('US'), ('a name that is longer than a bound'), (NULL)");
+  for (const char* condition :
+       {"lower(region) = 'eu'", "region = 'eu' COLLATE NOCASE", "region ILIKE '%bound'",
+        "region <> 'EU'", "region NOT IN ('EU', 'US')", "coalesce(region, 'none') = 'none'",
+        "length(region) > 2", "CASE WHEN region = 'EU' THEN 1 ELSE 2 END = 2",
+        "region IS DISTINCT FROM 'US'"}) {
+    EXPECT_EQ(ReadFor(condition), NeededFor(condition)) << condition;
+    EXPECT_LT(NeededFor(condition).size(), 4) << condition;
+  }
+  // The query itself must report the value that cannot be cast.
+  EXPECT_EQ(ReadFor("region::INT > 9").size(), 3);
+}
+
 TEST_F(Pruning, ConditionThatBoundsCannotDecideReadsEveryFile) {
   for (const char* condition :
        {"id = 1 OR random() < 2", "id = random()", "id = ratio", "NOT (id = 1 AND flag)",
         "name = 'NAME 01' COLLATE NOCASE", "name COLLATE NOCASE IN ('NAME 01')",
-        "try_cast(name AS INT) > 9", "name = 1", "id = 'not a number'",
-        "id = 1 + DATE '2024-01-01'", "unknown = 1", "other.id = 1"}) {
+        "try_cast(name AS INT) > 9", "name = 1", "id = 'not a number'", "id % 10 = 1",
+        "0 - id > -5 OR hour(seen) = 1", "id::VARCHAR > '5'",
+        "at_local + INTERVAL 1 MONTH > '1970-02-10'", "strftime(seen, '%d %H') = '01 05'",
+        "unknown = 1", "other.id = 1"}) {
     EXPECT_EQ(ReadFor(condition), all) << condition;
   }
 }
@@ -122,27 +162,71 @@ TEST_F(Pruning, BetweenComparesAsDoublesIfOneEndIsADouble) {
   EXPECT_EQ(ReadFor(condition), (FileIndexes{0, 1}));
 }
 
-TEST_F(Pruning, ConditionPrunesOnlyTheTableThatItNames) {
-  std::string query = "FROM t a JOIN t b USING (flag) WHERE a.id = 2 AND b.id = 12";
-  EXPECT_EQ(ReadBy(query, "a"), FileIndexes{0});
-  EXPECT_EQ(ReadBy(query, "b"), FileIndexes{1});
-  EXPECT_EQ(ReadBy("WITH w AS (FROM t a WHERE id = 12) FROM w", "a"), FileIndexes{1});
-  EXPECT_EQ(ReadBy("FROM t b LEFT JOIN t a ON a.id = b.id WHERE a.id = 2", "a"), FileIndexes{0});
+TEST_F(Pruning, FollowsAConditionThroughTheQuery) {
+  // DuckDB pushes down the first condition, but not the others, which can fail.
+  for (const char* condition :
+       {"seen = '1970-01-01'", "seen::DATE = '1970-01-01'", "day(seen) = 1"}) {
+    for (const char* query :
+         {"WITH w AS (FROM $t) FROM w WHERE {}",
+          "FROM (SELECT moment AS seen FROM (SELECT id, seen AS moment FROM $t)) WHERE {}",
+          "FROM (FROM $other UNION ALL FROM $t) WHERE {}",
+          "FROM (SELECT seen, count(*) FROM $t GROUP BY ALL) WHERE {}",
+          "FROM (FROM $t ORDER BY name) WHERE {}",
+          "FROM (SELECT a.seen, b.name FROM $t a LEFT JOIN $other b USING (id)) WHERE {}",
+          "FROM (SELECT b.name, a.seen FROM $other b JOIN $t a USING (id)) WHERE {}",
+          "FROM (SELECT id FROM $other) b JOIN $t a ON a.id = b.id AND {}",
+          "FROM (SELECT id FROM $other) b LEFT JOIN $t a ON a.id = b.id AND {}",
+          "FROM $other WHERE id IN (SELECT id FROM $t WHERE {})",
+          "FROM $other b WHERE EXISTS (FROM $t a WHERE a.name < b.name AND {})"}) {
+      std::string text = std::vformat(query, std::make_format_args(condition));
+      EXPECT_EQ(ReadBy(text), FileIndexes{1}) << text;
+    }
+  }
+  EXPECT_EQ(ReadBy("FROM $t a JOIN $other b ON a.day = b.day WHERE b.day = '1970-01-01'"),
+            FileIndexes{1});
+  EXPECT_EQ(ReadBy("FROM $t AS a(ratio, id) WHERE ratio = 1"), FileIndexes{0});
+}
+
+TEST_F(Pruning, ScanThatIsReadTwiceHasTheFilesOfBoth) {
+  EXPECT_EQ(ReadBy("FROM $t WHERE id = 1 UNION ALL FROM $t WHERE id = 25"), (FileIndexes{0, 2}));
+  EXPECT_EQ(ReadBy("WITH w AS (FROM $t) FROM w a, w b WHERE a.id = 1 AND b.id = 25"),
+            (FileIndexes{0, 2}));
+  EXPECT_EQ(ReadBy("FROM $t WHERE id = 1 UNION ALL FROM $t"), all);
+  EXPECT_EQ(ReadBy("FROM $t LIMIT 0"), FileIndexes{});
 }
 
 TEST_F(Pruning, ReadsEveryFileWhereFewerRowsCouldChangeTheResult) {
   for (const char* query :
-       {"FROM t AS a(ratio, id) WHERE id = 1", "FROM t AS a WHERE t.id = 1",
-        "FROM t b LEFT JOIN t a ON a.id = b.id + 1 WHERE a.id IS NULL",
-        "FROM t a LEFT JOIN t b ON a.id = 1", "FROM t a FULL JOIN t b USING (id) WHERE id = 1",
-        "FROM t b ASOF JOIN t a ON b.id > a.id WHERE a.id = 1",
-        "FROM t a POSITIONAL JOIN range(1) WHERE a.id = 1",
-        "FROM t b ANTI JOIN t a ON a.id = b.id + 1 WHERE id = 1",
-        "FROM (FROM t a ORDER BY id DESC LIMIT 5) WHERE id = 1",
-        "FROM t a WHERE id = 1 USING SAMPLE 5",
-        "SELECT (SELECT count(*) FROM t a WHERE b.id = 1) FROM t b",
-        "SELECT id FROM t b WHERE id = 1 UNION ALL SELECT count(*) FROM t a"}) {
-    EXPECT_EQ(ReadBy(query, "a"), all) << query;
+       {"FROM $other b LEFT JOIN $t a ON a.id = b.id + 1 WHERE a.id IS NULL",
+        "FROM $t a LEFT JOIN $other b ON a.id = 1",
+        "FROM $t a FULL JOIN $other b ON a.id = b.id + 1 WHERE a.id IS NULL",
+        "FROM $other b ASOF JOIN $t a ON b.id > a.id WHERE a.id = 1",
+        "FROM $t a POSITIONAL JOIN range(1) WHERE a.id = 1",
+        "FROM $other b ANTI JOIN $t a ON a.id = b.id + 1 WHERE id = 1",
+        "FROM (FROM $t a ORDER BY id DESC LIMIT 5) WHERE id = 1",
+        "FROM $t a WHERE id = 1 USING SAMPLE 5",
+        "SELECT (SELECT count(*) FROM $t a WHERE b.id = 1) FROM $other b",
+        "FROM (SELECT seen, sum(id) OVER () FROM $t) WHERE seen::DATE = '1970-01-01'",
+        "FROM (SELECT max(seen) AS seen FROM $t GROUP BY flag) WHERE seen::DATE = '1970-01-01'",
+        "FROM (SELECT seen FROM $t GROUP BY ROLLUP (seen)) WHERE coalesce(seen::DATE, "
+        "'2000-01-01') > '1999-01-01'",
+        "FROM (SELECT DISTINCT ON (flag) seen FROM $t) WHERE seen::DATE = '1970-01-01'",
+        "FROM (SELECT a.seen FROM $other b LEFT JOIN $t a USING (id)) WHERE seen::DATE IS NULL",
+        "FROM (SELECT b.seen FROM $other b JOIN $t a USING (id)) WHERE seen::DATE = '1970-01-01'",
+        "SELECT id FROM $other b WHERE id = 1 UNION ALL SELECT count(*) FROM $t a"}) {
+    EXPECT_EQ(ReadBy(query), all) << query;
+  }
+}
+
+TEST_F(Pruning, TimeZoneMovesTheDayOfATimestamp) {
+  for (const char* zone : {"America/Los_Angeles", "Pacific/Auckland"}) {
+    engine.Run("SET TimeZone = " + QuoteLiteral(zone));
+    for (const char* condition :
+         {"seen::DATE = '1969-12-26'", "day(seen) = 26", "seen::TIMESTAMP < '1969-12-26 20:00'"}) {
+      EXPECT_TRUE(std::ranges::includes(ReadFor(condition), NeededFor(condition)))
+          << zone << ": " << condition;
+      EXPECT_FALSE(std::ranges::contains(ReadFor(condition), 2)) << zone << ": " << condition;
+    }
   }
 }
 
@@ -175,7 +259,7 @@ TEST_F(Pruning, ColumnNamedCurrentDateIsNoConstant) {
 TEST_F(Pruning, SkipsAFileWhoseRowsAreAllDeleted) {
   table.files[0].deleted = AllRows(9);
   table.files[1].deleted = AllRows(10);
-  EXPECT_EQ(ReadBy("FROM t"), (FileIndexes{0, 2}));
+  EXPECT_EQ(ReadBy("FROM $t"), (FileIndexes{0, 2}));
 }
 
 }  // namespace

@@ -1,0 +1,222 @@
+#include "sql/engine/version/plan_probe.h"
+
+#include <format>
+
+#include "core/limits.h"
+#include "core/text.h"
+#include "sql/engine/version/plan_expressions.h"
+
+namespace tarn::sql {
+namespace {
+
+// These change the layout of the plan's columns, hide an IN list in a join, or only take time.
+constexpr const char* kNotForProbes =
+    "build_side_probe_side,column_lifetime,common_subexpressions,common_subplan,"
+    "compressed_materialization,in_clause,join_order,late_materialization,reorder_filter,"
+    "statistics_propagation,top_n";
+
+// The first argument of a placeholder's repeat_row is this and its id.
+constexpr std::string_view kPlaceholderMark = "tarn placeholder ";
+constexpr int64_t kPlaceholderRows = 1'000'000;
+
+constexpr int64_t kLongestProbedQuery = kMegabyte;
+constexpr int64_t kLongestPlan = 16 * kMegabyte;
+// Limits a condition that is rewritten for the operators below it, which can double its size at
+// each.
+constexpr size_t kMostRewrittenNodes = 2000;
+
+std::string RepeatedRow(const std::string& mark, int64_t rows, const std::vector<Column>& columns) {
+  std::vector<std::string> values = {QuoteLiteral(mark)};
+  std::vector<std::string> items;
+  for (const Column& column : columns) {
+    items.push_back(std::format("column{} AS {}", values.size(), QuoteIdentifier(column.name)));
+    values.push_back("NULL::" + column.type);
+  }
+  return std::format("SELECT {} FROM repeat_row({}, num_rows = {})", Join(items, ", "),
+                     Join(values, ", "), rows);
+}
+
+const Json& ListIn(const Json& node, const char* key) {
+  static const Json kEmpty = Json::array();
+  auto found = node.find(key);
+  return found == node.end() ? kEmpty : *found;
+}
+
+std::optional<size_t> PlaceholderId(const Json& node) {
+  if (node.at("type") != "LOGICAL_GET" || node.value("name", "") != "repeat_row") return {};
+  const Json& parameters = ListIn(node, "parameters");
+  if (parameters.empty() || !parameters[0].value("value", Json()).is_string()) return {};
+  std::string mark = parameters[0]["value"];
+  if (!mark.starts_with(kPlaceholderMark)) return {};
+  return std::strtoull(mark.c_str() + kPlaceholderMark.size(), nullptr, 10);
+}
+
+bool IsPlainJoin(const Json& node) {
+  const Json& type = node.at("type");
+  return type == "LOGICAL_CROSS_PRODUCT" ||
+         ((type == "LOGICAL_COMPARISON_JOIN" || type == "LOGICAL_ANY_JOIN" ||
+           type == "LOGICAL_DELIM_JOIN") &&
+          !node.value("delim_flipped", false) && ListIn(node, "left_projection_map").empty() &&
+          ListIn(node, "right_projection_map").empty());
+}
+
+// The number of columns that the operator gives, if that is known.
+std::optional<size_t> Width(const Json& node) {
+  const Json& type = node.at("type");
+  const Json& children = ListIn(node, "children");
+  if (type == "LOGICAL_PROJECTION") return ListIn(node, "expressions").size();
+  if (type == "LOGICAL_DELIM_GET" || type == "LOGICAL_CTE_REF") return ListIn(node, "chunk_types").size();
+  if (type == "LOGICAL_FILTER" && ListIn(node, "projection_map").empty()) return Width(children[0]);
+  if (!IsPlainJoin(node)) return std::nullopt;
+  std::string join = node.value("join_type", "INNER");
+  std::optional<size_t> left = Width(children[0]);
+  if (!left || join == "SEMI" || join == "ANTI") return left;
+  if (join == "MARK") return *left + 1;
+  std::optional<size_t> right = Width(children[1]);
+  if (!right || join.starts_with("RIGHT_")) return std::nullopt;
+  return *left + *right;
+}
+
+void AddColumnsIn(const Json& node, std::set<size_t>& columns) {
+  if (!node.is_structured()) return;
+  if (node.is_object() && node.value("expression_class", Json()) == "BOUND_REF")
+    columns.insert(node.at("index").get<size_t>());
+  for (const Json& child : node) AddColumnsIn(child, columns);
+}
+
+using Conditions = std::vector<Expression>;
+using ColumnMapping = std::function<Expression(const Expression& column)>;
+
+void ReplaceColumns(Expression& expression, const ColumnMapping& mapping) {
+  if (expression.kind == Expression::Kind::kColumn) {
+    expression = mapping(expression);
+    return;
+  }
+  for (Expression& operand : expression.operands) ReplaceColumns(operand, mapping);
+}
+
+size_t CountInnerNodes(const Expression& expression) {
+  size_t count = expression.operands.empty() ? 0 : 1;
+  for (const Expression& operand : expression.operands) count += CountInnerNodes(operand);
+  return count;
+}
+
+// The conditions in terms of the input of an operator whose first columns are `expressions`.
+Conditions Through(Conditions conditions, const Json& expressions) {
+  for (Expression& condition : conditions) {
+    size_t nodes = CountInnerNodes(condition);
+    ReplaceColumns(condition, [&](const Expression& column) {
+      if (column.column >= expressions.size() || nodes > kMostRewrittenNodes) return Expression();
+      Expression defined = ReadExpression(expressions[column.column]);
+      nodes += CountInnerNodes(defined);
+      return defined;
+    });
+  }
+  return conditions;
+}
+
+// The conditions in terms of the columns from `first` to before `end`.
+Conditions Within(Conditions conditions, size_t first, size_t end) {
+  for (Expression& condition : conditions) {
+    ReplaceColumns(condition, [&](Expression column) {
+      if (column.column < first || column.column >= end) return Expression();
+      column.column -= first;
+      return column;
+    });
+  }
+  return conditions;
+}
+
+// Carries the conditions of a plan down to its placeholders. DuckDB has pushed most of them there
+// already, but it leaves one that can fail, such as a cast, above the projection of a view.
+class PlanWalker {
+ public:
+  explicit PlanWalker(std::map<size_t, TableUse>& uses) : uses_(uses) {}
+
+  // `conditions` are on the columns of `node`. `needed` are those of its columns that the operators
+  // above read, if that is known.
+  void Walk(const Json& node, Conditions conditions, std::optional<std::set<size_t>> needed = {}) {
+    const Json& type = node.at("type");
+    const Json& children = ListIn(node, "children");
+    const Json& expressions = ListIn(node, "expressions");
+    if (std::optional<size_t> id = PlaceholderId(node))
+      return AddUse(uses_[*id], ListIn(node, "column_indexes"), std::move(conditions), needed);
+    if (type == "LOGICAL_FILTER" && ListIn(node, "projection_map").empty()) {
+      for (const Json& condition : expressions) conditions.push_back(ReadExpression(condition));
+      if (needed) AddColumnsIn(expressions, *needed);
+      return Walk(children[0], std::move(conditions), std::move(needed));
+    }
+    if (type == "LOGICAL_PROJECTION") {
+      AddColumnsIn(expressions, needed.emplace());
+      return Walk(children[0], Through(std::move(conditions), expressions), std::move(needed));
+    }
+    if (type == "LOGICAL_AGGREGATE_AND_GROUP_BY" && ListIn(node, "grouping_sets").size() <= 1 &&
+        !ListIn(node, "groups").empty())
+      return Walk(children[0], Through(std::move(conditions), node["groups"]));
+    if (IsPlainJoin(node)) return WalkJoin(node, conditions);
+    for (const auto& [index, child] : std::views::enumerate(children)) {
+      bool passes = (type == "LOGICAL_UNION" && node.value("setop_all", false)) ||
+                    (type == "LOGICAL_ORDER_BY" && ListIn(node, "projections").empty()) ||
+                    (type == "LOGICAL_MATERIALIZED_CTE" && index == 1);
+      Walk(child, passes ? conditions : Conditions());
+    }
+  }
+
+ private:
+  void WalkJoin(const Json& node, const Conditions& conditions) {
+    static const std::set<std::string> kKeepLeftRows = {"ANTI", "INNER", "LEFT",
+                                                        "MARK", "SEMI",  "SINGLE"};
+    const Json& children = node.at("children");
+    std::string join = node.value("join_type", "INNER");
+    std::optional<size_t> left =
+        !conditions.empty() && kKeepLeftRows.contains(join) ? Width(children[0]) : std::nullopt;
+    Walk(children[0], left ? Within(conditions, 0, *left) : Conditions());
+    Walk(children[1], left && join == "INNER" ? Within(conditions, *left, SIZE_MAX) : Conditions());
+  }
+
+  // `bound` has the argument of repeat_row for each column of the scan. The first is the mark.
+  static void AddUse(TableUse& use, const Json& bound, Conditions conditions,
+                     const std::optional<std::set<size_t>>& needed) {
+    auto table_column = [&](size_t index) { return bound.at(index).value("index", size_t{0}) - 1; };
+    Expression all = Operation("AND", std::move(conditions));
+    ReplaceColumns(all, [&](Expression column) {
+      column.column = table_column(column.column);
+      return column;
+    });
+    use.condition.operands.push_back(std::move(all));
+    for (size_t index = 0; index < bound.size(); ++index) {
+      if (!needed || needed->contains(index)) use.columns.insert(table_column(index));
+    }
+  }
+
+  std::map<size_t, TableUse>& uses_;
+};
+
+}  // namespace
+
+std::string PlaceholderQuery(size_t id, const std::vector<Column>& columns) {
+  return RepeatedRow(std::format("{}{}", kPlaceholderMark, id), kPlaceholderRows, columns);
+}
+
+std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns) {
+  return RepeatedRow("", rows, columns);
+}
+
+std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query) {
+  if (std::ssize(query) > kLongestProbedQuery) return std::nullopt;
+  std::vector<std::string> answer = engine.RowWithout(
+      kNotForProbes,
+      std::format("SELECT CASE WHEN strlen(plan) <= {} THEN plan END, current_setting('TimeZone') "
+                  "FROM unnest([json_serialize_plan({}, optimize := true, skip_null := "
+                  "true)::VARCHAR]) p(plan)",
+                  kLongestPlan, QuoteLiteral(query)));
+  // A plan with NaN or an infinity in it is not valid JSON.
+  Json plans = Json::parse(answer[0], nullptr, /*allow_exceptions=*/false);
+  if (!plans.is_object() || plans.value("error", true) || plans.at("plans").size() != 1)
+    return std::nullopt;
+  PlanProbe probe{.is_utc = answer[1] == "UTC" || answer[1] == "Etc/UTC"};
+  PlanWalker(probe.uses).Walk(plans["plans"][0], {});
+  return probe;
+}
+
+}  // namespace tarn::sql

@@ -1,0 +1,36 @@
+// Asks DuckDB's optimizer which conditions reach each table of a query. The query reads
+// placeholders, which have the tables' columns but no files and no statistics.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sql/engine/engine.h"
+#include "sql/engine/expression.h"
+
+namespace tarn::sql {
+
+// How a query uses one placeholder.
+struct TableUse {
+  // The query's result does not change if the rows that fail this are left out.
+  Expression condition = Operation("OR", {});
+  std::set<size_t> columns;  // The columns whose values matter.
+};
+
+struct PlanProbe {
+  std::map<size_t, TableUse> uses;  // By id. A placeholder that the query never reads is absent.
+  bool is_utc = false;              // Whether the session's time zone is UTC.
+};
+
+std::string PlaceholderQuery(size_t id, const std::vector<Column>& columns);
+
+// A query with that many rows of NULLs, which DuckDB counts at almost no cost.
+std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns);
+
+// Returns nullopt if the query has an error, or if its plan is too large or cannot be shown.
+std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query);
+
+}  // namespace tarn::sql

@@ -1,0 +1,117 @@
+#include "sql/planner/pending_scans.h"
+
+#include <algorithm>
+#include <format>
+#include <numeric>
+
+#include "core/text.h"
+#include "sql/engine/types.h"
+#include "sql/planner/pruning.h"
+#include "sql/planner/table_scan.h"
+
+namespace tarn::sql {
+namespace {
+
+std::vector<Column> ScanColumns(const iceberg::TableMetadata& table, bool located) {
+  std::vector<Column> columns;
+  for (const iceberg::Field& field : table.schema().fields)
+    columns.push_back({.name = field.name, .type = SqlType(field.type)});
+  if (located) columns.insert(columns.end(), {{"_tarn_file", "BIGINT"}, {"_tarn_row", "BIGINT"}});
+  return columns;
+}
+
+std::vector<size_t> KeepAll(std::span<const lake::RowSummary> summaries) {
+  return std::views::iota(size_t{0}, summaries.size()) | std::ranges::to<std::vector>();
+}
+
+// The rows with two more columns: the index of each one's file, and its position there.
+BatchPtr WithLocations(const lake::FoundRows& found) {
+  BatchPtr rows = found.rows;
+  for (auto part : {&lake::RowLocation::file, &lake::RowLocation::row}) {
+    arrow::Int64Builder numbers;
+    for (const lake::RowLocation& location : found.locations) Check(numbers.Append(location.*part));
+    rows = Unwrap(rows->AddColumn(rows->num_columns(), std::format("_tarn_{}", rows->num_columns()),
+                                  Unwrap(numbers.Finish())));
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string PendingScans::Add(const lake::Files& io,
+                              std::shared_ptr<const lake::TableVersion> table, bool located) {
+  RequireScannable(table->head().metadata);
+  size_t view = objects_.next_view();
+  std::string name =
+      objects_.Define(PlaceholderQuery(view, ScanColumns(table->head().metadata, located)));
+  scans_.push_back({.io = &io, .table = std::move(table), .located = located, .view = view});
+  return name;
+}
+
+void PendingScans::Resolve(const std::string& query) {
+  std::optional<PlanProbe> probe = IsWorthProbing() ? ProbePlan(engine_, query) : std::nullopt;
+  for (const PendingScan& scan : scans_) {
+    const TableUse* use = probe ? &probe->uses[scan.view] : nullptr;
+    objects_.Redefine(scan.view, QueryFor(scan, use, probe && probe->is_utc));
+  }
+}
+
+// In a join of tables that have one file each, there is little to gain and the most to plan.
+bool PendingScans::IsWorthProbing() const {
+  constexpr size_t kFewScans = 2;
+  return std::ranges::any_of(scans_, [&](const PendingScan& scan) {
+    return scan.table->CountDataFiles(*scan.io) > (scans_.size() <= kFewScans ? 0 : 1);
+  });
+}
+
+std::string PendingScans::QueryFor(const PendingScan& scan, const TableUse* use, bool is_utc) {
+  const lake::Files& io = *scan.io;
+  const iceberg::TableMetadata& metadata = scan.table->head().metadata;
+  if (use && use->columns.empty()) {
+    bool is_read = !use->condition.operands.empty();
+    return NullRowsQuery(is_read ? scan.table->CountRows(io) : 0,
+                         ScanColumns(metadata, scan.located));
+  }
+  lake::RowFilter filter = use ? PruningFilter(engine_, is_utc, metadata, use->condition) : KeepAll;
+  std::shared_ptr<const lake::Table> table = scan.table->Part(io, filter);
+  std::vector<size_t> chosen = FilesToRead(*table, filter);
+  if (auto few_rows = use ? LookUp(scan, *table, chosen, *use) : std::nullopt) return *few_rows;
+  return ScanQuery(engine_, io.storage, *table, chosen, scan.located);
+}
+
+// DuckDB decodes a whole row group to find one row. Tarn's own reader decodes a page of each
+// column.
+std::optional<std::string> PendingScans::LookUp(const PendingScan& scan, const lake::Table& table,
+                                                std::span<const size_t> chosen,
+                                                const TableUse& use) {
+  const iceberg::Schema& schema = table.metadata.schema();
+  std::vector<iceberg::Field> fields;
+  std::vector<std::string> stored;
+  std::vector<std::string> items;
+  for (auto [index, field] : std::views::enumerate(schema.fields)) {
+    std::string value = "NULL";
+    if (use.columns.contains(index)) {
+      fields.push_back(field);
+      value = std::format("c{}", index);
+      // Arrow gives a uuid as its bytes.
+      std::string type = DuckDbType(field.type);
+      stored.push_back(value + " " +
+                       (type.starts_with("uuid") ? type.replace(0, 4, "blob") : type));
+    }
+    items.push_back(std::format("CAST({} AS {}) AS {}", value, SqlType(field.type),
+                                QuoteIdentifier(field.name)));
+  }
+  std::optional<lake::FoundRows> found =
+      LookUpRows(*scan.io, table, chosen, RequiredValues(schema, use.condition), fields);
+  if (!found) return std::nullopt;
+  if (scan.located) {
+    stored.emplace_back("_tarn_file BIGINT, _tarn_row BIGINT");
+    items.emplace_back("_tarn_file, _tarn_row");
+  }
+  std::string rows = objects_.NewTableName();
+  engine_.Run(std::format("CREATE TEMP TABLE {} ({})", rows, Join(stored, ", ")));
+  engine_.Append(rows, scan.located ? WithLocations(*found) : found->rows);
+  return std::format("SELECT {} FROM {}", Join(items, ", "), rows);
+}
+
+}  // namespace tarn::sql
