@@ -26,8 +26,9 @@ from pyiceberg.typedef import Record
 from catalog_watch import CatalogWatch
 from endurance import next_ingestion
 from http_load import encode_request, run_load
-from measurement import cpu_seconds, percentile
+from measurement import percentile
 from postgres_server import FAST_SETTINGS, PostgresServer
+from process_tree import cpu_seconds
 from report import note, print_table
 from rest_client import CATALOG, RestClient, create_credential, open_catalog, table_path
 from source_database import Source

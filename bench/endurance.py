@@ -7,8 +7,9 @@ import time
 from contextlib import closing
 
 from catalog_watch import CatalogWatch, Commit
-from measurement import MemoryWatch, cpu_seconds, percentile
+from measurement import MemoryWatch, percentile
 from postgres_server import FAST_SETTINGS, PostgresServer
+from process_tree import cpu_seconds
 from report import note, print_table
 from source_database import Source
 from tarn_project import Project, Server

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 
 from catalog_watch import CatalogWatch, Commit
 from manifests import DATA, live_files, read_avro
-from measurement import MemoryWatch, cpu_seconds, percentile
+from measurement import MemoryWatch, percentile
+from process_tree import cpu_seconds
 from report import note, print_table
 from steady_load import CHANGES_PER_TRANSACTION, Transaction, churn_for, churn_once
-from tarn_project import Project
+from tarn_project import Project, Server
 from workbench import Workbench, check, run, tarn
 
 POLL_SECONDS = 0.01
@@ -77,40 +78,58 @@ def main(bench: Workbench) -> None:
     print_table("What that wrote. Amplification is all bytes over those of ingestion.", written)
 
 
-def serve_under_load(project: Project, seconds: int) -> tuple[Row, Row]:
-    server = project.serve()
-    pid = server.process.pid
-    with closing(CatalogWatch(project)) as watch, MemoryWatch(pid) as memory:
-        # The first change builds the key index, which is not part of the steady state.
-        warm_up, first = Observer(watch), churn_once(project.source)
-        server.wait_until(lambda: warm_up.has(first), "the first commit")
+def warm_up(project: Project, server: Server, watch: CatalogWatch) -> Observer:
+    """The first change builds the key index, which is not part of the steady state."""
+    observer, first = Observer(watch), churn_once(project.source)
+    server.wait_until(lambda: observer.has(first), "the first commit")
+    return observer
 
-        observer = Observer(watch)
-        cpu_before, started = cpu_seconds(pid), time.perf_counter()
-        with ThreadPoolExecutor(1) as pool:
-            load = pool.submit(churn_for, project.source, seconds)
-            while not load.done():
-                observer.look()
-                time.sleep(POLL_SECONDS)
-        transactions = load.result()
-        server.wait_until(lambda: observer.has(transactions[-1]), "the last commit")
-        cores = (cpu_seconds(pid) - cpu_before) / (time.perf_counter() - started)
-    server.stop()
 
+def follow_churn(
+    project: Project, server: Server, observer: Observer, seconds: int
+) -> list[Transaction]:
+    """Runs the steady load, and returns once `observer` has seen all of it."""
+    with ThreadPoolExecutor(1) as pool:
+        load = pool.submit(churn_for, project.source, seconds)
+        while not load.done():
+            observer.look()
+            time.sleep(POLL_SECONDS)
+    transactions = load.result()
+    server.wait_until(lambda: observer.has(transactions[-1]), "the last commit")
+    return transactions
+
+
+def lag_columns(observer: Observer, transactions: list[Transaction], started: float) -> Row:
     changes = len(transactions) * CHANGES_PER_TRANSACTION
     delays = [observer.delay(transaction) for transaction in transactions]
-    mode: Row = {"Mode": project.options["mode"]}
-    freshness = {
+    return {
         "Changes a second": f"{changes / (transactions[-1].committed_at - started):,.0f}",
         "p50": f"{percentile(delays, 50):.2f} s",
         "p99": f"{percentile(delays, 99):.2f} s",
         "Worst": f"{max(delays):.2f} s",
+    }
+
+
+def serve_under_load(project: Project, seconds: int) -> tuple[Row, Row]:
+    server = project.serve()
+    pid = server.process.pid
+    with closing(CatalogWatch(project)) as watch, MemoryWatch(pid) as memory:
+        before = warm_up(project, server, watch)
+        observer = Observer(watch)
+        cpu_before, started = cpu_seconds(pid), time.perf_counter()
+        transactions = follow_churn(project, server, observer, seconds)
+        cores = (cpu_seconds(pid) - cpu_before) / (time.perf_counter() - started)
+    server.stop()
+
+    changes = len(transactions) * CHANGES_PER_TRANSACTION
+    mode: Row = {"Mode": project.options["mode"]}
+    freshness = lag_columns(observer, transactions, started) | {
         "Tarn's cores": f"{cores:.2f}",
         "Peak RSS": f"{memory.megabytes:.0f} MB",
         "Peak anonymous": f"{memory.anonymous_megabytes:.0f} MB",
     }
     sizes = observer.metadata_sizes
-    metadata_bytes = sum(sizes[name] for name in sizes.keys() - warm_up.metadata_sizes.keys())
+    metadata_bytes = sum(sizes[name] for name in sizes.keys() - before.metadata_sizes.keys())
     return mode | freshness, mode | amplification(observer.commits, metadata_bytes, changes)
 
 

@@ -6,15 +6,13 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from process_tree import POLLS_PER_SEARCH, megabytes, tree
 from report import note
 
 _POLL_SECONDS = 0.02
-# Finding the descendants takes a read for each thread, on the cores that are being measured.
-_POLLS_PER_SEARCH = 10
 _LOG_CHARACTERS = 3000
 
 
@@ -70,12 +68,12 @@ def _end_time(pid: int) -> float:
 
 
 def _watch(pid: int, started: float, ended: Future[float], limits: Limits) -> Run:
-    peak, polls, tree = 0.0, 0, [pid]
+    peak, polls, processes = 0.0, 0, [pid]
     while not wait([ended], _POLL_SECONDS).done:
-        if polls % _POLLS_PER_SEARCH == 0:
-            tree = _tree(pid)
+        if polls % POLLS_PER_SEARCH == 0:
+            processes = tree(pid)
         polls += 1
-        sizes = [_megabytes(each) for each in tree]
+        sizes = [megabytes(each, "status", "VmRSS", "VmHWM") for each in processes]
         peak = max(peak, sum(now for now, _ in sizes), *(highest for _, highest in sizes))
         seconds = time.perf_counter() - started
         if peak > limits.megabytes:
@@ -83,23 +81,3 @@ def _watch(pid: int, started: float, ended: Future[float], limits: Limits) -> Ru
         if seconds > limits.seconds:
             return Run(seconds, peak, f"over {limits.seconds:,} s")
     return Run(ended.result() - started, peak)
-
-
-def _tree(pid: int) -> list[int]:
-    children: list[str] = []
-    with suppress(FileNotFoundError, ProcessLookupError):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            with suppress(FileNotFoundError, ProcessLookupError):
-                children += (thread / "children").read_text().split()
-    return [pid, *(each for child in children for each in _tree(int(child)))]
-
-
-def _megabytes(pid: int) -> tuple[float, float]:
-    """The resident size, now and at its highest. Zero for a process that has ended."""
-    sizes = {"VmRSS": 0.0, "VmHWM": 0.0}
-    with suppress(FileNotFoundError, ProcessLookupError):
-        for line in Path(f"/proc/{pid}/status").read_text().splitlines():
-            name, _, value = line.partition(":")
-            if name in sizes:
-                sizes[name] = int(value.split()[0]) / 1024
-    return sizes["VmRSS"], sizes["VmHWM"]

@@ -1,5 +1,6 @@
-"""The time and the peak memory of a process."""
+"""The time and the peak memory of a process and its descendants."""
 
+import itertools
 import math
 import os
 import subprocess
@@ -9,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from process_tree import POLLS_PER_SEARCH, cpu_seconds, megabytes, tree
 
 _POLL_SECONDS = 0.02
 
@@ -23,11 +26,13 @@ class Measurement:
 
 
 class MemoryWatch:
-    """The peak memory of a process, which must not be reaped within the `with` block."""
+    """The peak memory of a process and its descendants. Do not reap it within the `with` block."""
 
-    def __init__(self, pid: int) -> None:
-        self._status = Path(f"/proc/{pid}/status")
-        self._kilobytes = {"VmHWM": 0, "RssAnon": 0}
+    def __init__(self, pid: int, poll_seconds: float = _POLL_SECONDS) -> None:
+        self.megabytes = 0.0
+        self.anonymous_megabytes = 0.0
+        self._pid = pid
+        self._poll_seconds = poll_seconds
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._watch)
 
@@ -38,30 +43,31 @@ class MemoryWatch:
     def __exit__(self, *_: object) -> None:
         self._finished.set()
         self._thread.join()
-
-    @property
-    def megabytes(self) -> float:
-        return self._kilobytes["VmHWM"] / 1024
-
-    @property
-    def anonymous_megabytes(self) -> float:
-        return self._kilobytes["RssAnon"] / 1024
+        self._sample(tree(self._pid))
 
     def _watch(self) -> None:
         # Polled, since the peak that wait4 reports starts from this process's own size at the fork.
-        while not self._finished.wait(_POLL_SECONDS):
-            for line in self._status.read_text().splitlines():
-                name, _, value = line.partition(":")
-                if name in self._kilobytes:
-                    self._kilobytes[name] = max(self._kilobytes[name], int(value.split()[0]))
+        for polls in itertools.count():
+            if self._finished.wait(self._poll_seconds):
+                return
+            if polls % POLLS_PER_SEARCH == 0:
+                processes = tree(self._pid)
+            self._sample(processes)
+
+    def _sample(self, processes: list[int]) -> None:
+        sizes = [megabytes(pid, "status", "VmHWM", "RssAnon", "RssFile") for pid in processes]
+        highest, anonymous, mapped = zip(*sizes, strict=True)
+        # The processes map the same libraries, which count once.
+        self.megabytes = max(self.megabytes, *highest, sum(anonymous) + max(mapped))
+        self.anonymous_megabytes = max(self.anonymous_megabytes, sum(anonymous))
 
 
-def measure(command: Sequence[str | Path]) -> Measurement:
+def measure(command: Sequence[str | Path], poll_seconds: float = _POLL_SECONDS) -> Measurement:
     """Runs `command` with its output discarded, and raises if it fails."""
     started = time.perf_counter()
     with (
         subprocess.Popen(command, stdout=subprocess.DEVNULL) as process,
-        MemoryWatch(process.pid) as memory,
+        MemoryWatch(process.pid, poll_seconds) as memory,
     ):
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         seconds = time.perf_counter() - started
@@ -69,12 +75,6 @@ def measure(command: Sequence[str | Path]) -> Measurement:
     if process.returncode != 0:
         raise RuntimeError(f"{command[0]} exited with {process.returncode}")
     return Measurement(seconds, cpu, memory.megabytes, memory.anonymous_megabytes)
-
-
-def cpu_seconds(pid: int) -> float:
-    """The user and system time of all the threads of a process so far."""
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def percentile(values: Sequence[float], percent: int) -> float:

@@ -11,7 +11,8 @@ from typing import Any
 
 import sql_client
 from catalog_watch import CatalogWatch, Commit
-from measurement import MemoryWatch, cpu_seconds, measure, percentile
+from measurement import MemoryWatch, measure, percentile
+from process_tree import cpu_seconds
 from report import note, print_table
 from steady_load import CHANGES_PER_TRANSACTION, churn_for, churn_once
 from tarn_project import Project

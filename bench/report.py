@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Mapping, Sequence
 
+type Line = dict[str, object]
+
 
 def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
@@ -16,3 +18,16 @@ def print_table(caption: str, rows: Sequence[Mapping[str, object]]) -> None:
     print(f"\n{caption}\n")
     for line in lines:
         print("|", " | ".join(map(str.ljust, line, widths)), "|", flush=True)
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.{1 if seconds < 0.1 else 0}f} ms"
+
+
+def against(value: float, target: float | None, unit: str = "") -> str:
+    """A figure beside its target, which is an upper limit."""
+    digits = 0 if isinstance(value, int) else 1 if unit else 2
+    figure = f"{value:,.{digits}f}{unit}"
+    if target is None:
+        return figure
+    return f"{figure} (target {target:g}{', missed' if value > target else ''})"

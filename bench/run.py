@@ -3,7 +3,9 @@
 import argparse
 import os
 import subprocess
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import catalog
@@ -12,32 +14,50 @@ import delivery
 import endurance
 import events
 import files
+import first_row
 import freshness
 import growth
+import isolation
+import large_table
+import listing
+import lookup
 import models
+import pruning
 import query
 import scale
+import schema_change
 import singer
 import throughput
-import tpch
+import tpc
+import trivial
 import update_growth
 from contenders import PEERS
 from postgres_server import PROGRAMS
 from results import STORAGES
 from workbench import Options, Workbench
 
-JOBS = {
+JOBS: dict[str, Callable[[Workbench], None]] = {
     "throughput": throughput.main,
     "memory": throughput.memory,
     "peers": comparison.one_table,
     "small-tables": comparison.small_tables,
     "freshness": freshness.main,
-    "query": query.main,
+    "query": partial(query.main, query.ORDERS),
+    "query-readings": partial(query.main, query.READINGS),
+    "first-row": first_row.main,
+    "lookup": lookup.main,
+    "pruning": pruning.main,
+    "large-table": large_table.main,
+    "schema-change": schema_change.main,
+    "listing": listing.main,
+    "isolation": isolation.main,
     "growth": growth.main,
     "update-growth": update_growth.main,
     "endurance": endurance.main,
     "catalog": catalog.main,
-    "tpch": tpch.main,
+    "tpch": partial(tpc.main, tpc.TPCH),
+    "tpcds": partial(tpc.main, tpc.TPCDS),
+    "trivial": trivial.main,
     "files": files.main,
     "webhooks": events.webhooks,
     "kafka": events.kafka,
@@ -75,11 +95,15 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--commits", type=positive, default=10_000, help="for endurance")
     add("--connections", type=positive, default=100, help="the most, in that job")
     add("--files", type=positive, default=20_000, help="the most, in many-files")
-    add("--scale", type=float, default=1, help="the scale factor of TPC-H")
+    add("--scale", type=float, default=1, help="the scale factor of TPC-H and TPC-DS")
     add("--memory-only", action="store_true", help="throughput, once and with no baselines")
+    add("--storage", nargs="+", choices=STORAGES, default=list(STORAGES))
+    add = parser.add_argument_group("query jobs").add_argument
+    add("--keep", type=lambda text: Path(text).resolve(), help="a folder for lakes to use again")
+    add("--query-percent", type=positive, default=100, help="of the sizes that the targets state")
+    add("--total-memory", help="sql.total_memory in isolation, instead of Tarn's default")
     add = parser.add_argument_group("peers and small-tables").add_argument
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="none, for Tarn alone")
-    add("--storage", nargs="+", choices=STORAGES, default=list(STORAGES))
     add("--tables", type=positive, default=500, help="that share the rows, in small-tables")
     add("--limit-seconds", type=positive, default=600, help="after which a peer is ended")
     add("--limit-megabytes", type=positive, default=half_of_memory(), help="likewise")

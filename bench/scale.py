@@ -5,8 +5,9 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from measurement import cpu_seconds, measure
+from measurement import measure
 from postgres_server import FAST_SETTINGS, PostgresServer
+from process_tree import cpu_seconds
 from report import note, print_table
 from source_database import Source
 from tarn_project import Project, Server

@@ -16,17 +16,17 @@ class Transaction:
     highest_id: int
 
 
-def churn_once(source: Source) -> Transaction:
+def churn_once(source: Source, table: str = "orders") -> Transaction:
     source.run("CALL churn(1)")
-    return Transaction(time.perf_counter(), source.value("SELECT max(id) FROM orders"))
+    return Transaction(time.perf_counter(), source.value(f"SELECT max(id) FROM {table}"))
 
 
-def churn_for(source: Source, seconds: int) -> list[Transaction]:
+def churn_for(source: Source, seconds: int, table: str = "orders") -> list[Transaction]:
     """Catches up if it falls behind, and so makes fewer only if the server cannot keep up."""
     started = time.perf_counter()
     transactions: list[Transaction] = []
     while (elapsed := time.perf_counter() - started) < seconds:
         due = len(transactions) * CHANGES_PER_TRANSACTION / CHANGES_PER_SECOND
         time.sleep(max(0, due - elapsed))
-        transactions.append(churn_once(source))
+        transactions.append(churn_once(source, table))
     return transactions

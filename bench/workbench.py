@@ -59,6 +59,13 @@ class Options:
     limit_seconds: int
     limit_megabytes: int
     save: Path | None
+    query_percent: int
+    keep: Path | None
+    total_memory: str | None
+
+    def scaled(self, size: int) -> int:
+        """A size that a query job's target states, reduced by `--query-percent`."""
+        return max(1, size * self.query_percent // 100)
 
 
 class Workbench:
