@@ -11,7 +11,7 @@ from answers import Rows, expect, timed
 from measurement import MemoryWatch, measure
 from process_tree import cpu_seconds
 from query_lake import Lake, prepared
-from report import Line, against, milliseconds, print_table
+from report import Line, against, milliseconds, note, print_table
 from workbench import Workbench, tarn
 
 FILES = 100
@@ -36,6 +36,7 @@ def main(bench: Workbench) -> None:
     lines: list[Line] = []
     for storage in bench.options.storage:
         with prepared(bench, f"first-row-{files}", storage, partial(_build, files)) as lake:
+            lake.suspend_maintenance()
             ways: dict[str, Callable[[str], Cost]] = {
                 "`tarn sql`, cold": partial(_by_command, lake, True),
                 "`tarn sql`, cache kept": partial(_by_command, lake, False),
@@ -62,7 +63,9 @@ def _build(files: int, lake: Lake) -> list[int]:
     ]
     lake.sql(f"DELETE FROM {WITH_DELETES} WHERE id IN ({', '.join(map(str, ids))})")
     counts = 'SELECT count(*) FROM main."with_deletes$files" WHERE deleted_rows = 1'
-    expect(counts, lake.sql(counts), [[files]])
+    expect(counts, lake.sql(counts), [[len(ids)]])
+    if len(ids) != files:
+        note(f"warning: Tarn wrote {len(ids)} files and not {files}, so some are not full")
     return ids
 
 

@@ -36,6 +36,7 @@ def main(bench: Workbench) -> None:
     lines: list[Line] = []
     for storage in bench.options.storage:
         with prepared(bench, f"lookup-{rows}", storage, partial(_build, rows)) as lake:
+            lake.suspend_maintenance()
             # Warm first, while the cache still has what ingestion put there.
             warm = {case: _warm(lake, *CASES[case]) for case in CASES}
             for case, (table, key) in CASES.items():
@@ -78,7 +79,9 @@ def _build(rows: int, lake: Lake) -> Any:
 
 def _look_up(engine: Engine, table: str, key: str, row: list[Any]) -> float:
     value = row[list(CHECKED).index(key)]
-    statement = f"SELECT * FROM {table} WHERE {key} = {value!r}"
+    # DuckDB's Python client cannot return a timestamptz without a further package.
+    columns = "COLUMNS(*)::VARCHAR" if table.startswith("iceberg_scan") else "*"
+    statement = f"SELECT {columns} FROM {table} WHERE {key} = {value!r}"
     seconds, found = timed(engine, statement)
     expect(statement, [[each[place] for place in CHECKED.values()] for each in found], [row])
     return seconds

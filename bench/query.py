@@ -64,6 +64,7 @@ def main(shape: Shape, bench: Workbench) -> None:
     lines: list[Line] = []
     for storage in bench.options.storage:
         with prepared(bench, f"{shape.table}-{rows}-{seconds}s", storage, build) as lake:
+            lake.suspend_maintenance()
             churned = Comparison(lake, shape, CHURNED)
             lines += churned.warm(runs * REPEATS_PER_RUN)
             lines += churned.cold(runs if lake.store else runs * REPEATS_PER_RUN)

@@ -4,10 +4,12 @@ import csv
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -49,14 +51,34 @@ class Lake:
         return list(csv.reader(output.splitlines()))[1:]
 
     def maintain(self) -> None:
+        with self._state() as state:
+            state.execute("DELETE FROM holds WHERE holder LIKE 'bench-%'")
         run(tarn(self.project, "maintain"))
+
+    def suspend_maintenance(self) -> None:
+        """Until `maintain`, keeps a server from compacting the files that a job is to measure.
+
+        Tarn has no option for this, but it skips a table that an engine has reserved for a commit.
+        A reservation counts only in its last minute, so this makes a series of them.
+        """
+        now_ms = int(time.time() * 1000)
+        with self._state() as state:
+            state.executemany(
+                "INSERT INTO holds SELECT id, :holder, :until, :until FROM tables",
+                [{"holder": f"bench-{n}", "until": now_ms + n * 30_000} for n in range(1, 240)],
+            )
+
+    @contextmanager
+    def _state(self) -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(self.project.folder / ".tarn/state.db")) as state, state:
+            yield state
 
     def clear_cache(self) -> None:
         shutil.rmtree(self.project.folder / ".tarn/cache", ignore_errors=True)
 
     @contextmanager
     def syncing(self, source: Source, **options: Any) -> Iterator[None]:
-        """Makes the first copy. The connection is removed at the end, so that the files stay."""
+        """Makes the first copy. The connection is removed at the end, since the source ends."""
         self.project.source = source
         self.project.configure(type="postgres", url=source.url, **options)
         run(tarn(self.project, "sync"))

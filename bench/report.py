@@ -28,6 +28,8 @@ def against(value: float, target: float | None, unit: str = "") -> str:
     """A figure beside its target, which is an upper limit."""
     digits = 0 if isinstance(value, int) else 1 if unit else 2
     figure = f"{value:,.{digits}f}{unit}"
+    if value <= 0:
+        return "lost in the noise"
     if target is None:
         return figure
     return f"{figure} (target {target:g}{', missed' if value > target else ''})"

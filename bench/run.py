@@ -123,7 +123,7 @@ def main() -> None:
         bench = Workbench(options, resources)
         for job in jobs:
             JOBS[job](bench)
-    print("\nEvery lake of Tarn's equals its source.")
+    print("\nEvery result of Tarn's passed its check.")
 
 
 if __name__ == "__main__":

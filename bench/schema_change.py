@@ -40,6 +40,7 @@ def main(bench: Workbench) -> None:
     lines: list[Line] = []
     for storage in bench.options.storage:
         with prepared(bench, f"schema-change-{rows}", storage, partial(_build, rows)) as lake:
+            lake.suspend_maintenance()
             lines += _measure(lake, repeats)
     print_table(f"Queries on {rows:,} rows, on the port, warm. Medians of {repeats}.", lines)
 

@@ -22,10 +22,12 @@ class Suite:
     name: str
     generator: str
     has_target_for_each_query: bool
+    has_answers: bool
 
 
-TPCH = Suite("TPC-H", "tpch", "dbgen", has_target_for_each_query=True)
-TPCDS = Suite("TPC-DS", "tpcds", "dsdgen", has_target_for_each_query=False)
+TPCH = Suite("TPC-H", "tpch", "dbgen", has_target_for_each_query=True, has_answers=True)
+# In DuckDB 1.5.1, `tpcds_answers()` fails whatever the scale factor.
+TPCDS = Suite("TPC-DS", "tpcds", "dsdgen", has_target_for_each_query=False, has_answers=False)
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,9 @@ def _build(suite: Suite, scale: float, lake: Lake) -> Any:
             lake.sql(f"CREATE TABLE {suite.name}.{table} AS FROM '{staged}'")
         staged.unlink()
         queries = generator(f"SELECT query_nr, query FROM {suite.name}_queries()")
-        answers = generator(
-            f"SELECT query_nr, answer FROM {suite.name}_answers() WHERE scale_factor = {scale}"
+        published = f"SELECT query_nr, answer FROM {suite.name}_answers()"
+        answers = (
+            generator(f"{published} WHERE scale_factor = {scale}") if suite.has_answers else []
         )
     # Or the server would do it while the queries run, and take the baseline's files away.
     lake.maintain()
