@@ -40,6 +40,8 @@ class Workload:
     pause_seconds: float = 0
     seconds: list[float] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    # How long each statement had run, if the end of the job cancelled it.
+    unfinished: list[float] = field(default_factory=list)
 
     def repeat(self, connection: Any, stop: threading.Event) -> None:
         engine = partial(sql_client.run, connection)
@@ -48,9 +50,10 @@ class Workload:
             try:
                 self.seconds.append(checked_seconds(engine, self.statement, self.answer))
             except psycopg2.Error as error:
-                if stop.is_set() and isinstance(error, psycopg2.errors.QueryCanceled):
-                    return
                 waited = time.perf_counter() - started
+                if stop.is_set() and isinstance(error, psycopg2.errors.QueryCanceled):
+                    self.unfinished.append(waited)
+                    return
                 self.errors.append(f"{error.pgcode}: {str(error).splitlines()[0]}")
                 stop.wait(max(0, POLL_SECONDS - waited))
             stop.wait(self.pause_seconds)
@@ -195,5 +198,7 @@ def _outcome(workload: Workload) -> Line:
         "Statement": workload.name,
         "Right": len(seconds),
         "Failed": len(workload.errors),
+        "Cancelled at the end": len(workload.unfinished),
+        "Longest of those": f"{max(workload.unfinished):.1f} s" if workload.unfinished else "",
     }
     return counts | times | {"Commonest error": commonest[0][0][:120] if commonest else ""}
