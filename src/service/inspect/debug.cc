@@ -16,8 +16,10 @@ namespace {
 using Result = Finding::Result;
 
 // For a path that does not exist yet, checks the nearest folder that does. Returns what it checked.
-std::filesystem::path RequireWritable(std::filesystem::path path) {
-  while (!std::filesystem::exists(path)) path = path.parent_path();
+std::filesystem::path RequireWritable(std::filesystem::path path, bool is_folder) {
+  for (; !std::filesystem::exists(path); is_folder = true) path = path.parent_path();
+  if (is_folder && !std::filesystem::is_directory(path))
+    throw SystemError(ENOTDIR, "write to " + path.string());
   if (::access(path.c_str(), R_OK | W_OK) != 0)
     throw SystemError(errno, "write to " + path.string());
   return path;
@@ -25,7 +27,7 @@ std::filesystem::path RequireWritable(std::filesystem::path path) {
 
 void CheckState(const lake::LakeOptions& options, Checks& checks) {
   checks.Try("lake", "state", [&] {
-    RequireWritable(options.state.path);
+    RequireWritable(options.state.path, /*is_folder=*/false);
     if (options.state.is_shared()) {
       RequireUsable(options.state);
       if (!IsRemote(options.storage)) {
@@ -48,10 +50,10 @@ void CheckState(const lake::LakeOptions& options, Checks& checks) {
   });
 }
 
-// Writes, reads, lists and deletes a file. It uses a new folder, so that listing takes one request.
-void ProbeStorage(const Storage& storage, const std::string& root, Checks& checks) {
-  std::string folder = std::format("{}/.tarn-debug-{}", root, RandomHex(8));
-  std::string location = folder + "/probe";
+// Reports on the write of the file at `location`, and then reads, lists and deletes it.
+void ProbeStorage(const Storage& storage, const std::string& root, const std::string& location,
+                  const std::optional<Error>& unwritten, Checks& checks) {
+  std::string folder = location.substr(0, location.rfind('/'));
   auto probe = [&](const std::string& check, const std::function<bool()>& works) {
     return checks.Try("lake", check, [&] {
       if (!works())
@@ -60,8 +62,8 @@ void ProbeStorage(const Storage& storage, const std::string& root, Checks& check
       checks.Add("lake", {.check = check, .detail = root});
     });
   };
-  std::optional<Error> unwritten = probe("write", [&] {
-    storage.WriteAtomically(location, location);
+  probe("write", [&] {
+    if (unwritten) throw Error(*unwritten);
     return true;
   });
   // If only the permission to write is missing, the other permissions can still be tested.
@@ -81,13 +83,31 @@ void ProbeStorage(const Storage& storage, const std::string& root, Checks& check
 // Returns the location that it probed.
 std::string CheckStorage(lake::Lake& lake, Checks& checks) {
   std::string root = lake.files().root;
+  const Storage& storage = lake.files().storage;
+  std::string location;
+  std::optional<Error> unwritten;
+  auto write = [&] {
+    // The folder is new, so that listing it takes one request.
+    location = std::format("{}/.tarn-debug-{}/probe", root, RandomHex(8));
+    try {
+      storage.WriteAtomically(location, location);
+    } catch (const Error& error) {
+      unwritten = error;
+    }
+  };
   std::optional<Error> failure = checks.Try("lake", "storage", [&] {
     lake.CheckStorage();
-    std::string probed = IsRemote(root) ? root : RequireWritable(root).string();
-    checks.Add("lake", {.check = "storage", .detail = std::exchange(root, probed)});
+    if (!IsRemote(root)) root = RequireWritable(root, /*is_folder=*/true).string();
+    // To a read, a missing bucket looks like an empty one. Only a write tells them apart.
+    write();
+    if (unwritten && unwritten->kind() == ErrorKind::kNotFound) throw Error(*unwritten);
+    checks.Add("lake", {.check = "storage", .detail = lake.files().root});
   });
-  if (!failure || (IsRemote(root) && failure->kind() == ErrorKind::kDenied))
-    ProbeStorage(lake.files().storage, root, checks);
+  if (failure) {
+    if (!IsRemote(root) || failure->kind() != ErrorKind::kDenied) return root;
+    write();
+  }
+  ProbeStorage(storage, root, location, unwritten, checks);
   return root;
 }
 

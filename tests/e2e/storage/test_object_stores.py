@@ -120,7 +120,9 @@ def test_debug_passes_warns_of_local_state_and_leaves_nothing(project, bucket):
 def test_missing_bucket_is_named_and_not_made(project, bucket):
     project.configure_lake(storage=bucket.url.replace(bucket.name, "absent") + "/lake")
     assert "absent" in project.run("sync", status=1).stderr
-    assert "absent" in project.run("debug", status=1).stdout
+    [storage] = [row for row in project.json("debug", status=1) if row["check"] == "storage"]
+    assert storage["result"] == "failed"
+    assert "absent" in storage["detail"]
     assert bucket.filesystem.get_file_info("absent").type.name == "NotFound"
 
 
