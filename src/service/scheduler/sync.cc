@@ -82,7 +82,8 @@ class PipelineSync {
   state::Control control_;
 };
 
-// Syncs one pipeline, and adds a row to `output` for each of its tables.
+// Syncs one pipeline, and adds a row to `output` for each of its tables. A transformation
+// reports no tables, and gets one row for the whole run.
 void SyncOne(const project::Project& project, lake::Lake& lake, const PipelineDefinition& pipeline,
              const ProgressHandler& on_progress, ResultTable& output) {
   if (state::Control(lake.catalog(), pipeline.name()).ReadRequests().paused.contains("")) {
@@ -99,6 +100,8 @@ void SyncOne(const project::Project& project, lake::Lake& lake, const PipelineDe
       LogError(std::format("{}: {}: {}", pipeline.name(), table.source, table.error));
     output.failed |= !table.error.empty();
   }
+  if (pipeline.kind() == "transformation")
+    output.rows.push_back({pipeline.name(), nullptr, result.error.empty() ? "ok" : "failed", 0, 0});
   if (!result.error.empty()) LogError(std::format("{}: {}", pipeline.name(), result.error));
   output.failed |= !result.error.empty();
 }
@@ -108,7 +111,7 @@ void ReportLostMetadata(lake::Lake& lake, ResultTable& output) {
   if (output.rows.empty()) return;
   std::map<std::string, std::string> errors = FindLostMetadata(lake);
   for (std::vector<Json>& row : output.rows) {
-    auto lost = errors.find(row[1]);
+    auto lost = row[1].is_null() ? errors.end() : errors.find(row[1]);
     if (lost == errors.end()) continue;
     row[2] = pipelines::Status::kFailed;
     LogError(std::format("{}: {}", lost->first, lost->second));
@@ -154,7 +157,9 @@ ResultTable Sync(const project::Project& project, std::span<const std::string> n
   for (const Definition& pipeline : std::span(all.begin(), deliveries.begin()))
     SyncOne(project, lake, *pipeline, on_progress, output);
   std::set<std::string> synced;
-  for (const std::vector<Json>& row : output.rows) synced.insert(row[1].get<std::string>());
+  for (const std::vector<Json>& row : output.rows) {
+    if (!row[1].is_null()) synced.insert(row[1].get<std::string>());
+  }
   // Materializations run in parallel, so that a slow warehouse does not delay the others.
   std::vector<ResultTable> delivered(deliveries.size());
   ParallelFor(deliveries.size(), deliveries.size(), [&](size_t i) {

@@ -54,14 +54,17 @@ def test_sync_builds_it_after_the_connections_and_keeps_its_output(shop):
     )
     assert shop.json("plan", "nightly")[0]["reason"] == "dbt builds its project"
     assert shop.json("debug", "nightly")[-1]["detail"] == "runs on request"
-    shop.sync()
+    row = {"connection": "nightly", "table": None, "state": "ok", "copied": 0, "changes": 0}
+    assert shop.json("sync")[-1] == row
     assert built(shop) == 3
     log = shop.json("logs", "nightly", "--run", "last")["log"]
     for words in ["done: deps", "--select tag:a,tag:b c+", '--vars={"days":3}', "token: ***"]:
         assert words in log
 
     write_dbt_project(shop.folder / "dbt", "FROM missing")
-    message = shop.run("sync", "nightly", status=1).stderr
+    result = shop.run("sync", "nightly", status=1)
+    assert "failed" in result.stdout
+    message = result.stderr
     assert "model.shop.built: " in message
     assert "hunter2" not in message
     status = shop.status()["nightly"]
