@@ -11,6 +11,7 @@
 #include "pipelines/cdc/open_source.h"
 #include "pipelines/cdc/planner/plan.h"
 #include "pipelines/pipeline.h"
+#include "pipelines/privacy/erased_rows.h"
 
 namespace tarn::pipelines {
 namespace {
@@ -104,8 +105,12 @@ void VerifyTable(lake::Lake& lake, const ConnectionOptions& options, const datab
   lake::BatchJoiner joiner([&](const BatchPtr& rows) { comparison.Compare(rows); });
   auto reader = source.OpenSnapshot(table, Project(wanted, options.hash_salt),
                                     database::SnapshotUse::kVerify, {});
-  lake::KeyFilter erased(lake.Erased(state.id), wanted.layout.StoredFields());
-  reader->ReadRows({}, std::nullopt, [&](const BatchPtr& rows) { joiner.Add(erased.Apply(rows)); });
+  lake::KeyFilter erased = ErasureFilter(lake, state.id, state.target, wanted);
+  reader->ReadRows({}, std::nullopt, [&](const BatchPtr& rows) {
+    BatchPtr kept = erased.Apply(rows);
+    verdict.erased_rows += rows->num_rows() - kept->num_rows();
+    joiner.Add(kept);
+  });
   reader->Finish();
   joiner.Flush();
   comparison.Finish();

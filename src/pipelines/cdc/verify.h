@@ -16,7 +16,8 @@ struct Difference {
 
 struct TableVerdict {
   std::string table;
-  int64_t source_rows = 0;
+  int64_t source_rows = 0;  // Those that were compared.
+  int64_t erased_rows = 0;  // The source's other rows, which erasures keep out of the lake.
   int64_t differences = 0;
   std::vector<Difference> listed;  // The first few.
   std::string error;               // Why the table could not be compared.

@@ -72,11 +72,13 @@ class DatabaseConnection final : public ConnectionDefinition {
 
   void Verify(lake::Lake& lake, const VerifyRequest& request, ResultTable& result) const override {
     int64_t rows = 0;
+    int64_t erased = 0;
     bool equal = true;
     std::vector<pipelines::TableVerdict> verdicts =
         pipelines::Verify(lake, options_, request.list_limit);
     for (const pipelines::TableVerdict& verdict : verdicts) {
       rows += verdict.source_rows;
+      erased += verdict.erased_rows;
       for (const auto& [kind, key] : verdict.listed)
         result.rows.push_back({verdict.table, kind, TextOrNull(key)});
       if (!verdict.error.empty()) LogError(std::format("{}: {}", verdict.table, verdict.error));
@@ -87,8 +89,9 @@ class DatabaseConnection final : public ConnectionDefinition {
       equal &= verdict.differences == 0 && verdict.error.empty();
     }
     if (equal)
-      LogNotice(std::format("{}: the lake equals the source (tables: {}, rows: {})", name(),
-                            verdicts.size(), rows));
+      LogNotice(std::format("{}: the lake equals the source (tables: {}, rows: {}{})", name(),
+                            verdicts.size(), rows,
+                            erased == 0 ? "" : std::format(", kept out by erasures: {}", erased)));
     result.failed |= !equal;
   }
 
