@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "pipelines/privacy/erased_rows.h"
 #include "pipelines/privacy/sealed_keys.h"
+#include "pipelines/privacy/view_rows.h"
 #include "state/age_clock.h"
 
 namespace tarn::pipelines {
@@ -38,10 +39,11 @@ void SyncedTable::Begin(const database::Position& target) {
   if (state.former && state.former_until == database::Position()) state.former_until = target;
   if (state.copy || state.status == Status::kStreaming || plan_.reshape_now)
     erased_ = PrepareErasureFilter(context_.lake, context_.options.name, state);
-  if (!state.mapping || (!plan_.reshape_now && !plan_.renamed)) return;
+  if (!state.mapping || (!plan_.reshape_now && !plan_.renamed && !plan_.removes_view_rows)) return;
   // The state already describes the table after this change, so it must not be committed if the
   // change fails.
   lake::TableUpdate update = OpenUpdate();
+  if (plan_.removes_view_rows) RemoveViewRows(context_.lake, state, update);
   if (plan_.reshape_now) {
     lake::Reshape(update, *plan_.reshape_now);
     state.cleanup.purge_values |= plan_.reshape_now->purge;

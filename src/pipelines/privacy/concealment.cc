@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "lake/commit/transaction.h"
 #include "lake/read/member_search.h"
+#include "pipelines/privacy/view_rows.h"
 #include "pipelines/table/lifecycle.h"
 #include "pipelines/table/private_mapping.h"
 
@@ -35,8 +36,27 @@ void CheckStoredPaths(lake::Lake& lake, const lake::Table& table, TableState& st
   }
 }
 
-// Commits the rewrite together with the pending purge, so that a crash cannot leave private values
-// in old files for good.
+// Commits a rewrite together with the pending purge in `state`, so that a crash cannot leave
+// private values in old files for good.
+void CommitWithState(lake::Transaction& transaction, const state::Lease& lease,
+                     const TableState& state) {
+  state::Checkpoint entries;
+  Store(state, entries);
+  transaction.Commit(lease, entries);
+  for (const Error& failure : transaction.FollowUp()) LogWarning(failure.Describe());
+}
+
+void CommitRemovalOfViewRows(lake::Lake& lake, const state::Lease& lease, const TableState& state) {
+  lake.ClaimStorage();
+  lake::Transaction transaction(lake);
+  if (std::optional<lake::Table> table = state.mapping ? lake.Load(state.id) : std::nullopt) {
+    lake::TableUpdate update(lake.files(), std::move(*table));
+    RemoveViewRows(lake, state, update);
+    transaction.Add(update);
+  }
+  CommitWithState(transaction, lease, state);
+}
+
 void CommitTightening(lake::Lake& lake, const state::Lease& lease, const Remapping& remapping,
                       std::optional<lake::Table> table, TableState& state) {
   lake.ClaimStorage();
@@ -53,10 +73,7 @@ void CommitTightening(lake::Lake& lake, const state::Lease& lease, const Remappi
     (state.mapping ? state.mapping : state.dropped_mapping) = remapping.mapping;
   state.DropCopy();
   state.cleanup.purge_values |= purges;
-  state::Checkpoint entries;
-  Store(state, entries);
-  transaction.Commit(lease, entries);
-  for (const Error& failure : transaction.FollowUp()) LogWarning(failure.Describe());
+  CommitWithState(transaction, lease, state);
   if (purges) LogPurge(state);
 }
 
@@ -74,10 +91,15 @@ std::optional<Remapping> PlanTightening(lake::Lake& lake, const ConnectionOption
                                         const PrivateTables& originals, TableState& state,
                                         std::vector<Error>& faults) {
   if (!state.shape && !state.copy) return std::nullopt;
-  const database::Table shape = state.shape ? *state.shape : state.copy->shape;
+  database::Table shape = state.shape ? *state.shape : state.copy->shape;
   const Mapping mapping = state.shape ? Required(state.mapping) : Required(state.copy).mapping;
   InheritedPolicy before = state.inherited;
-  if (!options.tables.contains(state.source) || !before.empty())
+  // A stored shape does not say what a view reads. A view inherits even if it has an entry.
+  if (state.view_inputs && !options.Table(state.source).states_policy) {
+    for (const ViewInput& input : *state.view_inputs)
+      shape.reads.push_back({.id = input.id, .name = input.name});
+  }
+  if (!options.tables.contains(state.source) || !before.empty() || !shape.reads.empty())
     state.inherited.Add(originals.Compare(shape, before).certain);
   TableOptions policy = OptionsWithPolicy(options, state.source, state.inherited);
   if (policy.hash.empty() && policy.block.empty()) return std::nullopt;
@@ -116,6 +138,8 @@ std::vector<Error> ConcealSyncedRows(lake::Lake& lake, const state::Lease& lease
   std::vector<Error> faults;
   for (TableState state : saved.tables) {
     try {
+      if (PlanRemovalOfViewRows(options, originals, state))
+        CommitRemovalOfViewRows(lake, lease, state);
       TightenTable(lake, lease, options, originals, state, faults);
       if (!state.cleanup.purge_values) continue;
       lake.ClaimStorage();
@@ -136,8 +160,10 @@ std::vector<state::TableName> SyncedTablesToPurge(lake::Lake& lake,
   std::vector<Error> faults;
   for (TableState state : saved.tables) {
     try {
+      bool loses_rows = PlanRemovalOfViewRows(options, originals, state);
       std::optional<Remapping> remapping = PlanTightening(lake, options, originals, state, faults);
-      if (state.mapping && remapping && remapping->reshaping.purge) names.push_back(state.target);
+      if (state.mapping && (loses_rows || (remapping && remapping->reshaping.purge)))
+        names.push_back(state.target);
     } catch (const Error& error) {
       if (error.retryable()) throw;  // A table with any other error is not purged.
     }

@@ -20,6 +20,7 @@ TableState AfterDrop(const TableState& state) {
           .dropped_mapping = state.mapping,
           .erasure_epoch = state.erasure_epoch,
           .private_as = state.private_as,
+          .view_inputs = state.view_inputs,
           .cleanup = {.purge_values = state.cleanup.purge_values,
                       .purge_history = state.cleanup.purge_history}};
 }

@@ -61,6 +61,7 @@ bool IsPrivate(const PrivateNames& names, const std::string& column, bool is_jso
 }  // namespace
 
 TARN_DEFINE_JSON(InheritedPolicy, from, hash, block)
+TARN_DEFINE_JSON(ViewInput, id, name, derived_from)
 
 void InheritedPolicy::Add(const InheritedPolicy& more) {
   AddMissing(from, more.from);
@@ -183,18 +184,31 @@ PrivateTables::Resemblance PrivateTables::Compare(const database::Table& table,
   return found;
 }
 
+TableOptions PrivateTables::PolicyOfViewSource(database::TableId id,
+                                               const std::string& name) const {
+  InheritedPolicy inherited;
+  for (const Original& original : originals_) {
+    if (original.table->id == id) inherited.Add(original.policy);
+  }
+  return OptionsWithPolicy(options_, name, inherited);
+}
+
+bool PrivateTables::HasPrivateColumn(const ViewInput& input) const {
+  TableOptions policy = PolicyOfViewSource(input.id, input.name);
+  PrivateNames names(policy.hash, policy.block);
+  return std::ranges::any_of(input.derived_from, [&](const auto& column) {
+    return IsPrivate(names, column.first, column.second);
+  });
+}
+
 // `hash` and `block` match by name, so they cannot follow a value into a column that a view renames
 // or computes. The table that the view reads need not be selected.
 void PrivateTables::CompareViewSource(const database::Table& view,
                                       const database::ViewSource& source,
                                       Resemblance& found) const {
-  InheritedPolicy inherited;
-  for (const Original& original : originals_) {
-    if (original.table->id == source.id) inherited.Add(original.policy);
-  }
   if (TableOptions own = options_.Table(source.name); !own.hash.empty() || !own.block.empty())
     found.certain.Add({.from = {source.name}, .hash = own.hash, .block = own.block});
-  TableOptions policy = OptionsWithPolicy(options_, source.name, inherited);
+  TableOptions policy = PolicyOfViewSource(source.id, source.name);
   PrivateNames names(policy.hash, policy.block);
   for (const auto& [column, is_json] : source.columns) {
     if (IsPrivate(names, column, is_json) && (view.derives_columns || !view.FindColumn(column))) {

@@ -2,6 +2,7 @@
 // own, and those that it inherits from a table that it is a copy of.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,6 +26,15 @@ struct InheritedPolicy {
   bool operator==(const InheritedPolicy&) const = default;
 };
 TARN_DECLARE_JSON(InheritedPolicy);
+
+// A table that a view's synced rows come from.
+struct ViewInput {
+  database::TableId id = 0;
+  std::string name;  // "schema.table"
+  // The columns that the view read while it renamed or computed any, and whether each is JSON.
+  std::map<std::string, bool> derived_from;
+};
+TARN_DECLARE_JSON(ViewInput);
 
 std::string DescribeInheritance(const InheritedPolicy& inherited);
 
@@ -71,6 +81,9 @@ class PrivateTables {
   };
   Resemblance Compare(const database::Table& table, const InheritedPolicy& inherited) const;
 
+  // Whether any column in `input.derived_from` is private now.
+  bool HasPrivateColumn(const ViewInput& input) const;
+
  private:
   struct Original {
     const database::Table* table = nullptr;
@@ -79,6 +92,7 @@ class PrivateTables {
     bool is_copy = false;
   };
 
+  TableOptions PolicyOfViewSource(database::TableId id, const std::string& name) const;
   void CompareViewSource(const database::Table& view, const database::ViewSource& source,
                          Resemblance& found) const;
 

@@ -18,7 +18,7 @@ TARN_DEFINE_JSON_WITH_KEYS(TableState, kTableKeys, id, source, source_id, target
                            note, copied_at, shape, mapping, former, former_until, watermark, copy,
                            private_as, discard_history, dropped_mapping, erasure_epoch,
                            erasures_from, violations, is_rereading, dropped_rows, drop_digest,
-                           inherited, found_paths, awaited_paths, cleanup.purge_values,
+                           inherited, view_inputs, found_paths, awaited_paths, cleanup.purge_values,
                            cleanup.purge_history, cleanup.copy_files)
 
 void TableState::Enter(Status next, std::string reason) {

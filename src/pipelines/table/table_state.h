@@ -122,6 +122,8 @@ struct TableState {
   // options.
   std::string private_as;
   InheritedPolicy inherited;
+  // Only for a view. Unset if a release that kept no such record has last synced it.
+  std::optional<std::vector<ViewInput>> view_inputs;
   std::set<std::string> found_paths;    // JSON paths in `hash` and `block` that the source has had.
   std::set<std::string> awaited_paths;  // Paths that are unchecked, since their columns were empty.
   bool discard_history = false;         // The next copy replaces all rows and past versions.

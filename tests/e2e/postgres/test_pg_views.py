@@ -170,6 +170,58 @@ def test_view_that_may_show_a_private_column_under_another_name_stops(source, pr
     assert files_holding(project, "SECRET") == []
 
 
+@pytest.mark.parametrize(
+    "change",
+    ["listed", *(pytest.param(each, marks=pytest.mark.long) for each in ("paused", "renamed"))],
+)
+def test_view_loses_what_it_had_synced_of_a_column_that_becomes_private(source, project, change):
+    column = "contact" if change == "renamed" else "email"
+    source.run(
+        f"CREATE TABLE people (id int PRIMARY KEY, {column} text, name text)",
+        "INSERT INTO people VALUES (1, 'SECRET', 'ann'), (2, 'SECRET', 'bob')",
+        f"CREATE VIEW v AS SELECT id, lower(name) AS name, {column} AS address FROM people",
+        "CREATE VIEW harmless AS SELECT id, upper(name) AS name FROM people",
+    )
+    include(project, "v", "harmless", hash=["*email*"] if change == "renamed" else None)
+    project.sync()
+    source.run("DELETE FROM people WHERE id = 2")
+    project.sync()
+    if change == "renamed":
+        source.run("ALTER TABLE people RENAME contact TO email")
+    else:
+        project.configure(tables={"public.people": {"hash": ["email"]}})
+    if change == "paused":
+        project.run("pause", "shop")
+    assert "its rows are removed" in project.run("sync", status=int(change != "paused")).stderr
+    assert files_holding(project, "SECRET") == []
+    assert (all_rows(project, "v", "id"), len(all_rows(project, "harmless", "id"))) == ([], 2)
+
+    project.run("resume", "shop")
+    assert "its rows are removed" not in project.run("sync", status=1).stderr
+    project.configure(tables={"public.v": {"hash": ["address"]}})
+    project.sync()
+    assert all_rows(project, "v", "name") == [("ann",)]
+    assert files_holding(project, "SECRET") == []
+
+
+@pytest.mark.long
+def test_stopped_view_keeps_the_rows_that_it_can_conceal_by_name(source, project):
+    source.run(
+        "CREATE TABLE people AS SELECT 1 id, 'SECRET' email, 'SECRET' phone, 'ann' AS name",
+        "CREATE VIEW filtered AS SELECT id, phone FROM people WHERE email <> ''",
+        "CREATE VIEW replaced AS SELECT id, upper(name) AS name FROM people",
+    )
+    include(project, "filtered", "replaced")
+    project.sync()
+    source.run(
+        "CREATE OR REPLACE VIEW replaced AS SELECT id, upper(name) AS name, email FROM people"
+    )
+    project.configure(tables={"public.people": {"hash": ["email", "phone"]}})
+    assert project.run("sync", status=1).stderr.count("under another name") == 2
+    assert all_rows(project, "filtered", "id") == all_rows(project, "replaced", "id") == [(1,)]
+    assert files_holding(project, "SECRET") == []
+
+
 @pytest.mark.parametrize("selected", [pytest.param(["t"], marks=pytest.mark.long), []])
 def test_view_stops_while_its_table_has_a_misspelt_private_column(source, project, selected):
     source.run("CREATE TABLE t AS SELECT 1 id, 'SECRET' email; CREATE VIEW v AS TABLE t")

@@ -90,6 +90,7 @@ constexpr const char* kEveryTableKey = R"({
   "horizon": {"origin": "o", "xmin": 4}, "dropped_rows": 5, "drop_digest": "d", "erasure_epoch": 6,
   "erasures_from": "2", "private_as": "public.u", "found_paths": ["a.b"], "awaited_paths": ["a.c"],
   "inherited": {"from": ["public.v"], "hash": ["a"], "block": ["b"]},
+  "view_inputs": [{"id": 7, "name": "public.w", "derived_from": {"a": true}}],
   "discard_history": true, "sweep_hidden": true, "purge": true, "purge_history": true,
   "copy": {
     "id": "c", "log_continues": true, "log": ["1.arrow"], "log_predates_erasure": true,

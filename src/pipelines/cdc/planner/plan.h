@@ -67,6 +67,7 @@ struct TablePlan {
   std::optional<lake::Reshaping> reshape_now;
   std::optional<lake::Reshaping> reshape_later;
   bool renamed = false;
+  bool removes_view_rows = false;  // See RemoveViewRows.
   // The source table was dropped. It streams only until its last changes have arrived.
   bool dropped = false;
   std::optional<Error> error;

@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "pipelines/cdc/planner/source_limits.h"
+#include "pipelines/privacy/view_rows.h"
 #include "pipelines/table/private_mapping.h"
 
 namespace tarn::pipelines {
@@ -83,6 +84,8 @@ void PolicyPlanner::InheritFrom(TablePlan& plan, const TableState& other) const 
 
 void PolicyPlanner::Decide(TablePlan& plan, const Table& table) const {
   TableState& state = plan.state;
+  RefreshViewInputs(state, table);
+  plan.removes_view_rows = PlanRemovalOfViewRows(options_, originals_, state);
   if (options_.tables.contains(state.source)) {
     state.private_as.clear();
   } else if (!state.mapping) {
@@ -99,6 +102,7 @@ void PolicyPlanner::Decide(TablePlan& plan, const Table& table) const {
   RequireUsableFilter(in_, state, table);
   RequireOwnFilter(options_, state, table);
   InheritPolicy(plan, table);
+  RecordViewInputs(state, table);
 }
 
 // Whether the rows of `other` would be less private under their new table name. Unless the lake
@@ -147,8 +151,8 @@ void PolicyPlanner::InheritPolicy(TablePlan& plan, const Table& table) const {
   if (!view_obstacle.empty()) {
     throw Error(ErrorKind::kInvalidInput, view_obstacle,
                 std::format("Give `{}` its own `hash` or `block` under `tables`, or `{{}}` if "
-                            "nothing in it is private. {}",
-                            state.source, OtherWayOut(state)));
+                            "nothing in it is private. Or take it out of `include`.",
+                            state.source));
   }
   InheritedPolicy before = state.inherited;
   state.inherited.Add(state.mapping ? certain : likely);
