@@ -20,7 +20,7 @@ std::string Plain(const std::string& text) {
 
 }  // namespace
 
-void Record(state::Catalog& catalog, const AuditEntry& entry) {
+int64_t Record(state::Catalog& catalog, const AuditEntry& entry) {
   db::Database& database = catalog.database();
   int64_t now = NowMicros();
   int64_t id = database
@@ -32,12 +32,18 @@ void Record(state::Catalog& catalog, const AuditEntry& entry) {
                         Json(entry.verdict).get<std::string>(), Plain(entry.detail)})
                    .front()
                    .Integer(0);
-  if (id % kPruneEvery != 0) return;
+  if (id % kPruneEvery != 0) return id;
   database.Run("DELETE FROM audit WHERE status = 'refused' AND id <= ?",
                {id - kEntriesWithRefusals});
   database.Run(
       "DELETE FROM audit WHERE id < (SELECT id FROM audit WHERE at > ? ORDER BY id LIMIT 1)",
       {now - kKeptMicros});
+  return id;
+}
+
+void MarkDone(state::Catalog& catalog, int64_t id) {
+  catalog.database().Transact(
+      [&] { catalog.database().Run("UPDATE audit SET status = 'done' WHERE id = ?", {id}); });
 }
 
 std::vector<AuditEntry> ReadAudit(state::Catalog& catalog, int64_t limit) {

@@ -87,7 +87,8 @@ Evolution Evolve(const Warehouse& warehouse, const TableName& table, const std::
     if (stays ? widen.has_value() : is_present(column.name))
       alteration.retyped.push_back(column.name);
     if (!stays) {
-      evolution.loses_values |= !from.empty() || !is_new_name;
+      if (!from.empty() || !is_new_name) evolution.emptied.push_back(id);
+      evolution.loses_values = !evolution.emptied.empty();
       changes.push_back(warehouse.AddColumn(table, column));
       continue;
     }

@@ -19,6 +19,7 @@ struct Evolution {
   Alteration alteration;
   bool creates = false;
   bool loses_values = false;  // A column of the lake is, or has been, dropped and added again.
+  std::vector<int> emptied;   // The ids of those columns.
 };
 
 // `had` is the fields that the table was last given, and `present` the column names that it has

@@ -14,6 +14,14 @@ namespace {
 
 constexpr size_t kHashBytes = 16;
 
+// The key of a single version includes a system column, which the rows from a source lack.
+bool HasKeyColumns(const arrow::RecordBatch& rows, const KeyHasher& hasher) {
+  return std::ranges::none_of(hasher.fields(), [&](const iceberg::Field& field) {
+    return (field.name == kStartColumn || field.name == kSyncedColumn) &&
+           !rows.GetColumnByName(field.name);
+  });
+}
+
 }  // namespace
 
 KeyHasher::KeyHasher(Secret salt, std::vector<int> field_ids,
@@ -76,6 +84,7 @@ KeyFilter::KeyFilter(std::shared_ptr<const ErasedKeys> keys, const Layout& layou
 std::vector<bool> KeyFilter::HasErasedKey(const arrow::RecordBatch& rows) const {
   std::vector<bool> erased(rows.num_rows());
   for (const KeyHasher& hasher : hashers_) {
+    if (!HasKeyColumns(rows, hasher)) continue;
     for (size_t row = 0; const std::string& hash : hasher.Hash(rows)) {
       if (Has(hasher, hash)) erased[row] = true;
       ++row;
@@ -110,6 +119,7 @@ BatchPtr KeyFilter::Apply(const BatchPtr& rows) const {
 
 bool KeyFilter::Apply(ChangeBatch& changes) {
   for (const KeyHasher& hasher : hashers_) {
+    if (!HasKeyColumns(*changes.rows, hasher)) continue;
     std::vector<std::string> hashes = hasher.Hash(*changes.rows);
     std::vector<int32_t> kept;
     for (int32_t row = 0; row < changes.size(); ++row) {

@@ -40,6 +40,7 @@ class KeyHasher {
   KeyHasher(Secret salt, std::vector<int> field_ids, std::span<const iceberg::Field> fields);
 
   const std::vector<int>& field_ids() const { return field_ids_; }
+  const std::vector<iceberg::Field>& fields() const { return spec_.hashed; }
   std::vector<std::string> Hash(const arrow::RecordBatch& rows) const;
   void ForEach(const Storage& storage, const iceberg::DataFile& file, const RowSet& rows,
                const std::function<void(const std::string& hash, uint32_t row)>& visit) const;

@@ -5,7 +5,7 @@
 
 #include "core/rescued.h"
 #include "core/text.h"
-#include "lake/erasure/erasure.h"
+#include "lake/read/json_paths.h"
 
 namespace tarn::lake {
 namespace {
@@ -23,6 +23,15 @@ const std::string* FindInCell(const SubjectFilter::Probe& probe, const arrow::Ar
   if (probe.is_raw) return probe.people->FindInRawText(text);
   return probe.people->FindInJson(Json::parse(text, nullptr, /*allow_exceptions=*/false),
                                   probe.path);
+}
+
+bool NamesAnybody(const SubjectFilter::Probe& probe, const arrow::Array& values, int64_t row) {
+  if (values.IsNull(row)) return false;
+  if (probe.path.empty()) return true;
+  return values.type_id() == arrow::Type::STRING &&
+         AnyAtPath(Json::parse(As<arrow::StringArray>(values).GetView(row), nullptr,
+                               /*allow_exceptions=*/false),
+                   probe.path, [](const Json& value) { return !value.is_null(); });
 }
 
 ArrayPtr WithNullsAt(const ArrayPtr& values, const std::vector<bool>& chosen) {
@@ -53,52 +62,6 @@ void ReduceToKeys(ChangeBatch& changes, const std::vector<bool>& chosen,
   columns.back() = Unwrap(exact_texts.Finish());
   changes.rows = arrow::RecordBatch::Make(changes.rows->schema(), changes.size(), columns);
   std::erase_if(changes.unchanged, [&](const UnchangedCell& cell) { return chosen[cell.row]; });
-}
-
-// A key is a person's if its current row names them, or if all its rows do.
-void FindSubjectKeys(const Storage& storage, const Table& table, const KeyHasher& hasher,
-                     std::span<const std::map<uint32_t, const std::string*>> named,
-                     SubjectRows& result) {
-  struct Versions {
-    const std::string* person = nullptr;
-    bool is_current = false;
-    int64_t others = 0;
-  };
-  const std::vector<iceberg::Field>& fields = table.metadata.schema().fields;
-  auto active = std::ranges::find(fields, kActiveColumn, &iceberg::Field::name);
-  std::map<std::string, Versions> by_key;
-  for (const auto& [file, people] : std::views::zip(table.files, named)) {
-    RowSet rows;
-    for (uint32_t row : std::views::keys(people)) rows.add(row);
-    rows -= file.deleted;
-    if (rows.isEmpty()) continue;
-    RowSet ended;
-    if (active != fields.end() && active->type.id == iceberg::TypeId::kBoolean) {
-      ReadParquetRows(storage, file.data.file_path, iceberg::ToArrow(std::vector{*active}), rows,
-                      [&](const BatchPtr& flags, std::span<const uint32_t> positions) {
-                        for (auto [i, row] : std::views::enumerate(positions)) {
-                          if (!IsCurrent(*active, *flags->column(0), i)) ended.add(row);
-                        }
-                      });
-    }
-    hasher.ForEach(storage, file.data, rows, [&](const std::string& hash, uint32_t row) {
-      by_key[hash].person = people.at(row);
-      by_key[hash].is_current |= !ended.contains(row);
-    });
-  }
-  for (const auto& [file, people] : std::views::zip(table.files, named)) {
-    hasher.ForEach(storage, file.data, file.Remaining(),
-                   [&](const std::string& hash, uint32_t row) {
-                     auto versions = by_key.find(hash);
-                     if (versions != by_key.end() && !people.contains(row))
-                       ++versions->second.others;
-                   });
-  }
-  for (const auto& [hash, versions] : by_key) {
-    if (!versions.is_current && versions.others > 0) continue;
-    result.keys[*versions.person].insert(hash);
-    result.rows += versions.others;
-  }
 }
 
 }  // namespace
@@ -153,7 +116,8 @@ SubjectFilter::SubjectFilter(const ErasedSubjects& subjects,
                   "such rows, take the table out of `subjects`, and run `tarn erase TABLE "
                   "--forget`.");
     }
-    for (const SubjectField& place : found) probes_.push_back({place, people, column.is_raw});
+    for (const SubjectField& place : found)
+      probes_.push_back({place, people, column.is_raw, column.kind});
   }
   for (const iceberg::Field& field : fields) {
     auto reads = [&](const Probe& probe) { return probe.field.id == field.id; };
@@ -181,6 +145,30 @@ std::vector<const std::string*> SubjectFilter::Identify(const arrow::RecordBatch
     }
   }
   return people;
+}
+
+std::vector<bool> SubjectFilter::AreNameless(const arrow::RecordBatch& rows) const {
+  std::vector<bool> nameless(rows.num_rows(), !is_raw());
+  ArrayPtr exact_texts = rows.GetColumnByName(std::string(kRescuedColumn));
+  for (const Probe& probe : probes_) {
+    ArrayPtr values = rows.GetColumnByName(probe.field.name);
+    for (int64_t row = 0; row < rows.num_rows(); ++row) {
+      nameless[row] = nameless[row] && !NamesAnybody(probe, *values, row) &&
+                      !(exact_texts && ReadRescued(*exact_texts, row).contains(probe.field.name));
+    }
+  }
+  return nameless;
+}
+
+std::vector<SubjectFilter> SubjectFilter::ByKind() const {
+  std::vector<SubjectFilter> filters;
+  std::set<std::string> kinds;
+  for (const Probe& probe : probes_) {
+    if (!kinds.insert(probe.kind).second) continue;
+    std::erase_if(filters.emplace_back(*this).probes_,
+                  [&](const Probe& other) { return other.kind != probe.kind; });
+  }
+  return filters;
 }
 
 std::map<uint32_t, const std::string*> SubjectFilter::FindIn(const Storage& storage,
@@ -243,25 +231,6 @@ bool SubjectFilter::Apply(ChangeBatch& changes, std::span<const std::string> key
   if (kept.empty()) return false;
   if (std::ssize(kept) < changes.size()) changes = changes.Select(kept);
   return true;
-}
-
-SubjectRows FindSubjectRows(const Storage& storage, const Table& table, const SubjectFilter& filter,
-                            const Secret& salt, const std::vector<int>& key) {
-  SubjectRows result;
-  std::vector<iceberg::DataFile> files = FilesOfAllSnapshots(storage, table, result.found);
-  std::vector<std::map<uint32_t, const std::string*>> named;
-  for (const TableFile& file : table.files) {
-    named.push_back(filter.FindIn(storage, file.data));
-    for (uint32_t row : std::views::keys(named.back())) {
-      result.found = true;
-      result.rows += file.deleted.contains(row) ? 0 : 1;
-    }
-  }
-  for (size_t i = table.files.size(); i < files.size() && !result.found; ++i)
-    result.found = !filter.FindIn(storage, files[i]).empty();
-  if (result.rows > 0 && !key.empty())
-    FindSubjectKeys(storage, table, {salt, key, table.metadata.schema().fields}, named, result);
-  return result;
 }
 
 }  // namespace tarn::lake

@@ -45,15 +45,20 @@ class SubjectFilter {
   struct Probe : SubjectField {
     std::shared_ptr<const ErasedPeople> people;
     bool is_raw = false;
+    std::string kind;
   };
 
   // `fields` are the table's. Throws if they lack a column that is required.
   SubjectFilter(const ErasedSubjects& subjects, std::span<const iceberg::Field> fields);
 
   const std::vector<Probe>& probes() const { return probes_; }
+  // A filter for each kind of person.
+  std::vector<SubjectFilter> ByKind() const;
 
   // For each row, the id of an erased person that it names, or null.
   std::vector<const std::string*> Identify(const arrow::RecordBatch& rows) const;
+  // For each row, whether it names nobody at all, erased or not. Never true of a rejected record.
+  std::vector<bool> AreNameless(const arrow::RecordBatch& rows) const;
   // Like Identify, for each row of the file that names an erased person, whether or not it is
   // deleted.
   std::map<uint32_t, const std::string*> FindIn(const Storage& storage,
@@ -75,17 +80,5 @@ class SubjectFilter {
   std::vector<Probe> probes_;
   std::vector<iceberg::Field> inputs_;
 };
-
-// The result of searching a table for erased people.
-struct SubjectRows {
-  bool found = false;  // Some snapshot has a match, or that cannot be ruled out.
-  int64_t rows = 0;    // How many of the table's rows must be erased.
-  // By person, the keys of the rows that are theirs now, and not only in an earlier version.
-  state::PersonHashes keys;
-};
-
-// Searches the files of all snapshots. `key` is empty if the table has no key.
-SubjectRows FindSubjectRows(const Storage& storage, const Table& table, const SubjectFilter& filter,
-                            const Secret& salt, const std::vector<int>& key);
 
 }  // namespace tarn::lake

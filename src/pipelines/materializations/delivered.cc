@@ -45,7 +45,7 @@ bool WasPurgedSince(state::Catalog& catalog, const lake::Table& table, const std
 }  // namespace
 
 TARN_DEFINE_JSON(Delivered, into, table_uuid, snapshot_id, schema_id, erasure, rules, fields,
-                 pending, is_delta, resync, batches)
+                 pending, is_delta, resync, batches, salts, emptied, resalted)
 TARN_DEFINE_JSON(BindingState, delivered, table_id, reached, next, error, into, earlier_resync)
 
 BindingStates ReadBindingStates(state::Catalog& catalog, const MaterializationOptions& options) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,10 @@ struct Delivered {
   bool is_delta = false;
   int64_t resync = 0;
   int64_t batches = 0;
+  // These three tell an erasure whether it can search the soft-deleted rows. They go by field id.
+  std::map<int, std::string> salts;  // The salt id of each column that has hashes.
+  std::set<int> emptied;   // Columns that were recreated, and so are NULL in earlier rows.
+  std::set<int> resalted;  // Columns in which earlier rows are hashed in another way.
 };
 TARN_DECLARE_JSON(Delivered);
 

@@ -78,7 +78,9 @@ std::optional<LoadBatch> Delivery::Prepare(Delivered delivered, Need need) {
                           .fields = transport_.fields(),
                           .is_delta = binding_.delta_updates,
                           .resync = need.resync ? need.resync->id : delivered.resync,
-                          .batches = delivered.batches + 1};
+                          .batches = delivered.batches + 1,
+                          .salts = SaltIds()};
+  if (keeps_past) NoteOutdatedColumns(delivered, evolution, load_batch.delivered);
   if (refills) {
     Refill(evolution.creates, discards, load_batch);
     return load_batch;

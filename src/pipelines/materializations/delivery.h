@@ -44,8 +44,11 @@ class Delivery {
   // The key hashes of the kept rows that meet a condition.
   std::set<std::string> FindKept(const lake::KeyHasher& hasher, const std::string& condition);
 
-  // Whether any kept row names an erased person.
-  bool KeepsAnyOf(const lake::SubjectFilter& filter);
+  // The kept rows that name an erased person, and those that have the same key as one of them.
+  std::vector<BatchPtr> KeptVersionsOf(const lake::SubjectFilter& filter);
+
+  // Whether every kept row has its value of that field in the form that the lake uses now.
+  bool CanSearchKept(const Delivered& delivered, int field_id);
 
  private:
   // Takes rows in the table's columns, and the `rowid` of each.
@@ -53,6 +56,10 @@ class Delivery {
 
   void ReadKept(const std::string& kept, const std::string& condition,
                 const KeptRowsVisitor& visit);
+  std::map<int, std::string> SaltIds();
+  // Sets `next.emptied` and `next.resalted`, for a delivery that keeps the soft-deleted rows.
+  static void NoteOutdatedColumns(const Delivered& last, const destinations::Evolution& evolution,
+                                  Delivered& next);
   std::vector<destinations::Step> DeleteKept(const lake::KeyFilter& filter);
   // Fetches the kept rows into a scratch table that has the lake's columns.
   std::string FetchKept();

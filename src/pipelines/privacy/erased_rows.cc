@@ -5,8 +5,11 @@
 
 #include "core/crypto.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "formats/change_log.h"
+#include "formats/records.h"
 #include "lake/erasure/subject_filter.h"
+#include "pipelines/naming.h"
 #include "pipelines/privacy/sealed_keys.h"
 #include "pipelines/privacy/stored_privacy.h"
 
@@ -133,17 +136,53 @@ void FilterLog(const Storage& storage, lake::KeyFilter& filter, const TableState
 
 }  // namespace
 
+std::vector<state::SubjectColumn> OtherSpellingsOf(const state::SubjectColumn& column,
+                                                   const Mapping& mapping) {
+  const std::vector<iceberg::Field>& fields = mapping.layout.columns;
+  if (mapping.table != 0 || column.is_raw) return {};
+  std::optional<lake::SubjectField> place = lake::FindSubjectField(column.name, fields);
+  auto listed =
+      std::ranges::find(fields, place ? place->field.id : column.field_id, &iceberg::Field::id);
+  if (listed == fields.end()) return {};
+  const std::string& name = mapping.columns[listed - fields.begin()].source_name;
+  std::vector<std::string> path = place ? place->path : column.path;
+  std::vector<state::SubjectColumn> others;
+  for (const auto& [field, mapped] : std::views::zip(fields, mapping.columns)) {
+    if (field.id == listed->id || mapped.own ||
+        (FoldedName(mapped.source_name) != FoldedName(name) &&
+         InferredName(mapped.source_name, Naming::kFivetran) !=
+             InferredName(name, Naming::kFivetran)))
+      continue;
+    others.push_back({.kind = column.kind,
+                      .name = path.empty() ? field.name : field.name + "." + Join(path, "."),
+                      .field_id = field.id,
+                      .path = path});
+  }
+  return others;
+}
+
 lake::KeyFilter ErasureFilter(lake::Lake& lake, const std::string& table_id,
                               const state::TableName& name, const Mapping& mapping) {
   std::shared_ptr<const lake::ErasedKeys> erased = lake.Erased(table_id);
   state::Subjects subjects(lake.catalog());
+  auto all = std::make_shared<lake::ErasedSubjects>();
   if (auto listed = subjects.InUse() ? lake::ReadErasedSubjects(
                                            lake.catalog(), ListedColumns(subjects, table_id,
                                                                          name.ToString(), mapping))
-                                     : nullptr) {
-    auto all = std::make_shared<lake::ErasedSubjects>(*listed);
-    if (erased->subjects)
-      std::ranges::copy(erased->subjects->columns, std::back_inserter(all->columns));
+                                     : nullptr)
+    *all = *listed;
+  if (erased->subjects)
+    std::ranges::copy(erased->subjects->columns, std::back_inserter(all->columns));
+  // A spelling may have got its column after the erasure.
+  for (const auto& [column, people] : std::vector(all->columns)) {
+    for (const state::SubjectColumn& other : OtherSpellingsOf(column, mapping)) {
+      auto is_it = [&](const lake::ErasedSubjects::Column& known) {
+        return known.column.kind == other.kind && known.column.name == other.name;
+      };
+      if (std::ranges::none_of(all->columns, is_it)) all->columns.emplace_back(other, people);
+    }
+  }
+  if (!all->columns.empty()) {
     auto more = std::make_shared<lake::ErasedKeys>(*erased);
     more->subjects = all;
     erased = more;

@@ -2,11 +2,18 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "lake/table/lake.h"
 #include "pipelines/checkpoint.h"
+#include "state/privacy/subjects.h"
 
 namespace tarn::pipelines {
+
+// The other columns of an inferred table that have another spelling of `column`'s name in the
+// source, such as `user_2` for `User` beside `user`. They name the same people.
+std::vector<state::SubjectColumn> OtherSpellingsOf(const state::SubjectColumn& column,
+                                                   const Mapping& mapping);
 
 // The filter that removes erased rows from a table with that mapping. Until the table has subject
 // columns of its own, as during its first copy, the filter uses those that `subjects` lists for its

@@ -9,6 +9,7 @@
 #include "pipelines/ingest/files/loaded_table.h"
 #include "pipelines/materializations/abandoned_tables.h"
 #include "pipelines/models/model_state.h"
+#include "service/erasure/subject_search.h"
 #include "state/leftover_folders.h"
 #include "state/runs/consumer_offsets.h"
 
@@ -311,8 +312,11 @@ std::vector<Health> SurveyRemovals(const project::Project& project, lake::Lake& 
       if (!names.empty())
         notes.push_back(std::format("{} may remain in {}", RemovedValues(kind), Join(names, ", ")));
     }
-    if (!removals.unsearched.empty() && entry)
-      notes.push_back(removals.unsearched + ", so run the erasure again with its --where");
+    if (!removals.unsearched.empty() && entry) {
+      std::optional<Error> left = LeftBySubjectSearch(table, removals.unsearched);
+      notes.push_back(removals.unsearched +
+                      (left ? ". " + left->hint() : ", so run the erasure again with its --where"));
+    }
     if (removals.awaits_rerun && entry)
       notes.push_back(std::format("`tarn erase {}` finishes it, or says what is left", table));
     if (!entry && removals.origins_have_rows && !notes.empty())

@@ -47,11 +47,22 @@ void WarnOfNoMatch(state::Catalog& catalog, const state::TableEntry& entry) {
                   entry.name.ToString(), Join(origins, ", ")));
 }
 
-// Finds the matching rows and records the erasure. Returns an error if rejects or past rows may
-// still have such rows.
+// Whether the condition has the column's name as a whole word. It errs towards true.
+bool MayTestColumn(const std::string& condition, const iceberg::Field& field) {
+  std::string text = AsciiLower(" " + condition + " ");
+  std::string name = AsciiLower(field.name);
+  auto is_of_word = [](char c) { return IsDigit(c) || (c >= 'a' && c <= 'z') || c == '_'; };
+  for (size_t at = text.find(name, 1); at != std::string::npos; at = text.find(name, at + 1)) {
+    if (!is_of_word(text[at - 1]) && !is_of_word(text[at + name.size()])) return true;
+  }
+  return false;
+}
+
+// Finds the matching rows and records the erasure, with the audit entry `audit_id`. Returns an
+// error if rejects or past rows may still have such rows.
 std::optional<Error> Begin(const project::Project& project, lake::Lake& lake,
                            const state::TableEntry& entry, const ErasureRequest& request,
-                           ErasureReport& report) {
+                           ErasureReport& report, int64_t& audit_id) {
   std::optional<lake::Table> loaded = lake.Load(entry.id);
   const lake::Table& table = Required(loaded);
   if (auto obstacle = lake::ObstacleToRewriting(table))
@@ -74,9 +85,11 @@ std::optional<Error> Begin(const project::Project& project, lake::Lake& lake,
     lake::KeyHasher hasher(Secret(lake.catalog().Setting(lake::kErasureSalt)), KeyOf(lake, table),
                            table.metadata.schema().fields);
     std::set<std::string> hashes;
-    report.searched_all = SearchWarehouses(
-        project, lake, entry,
+    WarehouseSearch warehouses = SearchWarehouses(
+        project, lake, entry, std::bind_front(MayTestColumn, condition),
         [&](pipelines::Delivery& delivery) { hashes.merge(delivery.FindKept(hasher, condition)); });
+    report.searched_all = warehouses.reached_all;
+    if (!in_rejects) in_rejects = warehouses.gap;
     // As in the lake, a key whose current row no longer matches is not erased.
     for (const lake::TableFile& file :
          hashes.empty() ? std::span<const lake::TableFile>() : table.files)
@@ -104,9 +117,10 @@ std::optional<Error> Begin(const project::Project& project, lake::Lake& lake,
       removals.open |= !removals.unsearched.empty();
     });
     erasures.Remember(targets.keys);
-    access::Record(lake.catalog(), {.action = "erase",
-                                    .target = request.table,
-                                    .detail = std::format("rows: {}", report.rows)});
+    audit_id = access::Record(lake.catalog(), {.action = "erase",
+                                               .target = request.table,
+                                               .verdict = access::Verdict::kIncomplete,
+                                               .detail = std::format("rows: {}", report.rows)});
   });
   return in_rejects;
 }
@@ -183,6 +197,7 @@ bool FinishEverywhere(const project::Project& project, lake::Lake& lake,
     LogError(UnfinishedErasure(request.table, reason).Describe());
   }
   if (!of_subjects.searched_all) throw UnsearchedWarehouse();
+  if (of_subjects.left) throw Error(*of_subjects.left);
   return complete;
 } catch (...) {
   LogError(UnfinishedErasure(request.table).Describe());
@@ -215,15 +230,20 @@ ResultTable Erase(const project::Project& project, const ErasureRequest& request
   entry = lake.catalog().FindTable(entry.id).value_or(entry);  // It may have changed meanwhile.
   ErasureReport report;
   std::optional<Error> in_rejects;
+  int64_t audit_id = 0;
   if (request.condition) {
     try {
-      in_rejects = Begin(project, lake, entry, request, report);
+      in_rejects = Begin(project, lake, entry, request, report, audit_id);
     } catch (...) {
       throw CurrentError().Within(request.table);
     }
   } else if (!request.forget && state::Erasures(lake.catalog(), entry.id).Read().epoch == 0) {
     throw Error(ErrorKind::kUsage, request.table + " has no erasure to finish",
                 "Say which rows with --where.");
+  } else if (!request.forget && !request.dry_run) {
+    audit_id = access::Record(lake.catalog(), {.action = "finish erasure",
+                                               .target = request.table,
+                                               .verdict = access::Verdict::kIncomplete});
   }
 
   bool complete = report.searched_all && (!in_rejects || request.dry_run);
@@ -235,15 +255,16 @@ ResultTable Erase(const project::Project& project, const ErasureRequest& request
   if (std::string earlier = ReadRemovals(lake.catalog(), entry.id).unsearched;
       !earlier.empty() && !request.condition && !request.forget) {
     complete = false;
-    LogError(
-        std::format("the erasure from {} is not finished: {}\n  Run it again with its --where.",
-                    request.table, earlier));
+    std::optional<Error> left = LeftBySubjectSearch(request.table, earlier);
+    LogError(std::format("the erasure from {} is not finished: {}\n  {}", request.table, earlier,
+                         left ? left->hint() : "Run it again with its --where."));
   }
   if (request.dry_run) {
     WarnOfDownstream(PreviewDownstream(project, lake, entry.id));
   } else {
     complete &= FinishEverywhere(project, lake, entry, request, report);
   }
+  if (complete && audit_id != 0) access::MarkDone(lake.catalog(), audit_id);
   if (request.forget && complete) return Forget(project, lake, entry);
   bool published = request.dry_run || PublishOrLog(project, lake);
   return {.columns = {"table", "rows_erased", "keys_remembered", "files_rewritten",

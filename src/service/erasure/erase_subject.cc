@@ -113,10 +113,7 @@ class SubjectErasure {
       lake::ErasedSubjects subjects;
       for (const state::SubjectColumn& column : table.columns)
         subjects.columns.emplace_back(column, people);
-      lake::SubjectRows found =
-          FindSubjectRowsIn(lake_, *loaded, {subjects, loaded->metadata.schema().fields});
-      report.rows = found.rows;
-      for (const auto& keys : std::views::values(found.keys)) report.keys += std::ssize(keys);
+      FindSubjectRowsIn(lake_, *loaded, {subjects, loaded->metadata.schema().fields}, report);
       AddDownstream(PreviewDownstream(project_, lake_, table.id));
     }
     return Receipts();
@@ -137,6 +134,7 @@ class SubjectErasure {
       if (receipt.table->entry) AddDownstream(EraseDownstream(project_, lake_, receipt.table->id));
     });
     ResultTable output = Receipts();
+    if (!output.failed) access::MarkDone(lake_.catalog(), audit_id_);
     output.failed |= !PublishOrLog(project_, lake_);
     return output;
   }
@@ -163,7 +161,7 @@ class SubjectErasure {
       for (const auto& [id, stored] : subjects.All()) {
         if (HasKind(stored)) subjects.Set(id, stored);
       }
-      Audit("forget erased people", count);
+      Audit("forget erased people", count, access::Verdict::kDone);
     });
     if (count < std::ssize(wanted))
       LogWarning("some of these were not erased, or not under this spelling");
@@ -177,11 +175,12 @@ class SubjectErasure {
     return std::ranges::contains(stored.columns, request_.subject, &state::SubjectColumn::kind);
   }
 
-  void Audit(const std::string& action, int64_t people) {
-    access::Record(lake_.catalog(),
-                   {.action = action,
-                    .target = "subject " + request_.subject,
-                    .detail = std::format("people: {}, tables: {}", people, tables_.size())});
+  int64_t Audit(const std::string& action, int64_t people, access::Verdict verdict) {
+    return access::Record(
+        lake_.catalog(), {.action = action,
+                          .target = "subject " + request_.subject,
+                          .verdict = verdict,
+                          .detail = std::format("people: {}, tables: {}", people, tables_.size())});
   }
 
   // Locks in order of id, so that two erasures cannot deadlock.
@@ -212,7 +211,7 @@ class SubjectErasure {
         BindSubjectColumns(catalog, table.id, table.columns);
         lake::AddErasureJob(catalog, table.id, {.causes = {request_.subject}});
       }
-      Audit("erase", std::ssize(people));
+      audit_id_ = Audit("erase", std::ssize(people), access::Verdict::kIncomplete);
     });
   }
 
@@ -286,6 +285,8 @@ class SubjectErasure {
       DownstreamReceipt own{
           .name = table->name, .counts = report.counts, .files_removed = report.files_removed};
       std::optional<Error> remains = failure ? failure : waiting;
+      for (const std::string& warning : report.warnings) LogWarning(warning);
+      if (!remains) remains = report.left;
       if (!remains && !report.searched_all) remains = UnsearchedWarehouse();
       if (!remains) remains = table->unsearched;
       if (remains) std::tie(own.remains, own.hint) = std::pair(remains->what(), remains->hint());
@@ -310,6 +311,7 @@ class SubjectErasure {
   std::vector<SubjectTable> tables_;
   std::vector<TableReceipt> receipts_;
   std::vector<DownstreamReceipt> downstream_;
+  int64_t audit_id_ = 0;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Carries out an erasure that has been recorded: in its table, and in all that is derived from it.
 #pragma once
 
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -16,6 +17,10 @@ struct ErasureReport {
   lake::ErasureCounts counts;
   int64_t files_removed = 0;
   bool searched_all = true;
+  // Only of a search for people: why rows may remain that only the user can remove, and what else
+  // the user should know.
+  std::optional<Error> left;
+  std::vector<std::string> warnings;
 };
 
 // The outcome of an erasure for one model, derived table or warehouse copy.

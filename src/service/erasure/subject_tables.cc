@@ -8,7 +8,9 @@
 #include "lake/maintenance/expire_snapshots.h"
 #include "lake/read/json_paths.h"
 #include "pipelines/cdc/cdc_pipeline.h"
+#include "pipelines/ingest/files/loaded_table.h"
 #include "pipelines/ingest/ingest_pipeline.h"
+#include "pipelines/privacy/erased_rows.h"
 #include "pipelines/privacy/stored_privacy.h"
 #include "service/erasure/conditions/hashed_columns.h"
 #include "service/erasure/rejects_search.h"
@@ -52,6 +54,24 @@ void ChooseSubjectColumn(SubjectTable& table, const std::string& kind, const std
   table.types.insert(type.id);
 }
 
+void AddOtherSpellings(SubjectTable& table, const pipelines::Mapping& mapping) {
+  for (const state::SubjectColumn& other :
+       pipelines::OtherSpellingsOf(table.columns.front(), mapping)) {
+    table.columns.push_back(other);
+    iceberg::TypeId type =
+        std::ranges::find(mapping.layout.columns, other.field_id, &iceberg::Field::id)->type.id;
+    if (lake::CanNameAPerson(type)) table.types.insert(type);
+  }
+}
+
+// Nothing if `tarn load` did not make the table, or if SQL has since made it unfit for loading.
+std::optional<pipelines::Mapping> LoadedMapping(const lake::Table& table) try {
+  return pipelines::LoadedTable::MappingOf(table.metadata);
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::kInvalidInput) throw;
+  return std::nullopt;
+}
+
 void ChooseSyncedColumn(SubjectTable& table, const std::string& kind, const std::string& name,
                         const pipelines::TableState& state, const pipelines::Mapping& mapping,
                         const std::map<std::string, Secret>& salts) {
@@ -69,6 +89,7 @@ void ChooseSyncedColumn(SubjectTable& table, const std::string& kind, const std:
   auto column = hashed.find(place->field.name);
   if (column != hashed.end() && column->second.source_type)
     table.types = {column->second.source_type->id};
+  AddOtherSpellings(table, mapping);
 }
 
 // Throws if no row has the JSON path, since a misspelt path would match nobody. A path that was
@@ -79,12 +100,18 @@ void RequireStoredPath(lake::Lake& lake, SubjectTable& table) {
   for (const state::SubjectColumn& known : state::Subjects(lake.catalog()).Of(table.id).columns)
     column.is_path_seen |= known.is_path_seen && known.name == column.name;
   std::optional<lake::Table> loaded = column.is_path_seen ? std::nullopt : lake.Load(table.id);
-  const iceberg::Field* field = loaded ? loaded->metadata.schema().Find(column.field_id) : nullptr;
-  if (!field) return;
-  lake::PathSearch search = lake::SearchPath(lake, *loaded, *field, column.path,
-                                             [](const Json& value) { return !value.is_object(); });
-  column.is_path_seen = search.found;
-  if (search.found || !search.has_values) return;
+  if (!loaded) return;
+  bool has_values = false;
+  for (const state::SubjectColumn& spelling : table.columns) {
+    const iceberg::Field* field = loaded->metadata.schema().Find(spelling.field_id);
+    if (!field || field->type.id != iceberg::TypeId::kString) continue;
+    lake::PathSearch search = lake::SearchPath(
+        lake, *loaded, *field, column.path, [](const Json& value) { return !value.is_object(); });
+    column.is_path_seen = search.found;
+    if (search.found) return;
+    has_values |= search.has_values;
+  }
+  if (!has_values) return;
   throw BadSubject(
       std::format("no row of {} has a text or a number at {}", table.name, column.name),
       "Correct the path. If no row has that member yet, take the table out of `subjects` for now.");
@@ -126,6 +153,7 @@ class SubjectTableFinder {
       ChooseSyncedColumn(table, kind, column, *state, *state->mapping, salts_);
     } else {
       ChooseSubjectColumn(table, kind, column, loaded->metadata.schema().fields, nullptr);
+      if (auto mapping = LoadedMapping(*loaded)) AddOtherSpellings(table, *mapping);
     }
     return table;
   }
@@ -165,7 +193,7 @@ class SubjectTableFinder {
         table.columns.emplace_back(kind, column);
       }
       // The table's fields have no permanent ids yet.
-      table.columns.front().field_id = 0;
+      for (state::SubjectColumn& each : table.columns) each.field_id = 0;
       table.columns.front().is_required &= !connection.ingest;
       return table;
     };

@@ -14,10 +14,17 @@ void ForEachCollection(const project::Project& project, lake::Lake& lake,
                        const std::function<void(sql::Scratch&, const pipelines::Binding&,
                                                 pipelines::Collection*)>& visit);
 
+struct WarehouseSearch {
+  bool reached_all = true;  // False if a warehouse could not be searched. The cause is logged.
+  // Set if a warehouse has past rows in which a searched column no longer has comparable values.
+  std::optional<Error> gap;
+};
+
 // Calls `search` for each warehouse that keeps rows of the table as soft-deleted or as delta
-// updates. Returns false if a warehouse could not be searched.
-bool SearchWarehouses(const project::Project& project, lake::Lake& lake,
-                      const state::TableEntry& table,
-                      const std::function<void(pipelines::Delivery&)>& search);
+// updates. `is_searched` says which columns the search depends on.
+WarehouseSearch SearchWarehouses(const project::Project& project, lake::Lake& lake,
+                                 const state::TableEntry& table,
+                                 const std::function<bool(const iceberg::Field&)>& is_searched,
+                                 const std::function<void(pipelines::Delivery&)>& search);
 
 }  // namespace tarn::service

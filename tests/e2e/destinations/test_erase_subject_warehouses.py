@@ -50,3 +50,59 @@ def test_constant_is_hashed_for_the_search_of_a_warehouse(pg, source):
     forget_in_the_lake(project)
     assert erase(project, "email = 'x'", table="shop_public.a")["complete"]
     assert pg.rows("id") == [(2,)]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("then", ["nothing", "resync", "drop"])
+def test_soft_deleted_rows_from_an_earlier_salt_make_it_incomplete(pg, source, then):
+    project, table = pg.project, "shop_public.a"
+    source.run(
+        "CREATE TABLE a (id int PRIMARY KEY, email text)", "INSERT INTO a VALUES (1, 'x'), (2, 'y')"
+    )
+    project.configure(mode="live", hash=["email"], hash_salt="the first salt")
+    project.configure_subject("customer", {table: "email"})
+    pg.bind(table, deletes="soft")
+    project.sync()
+    source.run("DELETE FROM a WHERE id = 1")
+    project.sync()
+    project.configure(hash_salt="the second salt")
+    if then == "drop":
+        pg.sql(f"DROP TABLE {table}")
+    project.sync(status=None)
+    if then == "resync":
+        project.run("resync", "out")
+
+    way_out = f"resync out --table {table} --discard-history"
+    assert "soft-deleted rows" in erase_subject(project, "x", status=1)[table]["remains"]
+    assert way_out in project.run("erase", table, "--where", "email = 'x'", status=1).stderr
+    project.run(*way_out.split(), status=None)
+    assert erase(project, "email = 'x'", table=table)["complete"]
+    assert all(receipt["complete"] for receipt in erase_subject(project, "x").values())
+    assert pg.rows("id") == [(2,)]
+
+
+@pytest.mark.long
+def test_delta_update_shows_whose_row_it_was(pg, source):
+    project = pg.project
+    source.run("CREATE TABLE a (id int PRIMARY KEY, who int); INSERT INTO a VALUES (1, 42), (2, 7)")
+    project.configure_lake(keep_history="1ms")
+    project.configure_subject("customer", {"shop_public.a": "who"})
+    pg.bind("shop_public.a", delta_updates=True)
+    project.sync()
+    source.run("UPDATE a SET who = NULL WHERE id = 1")
+    forget_in_the_lake(project)
+    assert erase_subject(project, 42)["shop_public.a"]["rows_erased"] == 1
+    assert pg.rows("id, who") == [(2, 7)]
+
+
+@pytest.mark.long
+def test_warehouse_loses_the_rows_of_a_view_that_may_show_a_private_column(pg, source):
+    source.run(
+        "CREATE TABLE a AS SELECT 1 id, 'x' email", "CREATE VIEW v AS SELECT id, email e FROM a"
+    )
+    pg.project.configure(include=["public.v"])
+    pg.bind("shop_public.v", deletes="soft")
+    pg.project.sync()
+    pg.project.configure(tables={"public.a": {"block": ["email"]}})
+    pg.project.sync(status=1)
+    assert pg.rows("e") == []

@@ -96,3 +96,40 @@ def test_condition_on_a_hashed_member_of_packed_rows(project, put):
         assert "is hashed" in project.run("erase", "shop.t", "--where", where, status=2).stderr
     where = "(_data ->> 'email') = 'ann@x.de' AND (_data ->> 'n')::int > 0"
     assert erase(project, where, table="shop.t")["rows_erased"] == 1
+
+
+@pytest.mark.parametrize(
+    ("listed", "first", "second"),
+    [
+        ("user", "user", "User"),
+        pytest.param("user_id", "user_id", "USERID", marks=pytest.mark.long),
+        pytest.param("user.id", "user", "User", marks=pytest.mark.long),
+    ],
+)
+def test_other_spelling_of_the_column_is_searched(project, put, listed, first, second):
+    def line(number, text, **people):
+        values = {name: {"id": who} if "." in listed else who for name, who in people.items()}
+        return json.dumps({"id": number, "v": text} | values) + "\n"
+
+    project.configure_subject("customer", {"shop.t": listed})
+    # An object with both spellings gives each a column. `user_3` is another member altogether.
+    put("a.jsonl", line(1, "a", **{first: 7, second: 7, "user_3": 42}))
+    project.sync()
+    put("b.jsonl", line(2, MARK, **{second: 42}) + line(3, MARK, **{first: 42}))
+    project.sync()
+    assert erase_subject(project, 42)["shop.t"]["rows_erased"] == 2
+    put("c.jsonl", line(4, MARK, **{first: 7, first.upper(): 42}) + line(5, MARK, **{second: 42}))
+    project.sync()
+    assert (ids(project, "shop.t"), traces(project, MARK)) == ([1], [])
+
+
+@pytest.mark.long
+def test_other_spelling_in_events_and_in_a_loaded_file(project, load):
+    events = [{"id": 1, "user": 7, "User": 7}, {"id": 2, "User": 42, "v": MARK}]
+    project.configure(type="webhook", auth="none")
+    project.configure_subject("customer", {"shop.events": "user", "raw.t": "user"})
+    load("".join(json.dumps(event) + "\n" for event in events), name="t.jsonl")
+    post(project.serve(), *events)
+    receipts = erase_subject(project, 42)
+    assert [receipts[table]["rows_erased"] for table in ("shop.events", "raw.t")] == [1, 1]
+    assert ids(project, "shop.events") == ids(project, "raw.t") == [1]

@@ -185,10 +185,15 @@ bool LoadedTable::IsOne(lake::Lake& lake, const state::TableEntry& entry) {
              .properties.contains(kProperty);
 }
 
-std::vector<int> LoadedTable::ErasureKey(const iceberg::TableMetadata& table) {
+std::optional<Mapping> LoadedTable::MappingOf(const iceberg::TableMetadata& table) {
   auto property = table.properties.find(kProperty);
-  if (property == table.properties.end()) return {};
-  return Recover(table, Json::parse(property->second)).ErasureKey();
+  if (property == table.properties.end()) return std::nullopt;
+  return Recover(table, Json::parse(property->second));
+}
+
+std::vector<int> LoadedTable::ErasureKey(const iceberg::TableMetadata& table) {
+  std::optional<Mapping> mapping = MappingOf(table);
+  return mapping ? mapping->ErasureKey() : std::vector<int>();
 }
 
 FileLoad LoadedTable::TrackSheet(FileLoad load) {

@@ -18,6 +18,8 @@ class LoadedTable {
   LoadedTable(lake::Lake& lake, const state::TableName& name, TableRules rules);
 
   static bool IsOne(lake::Lake& lake, const state::TableEntry& entry);
+  // Nothing if `tarn load` did not make the table.
+  static std::optional<Mapping> MappingOf(const iceberg::TableMetadata& table);
   // The field ids that identify an erased row. Empty if `tarn load` did not make the table.
   static std::vector<int> ErasureKey(const iceberg::TableMetadata& table);
 
