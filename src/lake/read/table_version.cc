@@ -170,18 +170,15 @@ std::shared_ptr<const TableVersion> TableVersion::AtSnapshot(int64_t snapshot_id
                                         this);
 }
 
-int64_t TableVersion::CountDataFiles(const Files& io) const {
-  std::unique_lock lock(mutex_);
-  if (whole_) return std::ssize(whole_->files);
-  int64_t files = 0;
-  for (const iceberg::ManifestFile& manifest : List(io) | std::views::filter(ListsData)) {
-    if (!HasCounts(manifest)) {
-      lock.unlock();
-      return std::ssize(Whole(io).files);
-    }
-    files += LiveFiles(manifest);
-  }
-  return files;
+int64_t TableVersion::CountFiles(const Files& io) const {
+  if (std::scoped_lock lock(mutex_); !is_borrowed_ && std::ranges::all_of(List(io), HasCounts))
+    return std::ranges::fold_left(List(io) | std::views::transform(LiveFiles), int64_t{0},
+                                  std::plus());
+  // A pending update has deleted rows that are in no delete file yet.
+  const std::vector<TableFile>& files = Whole(io).files;
+  return std::ssize(files) + std::ranges::count_if(files, [](const TableFile& file) {
+           return !file.deleted.isEmpty();
+         });
 }
 
 int64_t TableVersion::CountRows(const Files& io) const {
@@ -214,7 +211,7 @@ const Table& TableVersion::Whole(const Files& io) const {
 }
 
 std::shared_ptr<const Table> TableVersion::Part(const Files& io, const RowFilter& filter) const {
-  if (is_borrowed_ || CountDataFiles(io) <= kFewFiles)
+  if (is_borrowed_ || CountFiles(io) <= kFewFiles)
     return {std::shared_ptr<const Table>(), &Whole(io)};
 
   // The lock is not held while `filter` runs, which may take long or wait.

@@ -31,7 +31,8 @@ class TableVersion {
   // The entry and the metadata. It may lack the files.
   const Table& head() const { return *head_; }
 
-  int64_t CountDataFiles(const Files& io) const;
+  // The number of data files and delete files.
+  int64_t CountFiles(const Files& io) const;
   // The number of live rows. Reads no manifest if the table has no delete files.
   int64_t CountRows(const Files& io) const;
 

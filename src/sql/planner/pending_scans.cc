@@ -56,11 +56,12 @@ void PendingScans::Resolve(const std::string& query) {
   }
 }
 
-// In a join of tables that have one file each, there is little to gain and the most to plan.
+// In a join of tables that have one file each and no deletes, there is little to gain and the most
+// to plan.
 bool PendingScans::IsWorthProbing() const {
   constexpr size_t kFewScans = 2;
   return std::ranges::any_of(scans_, [&](const PendingScan& scan) {
-    return scan.table->CountDataFiles(*scan.io) > (scans_.size() <= kFewScans ? 0 : 1);
+    return scan.table->CountFiles(*scan.io) > (scans_.size() <= kFewScans ? 0 : 1);
   });
 }
 
@@ -76,7 +77,8 @@ std::string PendingScans::QueryFor(const PendingScan& scan, const TableUse* use,
   std::shared_ptr<const lake::Table> table = scan.table->Part(io, filter);
   std::vector<size_t> chosen = FilesToRead(*table, filter);
   if (auto few_rows = use ? LookUp(scan, *table, chosen, *use) : std::nullopt) return *few_rows;
-  return ScanQuery(engine_, io.storage, *table, chosen, scan.located);
+  return ScanQuery(engine_, io.storage, *table, chosen, scan.located,
+                   use ? &use->fallible_columns : nullptr);
 }
 
 // DuckDB decodes a whole row group to find one row. Tarn's own reader decodes a page of each

@@ -163,12 +163,14 @@ bool IsSparse(const lake::TableFile& file) {
 // Writes the queries that read some of a table's files.
 class ScanWriter {
  public:
-  ScanWriter(Engine& engine, const Storage& storage, const lake::Table& table, bool located)
+  ScanWriter(Engine& engine, const Storage& storage, const lake::Table& table, bool located,
+             const std::set<size_t>* fallible_columns)
       : engine_(engine),
         storage_(storage),
         table_(table),
         fields_(table.metadata.schema().fields),
-        located_(located) {}
+        located_(located),
+        fallible_columns_(fallible_columns) {}
 
   std::string Write(std::span<const size_t> chosen) const {
     constexpr size_t kMostSparseScans = 64;
@@ -256,8 +258,16 @@ class ScanWriter {
   std::string Select(const std::vector<std::string>& values, const FileList& files,
                      const std::string& options) const {
     std::vector<std::string> items;
-    for (auto [value, field] : std::views::zip(values, fields_))
-      items.push_back(AsSqlType(value, field.type) + " AS " + QuoteIdentifier(field.name));
+    std::string live_rows = LiveRowsClause(files);
+    for (auto [index, field] : std::views::enumerate(fields_)) {
+      std::string value = AsSqlType(values[index], field.type);
+      bool is_fallible =
+          !fallible_columns_ || fallible_columns_->contains(index) || value != values[index];
+      // DuckDB pushes no condition through an expression that calls error().
+      if (is_fallible && !live_rows.empty())
+        value = std::format("CASE WHEN f.file_row_number >= 0 THEN {} ELSE error('') END", value);
+      items.push_back(value + " AS " + QuoteIdentifier(field.name));
+    }
     std::vector<std::string> paths;
     std::vector<std::string> indexes;
     // With NaNs, DuckDB must not trust the footers' bounds, which leave them out.
@@ -274,7 +284,7 @@ class ScanWriter {
                       Join(indexes, ", ")));
     return std::format(
         "SELECT {} FROM read_parquet([{}], hive_partitioning = false, can_have_nan = {}{}) f{}",
-        Join(items, ", "), Join(paths, ", "), nans, options, LiveRowsClause(files));
+        Join(items, ", "), Join(paths, ", "), nans, options, live_rows);
   }
 
   std::string LiveRowsClause(const FileList& files) const {
@@ -293,6 +303,7 @@ class ScanWriter {
   const lake::Table& table_;
   const std::vector<Field>& fields_;
   bool located_;
+  const std::set<size_t>* fallible_columns_;
 };
 
 // DuckDB matches the fields of a struct by name, which is right only if names and ids have always
@@ -321,8 +332,9 @@ class NestedNames {
 }  // namespace
 
 std::string ScanQuery(Engine& engine, const Storage& storage, const lake::Table& table,
-                      std::span<const size_t> chosen, bool located) {
-  return ScanWriter(engine, storage, table, located).Write(chosen);
+                      std::span<const size_t> chosen, bool located,
+                      const std::set<size_t>* fallible_columns) {
+  return ScanWriter(engine, storage, table, located, fallible_columns).Write(chosen);
 }
 
 std::string ScanOfFiles(Engine& engine, const Storage& storage, const lake::Table& table,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 
@@ -12,8 +13,13 @@ namespace tarn::sql {
 // valid until Engine::ForgetScans. If `located`, it has two more columns: the index of a row's file
 // as
 // `_tarn_file`, and its position as `_tarn_row`.
+//
+// DuckDB may test a condition before it drops the deleted rows. So the scan keeps out the
+// conditions on `fallible_columns`, which by default are all: a deleted value must not fail a
+// query.
 std::string ScanQuery(Engine& engine, const Storage& storage, const lake::Table& table,
-                      std::span<const size_t> chosen, bool located);
+                      std::span<const size_t> chosen, bool located,
+                      const std::set<size_t>* fallible_columns = nullptr);
 
 // Like ScanQuery, but over `files` instead of the table's own.
 std::string ScanOfFiles(Engine& engine, const Storage& storage, const lake::Table& table,

@@ -93,6 +93,34 @@ class Statements:
         kind = self._pick(*kinds, *joins)
         return self._spelled(kind(target, source) if kind in joins else kind(target))
 
+    def view(self, name):
+        """The statement that makes a view of two tables, with the integer columns `k` and `n`."""
+        left, right = self._pick(*self.tables), self._pick(*self.tables)
+        a, b = f"a.{left.key}", f"b.{right.key}"
+        first = f"{self._name(left)}~a"
+        second = f"{self._name(right)}~b"
+        join = self._pick("", "LEFT~", "RIGHT~", "FULL~") + "JOIN"
+        query = self._pick(
+            f"SELECT~{a},~{b}~FROM~{first}~{join}~{second}~ON~{a} = {b} + {self._pick(0, 1)}"
+            f"~AND~{self._condition(right, 'b', subqueries=False)}",
+            f"SELECT~{a},~count(*)::INT~FROM~{first}~WHERE~{self._condition(left, 'a')}~GROUP~BY~1",
+            f"SELECT~{a},~0~FROM~{first}~UNION~ALL~SELECT~{b},~{b}~FROM~{second}",
+            f"WITH~w~AS~(SELECT~{a}~AS~k~FROM~{first})~FROM~w,~w~o~WHERE~w.k = o.k + 2",
+        )
+        return self._spelled(f"CREATE~OR~REPLACE~VIEW~{name}~(k,~n)~AS~{query}")
+
+    def query(self, view):
+        """Reads a view that `view()` made, alone or with a table."""
+        table, number = self._pick(*self.tables), self._random.randrange(50)
+        column = self._pick("v.k", "v.n", "v.k::TINYINT", "v.n + 1")
+        test = self._pick(f"= {number}", f"< {number}", f"IN~({number},~9)", "IS~NULL")
+        join = f"{self._pick('', 'LEFT~')}JOIN~{self._name(table)}~t~ON~t.{table.key} = v.k"
+        source = self._pick(f"{view}~v", f"{view}~v~{join}")
+        where = self._pick("", *[f"~WHERE~{column}~{test}"] * 4)
+        return self._spelled(
+            f"SELECT~{self._pick('count(*)', '*', '*')}~FROM~{source}{where}~ORDER~BY~ALL"
+        )
+
     def alteration(self):
         table = self._pick(*self.tables)
         start = f"ALTER~TABLE~{self._name(table)}~"

@@ -61,6 +61,7 @@ class Session:
 
     def __init__(self, lake, schema):
         self.schema = schema
+        self.lake = lake
         self.catalog = lake.catalog
         self.connection = sql_client.log_in(lake.server, lake.credential)
 

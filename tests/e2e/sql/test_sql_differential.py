@@ -1,5 +1,6 @@
 """Generated statements, on Tarn and on plain DuckDB tables."""
 
+import copy
 import random
 
 import duckdb
@@ -33,6 +34,10 @@ class Pair:
         assert self._sql.count(statement) == count
         return True
 
+    def query(self, query):
+        print(query, end="\n\n")
+        assert self._sql.run(query) == self._duck.execute(query).fetchall()
+
     def transaction(self, changes, ending):
         self.run("BEGIN")
         self.run(ending if all(map(self.change, changes)) else "ROLLBACK")
@@ -61,3 +66,9 @@ def test_tarn_does_what_duckdb_does(sql, duck, seed):
         if step % 10 == 0:
             for table in statements.tables:
                 sql.assert_equals(duck, table.name)
+            # Draws of their own, so that a seed's changes stay as they are.
+            readers = copy.deepcopy(statements)
+            for _ in range(3):
+                pair.run(readers.view("v"))
+                for _ in range(3):
+                    pair.query(readers.query("v"))

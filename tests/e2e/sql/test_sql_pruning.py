@@ -5,8 +5,10 @@ tests/unit/sql/planner checks which files are chosen. These tests check whole st
 
 import random
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
+from sql_sessions import long
 
 COLUMNS = """
     i::INT AS id, i * 1.5::DOUBLE AS ratio, (i - 15)::DECIMAL(9, 2) AS price,
@@ -64,6 +66,47 @@ def test_changes_and_inner_queries_are_pruned_too(sql, duck, statement):
         assert sql.count(statement) == 1
     duck.execute(statement)
     sql.assert_equals(duck)
+
+
+@pytest.mark.usefixtures("three_files")
+def test_views_and_joins_are_pruned_too(sql, duck, subtests):
+    for statement in [
+        "CREATE VIEW staged AS SELECT id AS number, seen::DATE AS day, price FROM t",
+        "CREATE VIEW daily AS SELECT day, sum(price) AS total FROM staged GROUP BY day",
+        "CREATE TABLE days AS SELECT DATE '1969-12-20' + i::INT AS day FROM range(20) r(i)",
+    ]:
+        sql.run(statement)
+        duck.execute(statement)
+    with only_files_with(sql, duck, "id = 15"):
+        for query in [
+            "FROM daily WHERE day = '1970-01-01'",
+            "FROM daily WHERE day = strptime('01/01/1970', '%d/%m/%Y')",
+            "WITH w AS (FROM staged) FROM w a JOIN w b USING (number) WHERE a.number = 15",
+            "FROM (FROM staged UNION ALL FROM staged) WHERE strftime(day, '%Y%m%d') = '19700101'",
+            "FROM daily JOIN days USING (day) WHERE days.day = '1970-01-01'",
+            "FROM days LEFT JOIN staged s ON s.day = days.day AND number = 15 ORDER BY 1",
+            "FROM days WHERE day IN (SELECT day FROM staged WHERE number IN (12, 13)) ORDER BY 1",
+        ]:
+            with subtests.test(query):
+                assert sql.run(query) == duck.execute(query).fetchall()
+
+
+def test_query_reads_only_the_manifests_that_it_needs(sql):
+    sql.run("CREATE TABLE t (day DATE, n INT) PARTITIONED BY (day(day))")
+    manifests = []
+    for year in (2021, 2022, 2023):
+        sql.run(f"INSERT INTO t SELECT DATE '{year}-01-01' + i::INT // 2, i FROM range(200) r(i)")
+        listed = sql.table().current_snapshot().manifests(sql.table().io)
+        manifests += [m.manifest_path for m in listed if m.manifest_path not in manifests]
+    sql.run("DELETE FROM t WHERE day = '2022-01-02' AND n = 2")
+    # A process of its own has read none of them yet.
+    command = sql.lake.project.run
+    for path in (manifests[0], manifests[2]):
+        Path(path).unlink()
+    query = f"SELECT sum(n) AS n FROM {sql.schema}.t WHERE "
+    assert command("sql", "--format", "csv", query + "day = '2022-01-02'").stdout == "n\n3\n"
+    assert command("sql", "--format", "csv", query + "year(day) = 2022").stdout == "n\n19898\n"
+    assert ".avro" in command("sql", query + "n = 1", status=1).stderr
 
 
 @pytest.mark.long
@@ -129,6 +172,17 @@ NUMBERS = [
 ]
 MOMENTS = ["DATE '1970-01-01'", "TIMESTAMP '1970-01-01 00:00:01'", "TIMESTAMPTZ '1970-02-01'"]
 TIME_TRANSFORMS = ["year({})", "month({})", "day({})"]
+VIEWS = {
+    "renamed": "SELECT b AS id, a AS x FROM (SELECT x AS a, id AS b FROM t)",
+    "grouped": "SELECT min(id) AS id, x FROM t GROUP BY x",
+    "rolled_up": "SELECT min(id) AS id, x FROM t GROUP BY ROLLUP (x)",
+    "joined": "SELECT a.id, b.x FROM t a JOIN renamed b ON a.id = b.id + 1",
+    "left_side": "SELECT b.id, a.x FROM t a LEFT JOIN t b ON a.id = b.id + 4",
+    "right_side": "SELECT a.id, b.x FROM t a LEFT JOIN t b ON a.id = b.id + 4",
+    "both_ends": "FROM t WHERE id < 4 UNION ALL FROM renamed WHERE id > 10",
+    "shifted": "SELECT id, lag(x) OVER (ORDER BY id) AS x FROM t",
+    "numbered": "SELECT row_number() OVER (ORDER BY id) AS id, x FROM t",
+}
 
 
 def is_number(kind):
@@ -150,6 +204,14 @@ def transforms(kind):
     return found
 
 
+def functions(kind):
+    if is_moment(kind):
+        return ["{}::DATE", "{}::TIMESTAMP", "date_trunc('month', {})", "dayofweek({})", "year({})"]
+    if is_number(kind):
+        return ["{}::DOUBLE", "floor({})", "TRY_CAST({} AS INT)", "coalesce({}, 0)"]
+    return ["lower({}::VARCHAR)", "({} IS NULL)"]
+
+
 class Conditions:
     """On the column `x`, of the type `kind`."""
 
@@ -169,6 +231,10 @@ class Conditions:
         if depth and self._dice.random() < 0.4:
             left, right = (self.condition(column, depth - 1) for _ in range(2))
             return f"{pick(['', '', 'NOT '])}({left} {pick(['AND', 'OR'])} {right})"
+        if self._dice.random() < 0.3:
+            function = pick(functions(self._kind))
+            column = function.format(column)
+            first, second = function.format(self.value()), function.format(self.value())
         comparison, negation = pick(["=", "<", "<=", ">", ">=", "<>"]), pick(["", "", "NOT "])
         return pick(
             [
@@ -195,13 +261,23 @@ class Conditions:
                 f"SELECT id FROM (FROM t ORDER BY id DESC LIMIT 5) WHERE {x}",
                 f"SELECT id FROM t a WHERE NOT EXISTS (FROM t b WHERE b.id = a.id + 1 AND {a})",
                 f"SELECT id FROM t WHERE {x} UNION ALL SELECT count(*) FROM t",
+                *[f"SELECT id FROM {view} WHERE {x}" for view in VIEWS],
+                f"WITH w AS (FROM t) SELECT a.id, b.id FROM w a, w b WHERE {a} AND {b}",
+                f"SELECT a.id, b.id FROM renamed a JOIN t b USING (x) WHERE {b}",
+                f"SELECT a.id, b.id FROM grouped a {side} JOIN joined b ON a.id = b.id AND {b}",
+                f"SELECT id FROM t a WHERE id IN (SELECT id + 1 FROM both_ends b WHERE {b})",
             ]
         )
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("seed", range(25))
-@pytest.mark.parametrize("kind", VALUES)
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [
+        (kind, seed) if seed == 0 and kind in ("INT", "TIMESTAMPTZ") else long(kind, seed)
+        for kind in VALUES
+        for seed in range(25)
+    ],
+)
 def test_pruned_result_equals_duckdbs(sql, duck, kind, seed):
     dice = random.Random(f"{kind} {seed}")
     conditions = Conditions(dice, kind)
@@ -214,11 +290,15 @@ def test_pruned_result_equals_duckdbs(sql, duck, kind, seed):
             rows = ", ".join(f"({first + n}, {conditions.value()})" for n in range(3))
             sql.run(f"INSERT INTO t VALUES {rows}")
             duck.execute(f"INSERT INTO t VALUES {rows}")
-    zone = f"SET TimeZone = '{dice.choice(['UTC', 'Asia/Tokyo', 'America/Los_Angeles'])}'"
-    sql.run(zone)
-    duck.execute(zone)
+    for statement in [
+        f"DELETE FROM t WHERE id % 5 = {dice.randrange(8)}",
+        *(f"CREATE VIEW {name} AS {query}" for name, query in VIEWS.items()),
+        f"SET TimeZone = '{dice.choice(['UTC', 'Asia/Tokyo', 'America/Los_Angeles'])}'",
+    ]:
+        sql.run(statement)
+        duck.execute(statement)
 
-    for _ in range(25):
+    for _ in range(40):
         query = f"FROM ({conditions.query()}) ORDER BY ALL"
         assert sql.run(query) == duck.execute(query).fetchall(), query
 

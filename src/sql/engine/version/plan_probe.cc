@@ -51,6 +51,11 @@ std::optional<size_t> PlaceholderId(const Json& node) {
   return std::strtoull(mark.c_str() + kPlaceholderMark.size(), nullptr, 10);
 }
 
+// The table's column for a column that the placeholder's scan gives. The mark is not one of them.
+size_t TableColumn(const Json& scan, size_t index) {
+  return scan.at("column_indexes").at(index).value("index", size_t{0}) - 1;
+}
+
 bool IsPlainJoin(const Json& node) {
   const Json& type = node.at("type");
   return type == "LOGICAL_CROSS_PRODUCT" ||
@@ -65,7 +70,8 @@ std::optional<size_t> Width(const Json& node) {
   const Json& type = node.at("type");
   const Json& children = ListIn(node, "children");
   if (type == "LOGICAL_PROJECTION") return ListIn(node, "expressions").size();
-  if (type == "LOGICAL_DELIM_GET" || type == "LOGICAL_CTE_REF") return ListIn(node, "chunk_types").size();
+  if (type == "LOGICAL_DELIM_GET" || type == "LOGICAL_CTE_REF")
+    return ListIn(node, "chunk_types").size();
   if (type == "LOGICAL_FILTER" && ListIn(node, "projection_map").empty()) return Width(children[0]);
   if (!IsPlainJoin(node)) return std::nullopt;
   std::string join = node.value("join_type", "INNER");
@@ -82,6 +88,17 @@ void AddColumnsIn(const Json& node, std::set<size_t>& columns) {
   if (node.is_object() && node.value("expression_class", Json()) == "BOUND_REF")
     columns.insert(node.at("index").get<size_t>());
   for (const Json& child : node) AddColumnsIn(child, columns);
+}
+
+bool CannotFail(const Expression& expression) {
+  static const std::set<std::string> kTotal = {"contains", "length", "lower",
+                                               "prefix",   "suffix", "upper"};
+  using enum Expression::Kind;
+  if (expression.kind == kUnknown ||
+      (expression.kind == kFunction && !kTotal.contains(expression.name)) ||
+      (expression.kind == kCast && expression.operands[0].type == "VARCHAR"))
+    return false;
+  return std::ranges::all_of(expression.operands, CannotFail);
 }
 
 using Conditions = std::vector<Expression>;
@@ -140,9 +157,12 @@ class PlanWalker {
     const Json& children = ListIn(node, "children");
     const Json& expressions = ListIn(node, "expressions");
     if (std::optional<size_t> id = PlaceholderId(node))
-      return AddUse(uses_[*id], ListIn(node, "column_indexes"), std::move(conditions), needed);
+      return AddUse(uses_[*id], node, std::move(conditions), needed);
     if (type == "LOGICAL_FILTER" && ListIn(node, "projection_map").empty()) {
-      for (const Json& condition : expressions) conditions.push_back(ReadExpression(condition));
+      for (const Json& condition : expressions) {
+        if (!CannotFail(conditions.emplace_back(ReadExpression(condition))))
+          NoteFallible(children[0], condition);
+      }
       if (needed) AddColumnsIn(expressions, *needed);
       return Walk(children[0], std::move(conditions), std::move(needed));
     }
@@ -174,18 +194,24 @@ class PlanWalker {
     Walk(children[1], left && join == "INNER" ? Within(conditions, *left, SIZE_MAX) : Conditions());
   }
 
-  // `bound` has the argument of repeat_row for each column of the scan. The first is the mark.
-  static void AddUse(TableUse& use, const Json& bound, Conditions conditions,
+  void NoteFallible(const Json& input, const Json& condition) {
+    std::optional<size_t> id = PlaceholderId(input);
+    if (!id) return;
+    std::set<size_t> columns;
+    AddColumnsIn(condition, columns);
+    for (size_t index : columns) uses_[*id].fallible_columns.insert(TableColumn(input, index));
+  }
+
+  static void AddUse(TableUse& use, const Json& scan, Conditions conditions,
                      const std::optional<std::set<size_t>>& needed) {
-    auto table_column = [&](size_t index) { return bound.at(index).value("index", size_t{0}) - 1; };
     Expression all = Operation("AND", std::move(conditions));
     ReplaceColumns(all, [&](Expression column) {
-      column.column = table_column(column.column);
+      column.column = TableColumn(scan, column.column);
       return column;
     });
     use.condition.operands.push_back(std::move(all));
-    for (size_t index = 0; index < bound.size(); ++index) {
-      if (!needed || needed->contains(index)) use.columns.insert(table_column(index));
+    for (size_t index = 0; index < ListIn(scan, "column_indexes").size(); ++index) {
+      if (!needed || needed->contains(index)) use.columns.insert(TableColumn(scan, index));
     }
   }
 

@@ -18,6 +18,9 @@ struct TableUse {
   // The query's result does not change if the rows that fail this are left out.
   Expression condition = Operation("OR", {});
   std::set<size_t> columns;  // The columns whose values matter.
+  // The columns of the conditions that DuckDB pushes into the scan although a value can make them
+  // fail, as text that is not JSON does for `->>`.
+  std::set<size_t> fallible_columns;
 };
 
 struct PlanProbe {
