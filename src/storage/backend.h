@@ -22,6 +22,16 @@ struct StoredFile {
   int64_t modified_micros = 0;  // By the storage's clock.
 };
 
+struct ByteRange {
+  int64_t offset = 0;
+  int64_t bytes = 0;
+
+  static ByteRange Between(int64_t start, int64_t end) {
+    return {.offset = start, .bytes = end - start};
+  }
+  int64_t end() const { return offset + bytes; }
+};
+
 // The methods are documented in storage/storage.h. Safe to share between threads. The streams throw
 // their failures, because Parquet would flatten a returned status into text, and an outage could
 // then not be told from bad data.

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <format>
 #include <map>
 #include <mutex>
 
@@ -29,6 +30,7 @@ constexpr int64_t kDiskBlockBytes = 4 * kKilobyte;
 constexpr int64_t kTrimsPerLimit = 16;
 // A file that grows by one byte for each disk block that any process has added since the last trim.
 constexpr const char* kTally = ".added";
+constexpr int kRemovalAttempts = 1000;
 constexpr size_t kMostMappings = 8192;
 constexpr std::chrono::minutes kMappingLife{1};
 
@@ -62,6 +64,27 @@ std::shared_ptr<arrow::Buffer> EntryIn(const std::shared_ptr<arrow::Buffer>& sto
   return bytes;
 }
 
+// Removes a folder that other threads and processes may be writing to. Each subfolder is itself
+// removed, which is what stops the writers that have it open.
+void RemoveCacheTree(const fs::path& folder) {
+  for (int attempt = 0; attempt < kRemovalAttempts; ++attempt) {
+    bool has_subfolders = false;
+    std::error_code failure;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
+      if (std::error_code gone; fs::is_directory(entry.symlink_status(gone))) {
+        has_subfolders = true;
+        RemoveCacheTree(entry);
+      } else {
+        LocalDisk().Remove(entry.path());
+      }
+    }
+    if (failure && failure.value() != ENOENT)
+      throw SystemError(failure.value(), "list " + folder.string());
+    // A subfolder that exists now was created after the removal began, so it may stay.
+    if (rmdir(folder.c_str()) == 0 || errno != ENOTEMPTY || (has_subfolders && attempt > 0)) return;
+  }
+}
+
 }  // namespace
 
 struct Cache::Mappings {
@@ -72,6 +95,8 @@ struct Cache::Mappings {
 
 Cache::Cache(fs::path root, int64_t limit_bytes)
     : root_(std::move(root)), limit_bytes_(limit_bytes), mappings_(std::make_shared<Mappings>()) {}
+
+bool Cache::Has(const std::string& name) const { return access((root_ / name).c_str(), F_OK) == 0; }
 
 std::shared_ptr<arrow::Buffer> Cache::Find(const std::string& name) const {
   fs::path path = root_ / name;
@@ -94,10 +119,31 @@ std::shared_ptr<arrow::Buffer> Cache::FindHot(const std::string& name) const {
 
 void Cache::Put(const std::string& name, std::string_view bytes) const {
   fs::path path = root_ / name;
-  fs::path temporary = path.string() + "." + RandomHex(8) + ".tmp";
-  std::string action = "write " + path.string();
   std::error_code ignored;  // If this fails, opening the file reports why.
   fs::create_directories(path.parent_path(), ignored);
+  Write(path, bytes);
+}
+
+Cache::Folder Cache::OpenFolder(const std::string& folder) const {
+  fs::path path = root_ / folder;
+  std::error_code ignored;
+  fs::create_directories(path, ignored);
+  return {FileDescriptor(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC))};
+}
+
+// The kernel creates no file in a folder that has been removed, even if another now has its name.
+void Cache::TryPut(const Folder& folder, const std::string& name, std::string_view bytes) const
+    try {
+  if (folder.descriptor)
+    Write(std::format("/proc/self/fd/{}/{}", folder.descriptor.get(), name), bytes);
+} catch (const Error&) {
+  return;
+}
+
+void Cache::Write(const fs::path& path, std::string_view bytes) const {
+  fs::path temporary = path.string() + "." + RandomHex(8) + ".tmp";
+  std::string action = "write " + path.string();
+  std::error_code ignored;
   try {
     auto file = Unwrap(arrow::io::FileOutputStream::Open(temporary), action);
     uint32_t checksum = Checksum(bytes);
@@ -130,8 +176,10 @@ void Cache::Remove(const std::string& name) const {
 }
 
 void Cache::RemoveFolder(const std::string& folder) const {
-  for (const StoredFile& entry : List(folder)) Remove(entry.location);
-  rmdir((root_ / folder).c_str());
+  RemoveCacheTree(root_ / folder);
+  std::scoped_lock lock(mappings_->mutex);
+  std::erase_if(mappings_->by_name,
+                [&](const auto& entry) { return entry.first.starts_with(folder + "/"); });
 }
 
 FileDescriptor Cache::CreateScratch() const {

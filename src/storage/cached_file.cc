@@ -1,64 +1,30 @@
 #include "storage/cached_file.h"
 
 #include <algorithm>
-#include <cstring>
-#include <format>
 
 #include "core/arrow.h"
-#include "core/crypto.h"
 #include "core/error.h"
 #include "core/limits.h"
-#include "core/text.h"
 
 namespace tarn {
 namespace {
 
-constexpr int64_t kBlockBytes = 256 * kKilobyte;
 constexpr int64_t kSmallFileBytes = 4 * kMegabyte;
-
-std::string FolderOf(const std::string& location) {
-  return std::format("{}/{}", kBlocksFolder, ToHex(Sha256(location)).substr(0, 32));
-}
-
-void PutBlocks(const Cache& cache, const std::string& folder, int64_t first_block,
-               std::string_view bytes) {
-  for (size_t at = 0; at < bytes.size(); at += kBlockBytes)
-    cache.Put(std::format("{}/{}", folder, first_block++), bytes.substr(at, kBlockBytes));
-}
 
 class CachedFile final : public arrow::io::RandomAccessFile {
  public:
-  CachedFile(std::shared_ptr<const Backend> backend, Cache cache, StoredFile file)
-      : backend_(std::move(backend)),
-        cache_(std::move(cache)),
-        file_(std::move(file)),
-        folder_(FolderOf(file_.location)) {}
+  explicit CachedFile(FileBlocks blocks) : blocks_(std::move(blocks)) {}
 
   arrow::Result<int64_t> ReadAt(int64_t offset, int64_t length, void* out) override {
-    length = std::min(length, file_.bytes - offset);
+    length = std::min(length, blocks_.file_bytes() - offset);
     if (length <= 0) return 0;
-    auto copy = [&](int64_t block, const arrow::Buffer& bytes) {
-      int64_t start = block * kBlockBytes;
-      int64_t from = std::max(offset, start);
-      int64_t to = std::min(offset + length, start + bytes.size());
-      std::memcpy(static_cast<char*>(out) + (from - offset), bytes.data() + (from - start),
-                  to - from);
-    };
-    int64_t missing = offset / kBlockBytes;
-    int64_t end = ((offset + length - 1) / kBlockBytes) + 1;
-    for (int64_t block = missing; block < end; ++block) {
-      auto cached = cache_.Find(std::format("{}/{}", folder_, block));
-      if (!cached || cached->size() != Bytes(block, block + 1)) continue;
-      if (missing < block) copy(missing, *Fetch(missing, block));
-      copy(block, *cached);
-      missing = block + 1;
-    }
-    if (missing < end) copy(missing, *Fetch(missing, end));
+    if (offset < 0) return arrow::Status::Invalid("the read starts before the file");
+    blocks_.Read({.offset = offset, .bytes = length}, static_cast<char*>(out));
     return length;
   }
 
   arrow::Result<std::shared_ptr<arrow::Buffer>> ReadAt(int64_t offset, int64_t length) override {
-    length = std::max<int64_t>(0, std::min(length, file_.bytes - offset));
+    length = std::max<int64_t>(0, std::min(length, blocks_.file_bytes() - offset));
     ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> bytes, arrow::AllocateBuffer(length));
     ARROW_RETURN_NOT_OK(ReadAt(offset, length, bytes->mutable_data()));
     return bytes;
@@ -81,26 +47,13 @@ class CachedFile final : public arrow::io::RandomAccessFile {
     return arrow::Status::OK();
   }
 
-  arrow::Result<int64_t> GetSize() override { return file_.bytes; }
+  arrow::Result<int64_t> GetSize() override { return blocks_.file_bytes(); }
   arrow::Result<int64_t> Tell() const override { return position_; }
   arrow::Status Close() override { return arrow::Status::OK(); }
   bool closed() const override { return false; }
 
  private:
-  int64_t Bytes(int64_t first_block, int64_t end_block) const {
-    return std::min(end_block * kBlockBytes, file_.bytes) - (first_block * kBlockBytes);
-  }
-
-  std::shared_ptr<arrow::Buffer> Fetch(int64_t first_block, int64_t end_block) const {
-    auto bytes = backend_->Read(file_, first_block * kBlockBytes, Bytes(first_block, end_block));
-    PutBlocks(cache_, folder_, first_block, std::string_view(*bytes));
-    return bytes;
-  }
-
-  std::shared_ptr<const Backend> backend_;
-  Cache cache_;
-  StoredFile file_;
-  std::string folder_;
+  FileBlocks blocks_;
   int64_t position_ = 0;
 };
 
@@ -121,8 +74,13 @@ class CachingStream final : public arrow::io::OutputStream {
     if (closed()) return arrow::Status::OK();
     ARROW_RETURN_NOT_OK(upload_->Write(buffer_));
     ARROW_RETURN_NOT_OK(upload_->Close());
-    cache_.Put(folder_ + "/size", std::to_string(size_));
-    if (size_ == std::ssize(buffer_)) PutBlocks(cache_, folder_, 0, buffer_);
+    Cache::Folder folder = cache_.OpenFolder(folder_);
+    cache_.TryPut(folder, "size", std::to_string(size_));
+    if (size_ != std::ssize(buffer_)) return arrow::Status::OK();
+    for (int64_t at = 0; at < size_; at += kCacheBlockBytes) {
+      cache_.TryPut(folder, std::to_string(at / kCacheBlockBytes),
+                    std::string_view(buffer_).substr(at, kCacheBlockBytes));
+    }
     return arrow::Status::OK();
   }
 
@@ -138,11 +96,11 @@ class CachingStream final : public arrow::io::OutputStream {
 };
 
 int64_t SizeOf(const Backend& backend, const Cache& cache, const std::string& location) {
-  std::string name = FolderOf(location) + "/size";
-  if (auto cached = cache.Find(name)) return std::stoll(cached->ToString());
+  std::string folder = BlocksFolderOf(location);
+  if (auto cached = cache.Find(folder + "/size")) return std::stoll(cached->ToString());
   std::optional<StoredFile> file = backend.Find(location);
   if (!file) throw SystemError(ENOENT, "read " + location);
-  cache.Put(name, std::to_string(file->bytes));
+  cache.TryPut(cache.OpenFolder(folder), "size", std::to_string(file->bytes));
   return file->bytes;
 }
 
@@ -153,17 +111,17 @@ std::shared_ptr<arrow::io::RandomAccessFile> OpenCached(std::shared_ptr<const Ba
                                                         const std::string& location,
                                                         std::optional<int64_t> size) {
   StoredFile file{.location = location, .bytes = size ? *size : SizeOf(*backend, cache, location)};
-  return std::make_shared<CachedFile>(std::move(backend), cache, std::move(file));
+  return std::make_shared<CachedFile>(FileBlocks(std::move(backend), cache, std::move(file)));
 }
 
 std::shared_ptr<arrow::io::OutputStream> CacheWhileWriting(
     std::shared_ptr<arrow::io::OutputStream> upload, const Cache& cache,
     const std::string& location) {
-  return std::make_shared<CachingStream>(std::move(upload), cache, FolderOf(location));
+  return std::make_shared<CachingStream>(std::move(upload), cache, BlocksFolderOf(location));
 }
 
 void ForgetCached(const Cache& cache, const std::string& location) {
-  cache.RemoveFolder(FolderOf(location));
+  cache.RemoveFolder(BlocksFolderOf(location));
 }
 
 }  // namespace tarn

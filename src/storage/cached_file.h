@@ -7,14 +7,11 @@
 
 #include "storage/backend.h"
 #include "storage/cache.h"
+#include "storage/file_blocks.h"
 
 namespace tarn {
 
-// The cache's folder for the blocks of all files.
-inline constexpr const char* kBlocksFolder = "blocks";
-
-// Fetches only the blocks that are read and not cached, with one request for each run of adjacent
-// blocks.
+// Fetches only the blocks that are read and not cached.
 std::shared_ptr<arrow::io::RandomAccessFile> OpenCached(std::shared_ptr<const Backend> backend,
                                                         const Cache& cache,
                                                         const std::string& location,

@@ -1,4 +1,5 @@
 #include <arrow/filesystem/s3fs.h>
+#include <arrow/util/thread_pool.h>
 #include <aws/core/auth/AWSCredentialsProvider.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/utils/HashingUtils.h>
@@ -17,6 +18,7 @@
 #include "core/error.h"
 #include "core/json.h"
 #include "storage/aws.h"
+#include "storage/background.h"
 #include "storage/clouds.h"
 #include "storage/storage.h"
 
@@ -109,6 +111,14 @@ Json SessionPolicy(const ObjectAddress& folder, const std::string& region, bool 
     statements.push_back(keys);
   }
   return {{"Version", "2012-10-17"}, {"Statement", statements}};
+}
+
+// Arrow gives a client as many connections as its context has threads, and 25 by default. Reading
+// ahead must leave connections for the requests that somebody waits for.
+arrow::io::IOContext WideContext() {
+  static const auto kThreads =
+      Unwrap(arrow::internal::ThreadPool::MakeEternal(3 * kBackgroundThreads));
+  return arrow::io::IOContext(kThreads.get());
 }
 
 // The SDK's own client, with the same settings as Arrow's. It connects on first use.
@@ -210,10 +220,11 @@ CloudClient ConnectS3(const ObjectAddress& address, const S3Options& options, bo
   s3.allow_delayed_open = true;  // A small file is then one request.
   s3.background_writes = false;  // Parts would queue in memory without a bound.
   auto direct = std::make_shared<DirectClient>(address.bucket, s3, attempts);
-  return {.files = Unwrap(arrow::fs::S3FileSystem::Make(s3), "reach " + address.origin),
-          .put_if_absent = std::bind_front(&DirectClient::PutIfAbsent, direct),
-          .remove = std::bind_front(&DirectClient::Remove, direct),
-          .keys_per_removal = kKeysPerDelete};
+  return {
+      .files = Unwrap(arrow::fs::S3FileSystem::Make(s3, WideContext()), "reach " + address.origin),
+      .put_if_absent = std::bind_front(&DirectClient::PutIfAbsent, direct),
+      .remove = std::bind_front(&DirectClient::Remove, direct),
+      .keys_per_removal = kKeysPerDelete};
 }
 
 StorageCredentials VendS3(const ObjectAddress& folder, const Grant& grant,
@@ -261,6 +272,7 @@ std::function<AwsKeys()> FindAwsKeys(const ObjectAddress& address, const S3Optio
 }
 
 void ShutDownStorage() {
+  WaitForBackground();
   if (arrow::fs::IsS3Initialized())
     ARROW_WARN_NOT_OK(arrow::fs::EnsureS3Finalized(), "cannot stop the AWS SDK");
 }

@@ -2,6 +2,7 @@
 
 #include <arrow/io/file.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -10,16 +11,28 @@
 #include "storage/cached_file.h"
 
 namespace tarn {
+namespace {
+
+constexpr int64_t kMostReadAheadBytes = 64 * kMegabyte;
+constexpr int64_t kReadersPerCache = 16;
+
+}  // namespace
 
 struct Storage::Clouds {
   CloudOptions options;
   Cache cache;
   std::mutex mutex;
   std::map<std::string, std::shared_ptr<const Backend>> by_origin;
+  std::shared_ptr<const Backend> only;  // If set, it serves every origin.
 };
 
 Storage::Storage(CloudOptions options, Cache cache)
     : clouds_(std::make_shared<Clouds>(std::move(options), std::move(cache))) {}
+
+Storage::Storage(std::shared_ptr<const Backend> remote, Cache cache)
+    : Storage(CloudOptions{}, std::move(cache)) {
+  clouds_->only = std::move(remote);
+}
 
 std::shared_ptr<arrow::io::OutputStream> Storage::Create(const std::string& location) const {
   auto file = BackendOf(location)->Create(location);
@@ -45,6 +58,22 @@ std::string Storage::ReadCached(const std::string& location, std::optional<int64
   auto file = Open(location, size);
   std::string action = "read " + location;
   return Unwrap(file->ReadAt(0, Unwrap(file->GetSize(), action)), action)->ToString();
+}
+
+bool Storage::IsCached(const StoredFile& file, ByteRange range) const {
+  // It passes no backend, because connecting to a cloud may take long, or fail.
+  return !clouds_ || FileBlocks(nullptr, clouds_->cache, file).IsCached(range);
+}
+
+void Storage::Preload(const StoredFile& file, ByteRange range) const {
+  if (!IsRemote(file.location)) return;
+  std::shared_ptr<const Backend> backend = BackendOf(file.location);
+  FileBlocks(backend, clouds_->cache, file).Preload(range);
+}
+
+int64_t Storage::read_ahead_bytes() const {
+  return clouds_ ? std::min(kMostReadAheadBytes, clouds_->cache.limit_bytes() / kReadersPerCache)
+                 : 0;
 }
 
 void Storage::WriteAtomically(const std::string& location, std::string_view bytes) const {
@@ -108,6 +137,7 @@ std::shared_ptr<const Backend> Storage::BackendOf(const std::string& location) c
   std::optional<ObjectAddress> address = ParseAddress(location);
   if (!address) return {std::shared_ptr<void>(), &LocalDisk()};
   Invariant(clouds_ != nullptr, "a storage for local files is given no URL");
+  if (clouds_->only) return clouds_->only;
   std::scoped_lock lock(clouds_->mutex);
   std::shared_ptr<const Backend>& backend = clouds_->by_origin[address->origin];
   if (!backend) backend = ConnectObjectStore(*address, clouds_->options);

@@ -23,6 +23,8 @@ class Storage {
   Storage() = default;
   // Does no I/O. It connects to a cloud, or creates a folder, only when a file needs it.
   Storage(CloudOptions options, Cache cache);
+  // Uses `remote` for every URL.
+  Storage(std::shared_ptr<const Backend> remote, Cache cache);
 
   // The next four methods are for files that never change. Remote ones are read in ranges, through
   // the cache.
@@ -34,6 +36,14 @@ class Storage {
   std::shared_ptr<arrow::io::RandomAccessFile> Open(const std::string& location,
                                                     std::optional<int64_t> size = {}) const;
   std::string ReadCached(const std::string& location, std::optional<int64_t> size = {}) const;
+
+  // The next three methods are for reading remote files ahead.
+
+  bool IsCached(const StoredFile& file, ByteRange range) const;
+  // Brings `range` into the cache, apart from the blocks that another thread is already fetching.
+  void Preload(const StoredFile& file, ByteRange range) const;
+  // How far a reader may fetch ahead, so that the cache still has the data when it is needed.
+  int64_t read_ahead_bytes() const;
 
   // The remaining methods bypass the cache.
 

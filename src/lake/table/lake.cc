@@ -8,7 +8,7 @@
 #include "lake/erasure/subject_filter.h"
 #include "state/db/copy_detection.h"
 #include "state/locks/commit_barrier.h"
-#include "storage/cached_file.h"
+#include "storage/file_blocks.h"
 
 namespace tarn::lake {
 namespace {
