@@ -17,6 +17,7 @@
 #include "core/crypto.h"
 #include "core/error.h"
 #include "core/limits.h"
+#include "formats/parquet/column_chunks.h"
 #include "formats/parquet/page_header.h"
 #include "formats/parquet/parquet_page.h"
 
@@ -34,9 +35,7 @@ bool HasCodes(Encoding::type encoding) {
 
 FileRange RangeOf(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
                   const parquet::ColumnChunkMetaData& chunk) {
-  int64_t start = chunk.data_page_offset();
-  if (chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0)
-    start = std::min(start, chunk.dictionary_page_offset());
+  int64_t start = ChunkOffset(chunk);
   int64_t rest = Unwrap(file->GetSize()) - start;
   if (start < 0 || rest < 0) ThrowDamagedPage();
   // Old writers state too small a size for the chunk. So the range runs to the end of the file, and

@@ -1,14 +1,16 @@
 #pragma once
 
-#include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "clients/duckdb.h"
 #include "clients/http/http_server.h"
 #include "core/error.h"
 #include "iceberg/manifest.h"
+#include "sql/engine/read_ahead.h"
 #include "storage/storage.h"
 
 namespace tarn::sql {
@@ -19,12 +21,16 @@ namespace tarn::sql {
 class FileGateway {
  public:
   explicit FileGateway(DuckDb& duckdb) : duckdb_(duckdb) {}
+  ~FileGateway() { Forget(); }
 
   // Permanently restricts DuckDB to the files in `folder` and, if `serves`, to this gateway.
   void Confine(const std::string& folder, bool serves);
 
-  // Returns the path or URL to pass to read_parquet for `file`. It is valid until Forget.
+  // Returns the path or URL to pass to read_parquet for `file`. It is valid until Forget. Call it
+  // for a table's files in the order of their scan, which is the order in which they are read
+  // ahead.
   std::string PathOf(const Storage& storage, const iceberg::DataFile& file);
+  // Also stops reading ahead.
   void Forget();
 
   // Throws the storage's error if a read has failed since ClearFailure, because DuckDB learns only
@@ -33,17 +39,20 @@ class FileGateway {
   void ClearFailure();
 
  private:
+  struct Transfer;
+
   void Start();
   std::string Url() const;
-  HttpReply Answer(const std::string& path);
+  HttpReply Answer(const HttpRequest& request);
   // Returns "" if the read fails, which aborts the HTTP reply.
-  std::string Read(const Storage& storage, const StoredFile& file, int64_t offset, int64_t length);
+  std::string Read(Transfer& transfer, int64_t offset, int64_t length);
 
   DuckDb& duckdb_;
   std::optional<std::string> confined_to_;
   std::string secret_;
-  std::mutex mutex_;  // Guards `files_` and `failure_`.
-  std::map<std::string, std::pair<Storage, StoredFile>> files_;
+  std::mutex mutex_;  // Guards `files_`, `read_ahead_` and `failure_`.
+  std::unordered_map<std::string, ReadAhead::FileId> files_;  // By the path of the URL.
+  std::shared_ptr<ReadAhead> read_ahead_;                     // Null while there are no files.
   std::optional<Error> failure_;
   std::optional<HttpServer> server_;
 };
