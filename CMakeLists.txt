@@ -13,6 +13,7 @@ add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
 
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
+include(cmake/library_order.cmake)
 add_subdirectory(src)
 add_subdirectory(tests)
 include(cmake/install.cmake)

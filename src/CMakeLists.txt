@@ -83,6 +83,4 @@ tarn_layer(cli USES service server table LIBRARIES CLI11::CLI11 indicators::indi
 
 add_executable(tarn cli/main.cc)
 target_link_libraries(tarn PRIVATE tarn_cli)
-# ADBC finds it by name. Loaded only then, each of its 28,000 symbols would first be looked for in
-# 150 other libraries, which is a third of the time of a trivial query.
-target_link_options(tarn PRIVATE LINKER:--push-state,--no-as-needed,${duckdb_path},--pop-state)
+tarn_order_libraries(tarn)

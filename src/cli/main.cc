@@ -1,11 +1,24 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
+#include <iostream>
 
 #include "cli/command_line.h"
 #include "clients/certificates.h"
 #include "storage/storage.h"
+
+namespace {
+
+// A sanitizer reports leaks and sets the exit status in a handler that only a normal exit runs.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
+}  // namespace
 
 int main(int argc, char** argv) {
   // Without this, Snowflake's driver asks every cloud's metadata service where it is running.
@@ -17,6 +30,13 @@ int main(int argc, char** argv) {
   }
   tarn::TrustSystemCertificates();
   int status = tarn::cli::Run(argc, argv, TARN_VERSION);
-  tarn::ShutDownStorage();
-  return status;
+  if (kSanitized) {
+    tarn::ShutDownStorage();
+    return status;
+  }
+  // The command has closed all that it opened. Returning would only run the libraries' destructors,
+  // after waiting for any reads ahead that nobody needs.
+  std::cout.flush();
+  std::fflush(nullptr);
+  std::_Exit(status);
 }
