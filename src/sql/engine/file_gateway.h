@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "clients/duckdb.h"
+#include "clients/duckdb/duckdb.h"
 #include "clients/http/http_server.h"
 #include "core/error.h"
 #include "iceberg/manifest.h"
