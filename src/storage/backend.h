@@ -4,6 +4,7 @@
 #include <arrow/io/interfaces.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -52,6 +53,10 @@ class Backend {
   }
   virtual void RemoveFolder(const std::string& folder) const = 0;
 };
+
+// Connects to the storage. It is called only for a request, since starting a cloud's library and
+// finding credentials would cost more than a cached read.
+using LazyBackend = std::function<std::shared_ptr<const Backend>()>;
 
 const Backend& LocalDisk();
 

@@ -95,10 +95,10 @@ class CachingStream final : public arrow::io::OutputStream {
   int64_t size_ = 0;
 };
 
-int64_t SizeOf(const Backend& backend, const Cache& cache, const std::string& location) {
+int64_t SizeOf(const LazyBackend& backend, const Cache& cache, const std::string& location) {
   std::string folder = BlocksFolderOf(location);
   if (auto cached = cache.Find(folder + "/size")) return std::stoll(cached->ToString());
-  std::optional<StoredFile> file = backend.Find(location);
+  std::optional<StoredFile> file = backend()->Find(location);
   if (!file) throw SystemError(ENOENT, "read " + location);
   cache.TryPut(cache.OpenFolder(folder), "size", std::to_string(file->bytes));
   return file->bytes;
@@ -106,11 +106,10 @@ int64_t SizeOf(const Backend& backend, const Cache& cache, const std::string& lo
 
 }  // namespace
 
-std::shared_ptr<arrow::io::RandomAccessFile> OpenCached(std::shared_ptr<const Backend> backend,
-                                                        const Cache& cache,
+std::shared_ptr<arrow::io::RandomAccessFile> OpenCached(LazyBackend backend, const Cache& cache,
                                                         const std::string& location,
                                                         std::optional<int64_t> size) {
-  StoredFile file{.location = location, .bytes = size ? *size : SizeOf(*backend, cache, location)};
+  StoredFile file{.location = location, .bytes = size ? *size : SizeOf(backend, cache, location)};
   return std::make_shared<CachedFile>(FileBlocks(std::move(backend), cache, std::move(file)));
 }
 

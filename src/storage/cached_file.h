@@ -12,8 +12,7 @@
 namespace tarn {
 
 // Fetches only the blocks that are read and not cached.
-std::shared_ptr<arrow::io::RandomAccessFile> OpenCached(std::shared_ptr<const Backend> backend,
-                                                        const Cache& cache,
+std::shared_ptr<arrow::io::RandomAccessFile> OpenCached(LazyBackend backend, const Cache& cache,
                                                         const std::string& location,
                                                         std::optional<int64_t> size);
 

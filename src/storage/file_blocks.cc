@@ -98,7 +98,7 @@ std::string BlocksFolderOf(const std::string& location) {
   return std::format("{}/{}", kBlocksFolder, ToHex(Sha256(location)).substr(0, 32));
 }
 
-FileBlocks::FileBlocks(std::shared_ptr<const Backend> backend, Cache cache, StoredFile file)
+FileBlocks::FileBlocks(LazyBackend backend, Cache cache, StoredFile file)
     : backend_(std::move(backend)),
       cache_(std::move(cache)),
       file_(std::move(file)),
@@ -178,7 +178,7 @@ std::vector<FileBlocks::Block> FileBlocks::Request(std::span<const int64_t> bloc
   // reply.
   Cache::Folder folder = cache_.OpenFolder(folder_);
   ByteRange range = RangeOf(blocks.front(), blocks.back());
-  Block reply = backend_->Read(file_, range.offset, range.bytes);
+  Block reply = backend_()->Read(file_, range.offset, range.bytes);
   std::vector<Block> fetched;
   for (int64_t block : blocks) {
     ByteRange own = RangeOf(block, block);

@@ -1,7 +1,6 @@
 // The blocks of a remote file that never changes: where they are cached, and who is fetching them.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -26,7 +25,7 @@ std::string BlocksFolderOf(const std::string& location);
 // request for a block, and so its failure too. A failure is not remembered.
 class FileBlocks {
  public:
-  FileBlocks(std::shared_ptr<const Backend> backend, Cache cache, StoredFile file);
+  FileBlocks(LazyBackend backend, Cache cache, StoredFile file);
 
   int64_t file_bytes() const { return file_.bytes; }
 
@@ -52,7 +51,7 @@ class FileBlocks {
   // Fetches adjacent blocks with one request, and caches them.
   std::vector<Block> Request(std::span<const int64_t> blocks) const;
 
-  std::shared_ptr<const Backend> backend_;
+  LazyBackend backend_;
   Cache cache_;
   StoredFile file_;
   std::string folder_;

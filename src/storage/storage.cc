@@ -50,8 +50,7 @@ std::shared_ptr<arrow::io::RandomAccessFile> Storage::Open(const std::string& lo
                                                            std::optional<int64_t> size) const {
   if (!IsRemote(location))
     return Unwrap(arrow::io::ReadableFile::Open(LocalPath(location)), "read " + location);
-  std::shared_ptr<const Backend> backend = BackendOf(location);
-  return OpenCached(backend, clouds_->cache, location, size);
+  return OpenCached(LazyBackendOf(location), clouds().cache, location, size);
 }
 
 std::string Storage::ReadCached(const std::string& location, std::optional<int64_t> size) const {
@@ -61,14 +60,13 @@ std::string Storage::ReadCached(const std::string& location, std::optional<int64
 }
 
 bool Storage::IsCached(const StoredFile& file, ByteRange range) const {
-  // It passes no backend, because connecting to a cloud may take long, or fail.
-  return !clouds_ || FileBlocks(nullptr, clouds_->cache, file).IsCached(range);
+  return !IsRemote(file.location) ||
+         FileBlocks(LazyBackendOf(file.location), clouds().cache, file).IsCached(range);
 }
 
 void Storage::Preload(const StoredFile& file, ByteRange range) const {
   if (!IsRemote(file.location)) return;
-  std::shared_ptr<const Backend> backend = BackendOf(file.location);
-  FileBlocks(backend, clouds_->cache, file).Preload(range);
+  FileBlocks(LazyBackendOf(file.location), clouds().cache, file).Preload(range);
 }
 
 int64_t Storage::read_ahead_bytes() const {
@@ -133,11 +131,19 @@ void Storage::RemoveFolder(const std::string& folder) const {
   BackendOf(folder)->RemoveFolder(folder);
 }
 
+Storage::Clouds& Storage::clouds() const {
+  Invariant(clouds_ != nullptr, "a storage for local files is given no URL");
+  return *clouds_;
+}
+
+LazyBackend Storage::LazyBackendOf(const std::string& location) const {
+  return [storage = *this, location] { return storage.BackendOf(location); };
+}
+
 std::shared_ptr<const Backend> Storage::BackendOf(const std::string& location) const {
   std::optional<ObjectAddress> address = ParseAddress(location);
   if (!address) return {std::shared_ptr<void>(), &LocalDisk()};
-  Invariant(clouds_ != nullptr, "a storage for local files is given no URL");
-  if (clouds_->only) return clouds_->only;
+  if (clouds().only) return clouds_->only;
   std::scoped_lock lock(clouds_->mutex);
   std::shared_ptr<const Backend>& backend = clouds_->by_origin[address->origin];
   if (!backend) backend = ConnectObjectStore(*address, clouds_->options);

@@ -69,6 +69,8 @@ class Storage {
  private:
   struct Clouds;
 
+  Clouds& clouds() const;
+  LazyBackend LazyBackendOf(const std::string& location) const;
   std::shared_ptr<const Backend> BackendOf(const std::string& location) const;
 
   std::shared_ptr<Clouds> clouds_;

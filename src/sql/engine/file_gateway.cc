@@ -46,6 +46,9 @@ void FileGateway::Confine(const std::string& folder, bool serves) {
   if (serves) {
     Start();
     allowed.push_back(QuoteLiteral(Url()));
+    // DuckDB can now read only a lake's files, which never change. So it need not ask the gateway
+    // about each file before it uses what it has cached.
+    duckdb_.Run("SET validate_external_file_cache = 'NO_VALIDATION'");
   }
   if (!IsRemote(folder)) allowed.push_back(QuoteLiteral(folder));
   duckdb_.Run(std::format("SET allowed_directories = [{}]; SET enable_external_access = false",

@@ -55,6 +55,31 @@ def test_cold_query_fetches_ranges_and_a_warm_one_nothing(project, proxy, file_b
     assert proxy.data_reads() == []
 
 
+def test_cold_query_fetches_files_side_by_side_and_each_byte_once(project, proxy, cache):
+    project.remove_connection()
+    rows = "SELECT i, (hash(i) >> 1)::BIGINT AS v FROM range(100000) r(i)"
+    project.run("sql", f"CREATE TABLE t AS {rows};" + f"INSERT INTO t {rows};" * 5)
+    shutil.rmtree(cache)
+    proxy.data_reads()
+    asked = set()
+
+    def hold_until_every_file_is_asked_for(exchange):
+        if exchange.path.endswith(".parquet"):
+            asked.add(exchange.path)
+            wait_until(lambda: len(asked) == 6, "a request for each file")
+
+    proxy.fault = hold_until_every_file_is_asked_for
+    query = "SELECT sum(i)::BIGINT AS i, count(DISTINCT v) AS v FROM t"
+    assert project.json("sql", query) == [{"i": 6 * sum(range(100000)), "v": 100000}]
+    blocks = [
+        (read.path, start)
+        for read in proxy.data_reads()
+        for first, last in [read.headers["Range"].removeprefix("bytes=").split("-")]
+        for start in range(int(first), int(last) + 1, 256 * 1024)
+    ]
+    assert len(blocks) == len(set(blocks)) > 6
+
+
 @pytest.mark.usefixtures("file_bytes")
 def test_cache_size_bounds_the_cache(project, cache):
     project.configure_lake(cache_size="3MB")
