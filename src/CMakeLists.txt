@@ -43,7 +43,7 @@ tarn_layer(config USES clients)
 target_link_libraries(tarn_config PUBLIC yaml-cpp::yaml-cpp)
 tarn_layer(storage USES core clients LIBRARIES lib::aws-cpp-sdk-core lib::aws-cpp-sdk-s3
   lib::aws-cpp-sdk-sts lib::aws-crt-cpp lib::azure-core lib::azure-storage-blobs lib::azure-storage-common
-  lib::azure-storage-files-datalake lib::crypto)
+  lib::azure-storage-files-datalake lib::aws-checksums lib::crypto)
 tarn_layer(formats USES core storage LIBRARIES Parquet::parquet_shared roaring::roaring lib::expat
   lib::icuuc lib::minizip lib::simdjson)
 tarn_layer(iceberg USES core LIBRARIES roaring::roaring)

@@ -24,6 +24,12 @@ TEST(Cache, StaysWithinItsLimitAcrossShortLivedUsers) {
   EXPECT_NE(cache.Find("t/399"), nullptr);
 }
 
+TEST(Cache, EntryEndsInTheStandardCrc32) {
+  TemporaryFolder folder;
+  Cache(folder / "cache", kMegabyte).Put("entry", "123456789");
+  EXPECT_EQ(Storage().Read(folder / "cache/entry"), "123456789\x26\x39\xf4\xcb");
+}
+
 TEST(Cache, TornEntryIsAMiss) {
   TemporaryFolder folder;
   Cache cache(folder / "cache", kMegabyte);
