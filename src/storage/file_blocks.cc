@@ -10,6 +10,7 @@
 
 #include "core/crypto.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "core/threads.h"
 
 namespace tarn {
