@@ -3,6 +3,7 @@
 #include <fstream>
 #include <future>
 #include <random>
+#include <thread>
 
 #include "core/arrow.h"
 #include "storage/storage.h"
