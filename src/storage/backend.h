@@ -4,6 +4,7 @@
 #include <arrow/io/interfaces.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -20,6 +21,16 @@ struct StoredFile {
   std::string location;
   int64_t bytes = 0;
   int64_t modified_micros = 0;  // By the storage's clock.
+};
+
+struct ByteRange {
+  int64_t offset = 0;
+  int64_t bytes = 0;
+
+  static ByteRange Between(int64_t start, int64_t end) {
+    return {.offset = start, .bytes = end - start};
+  }
+  int64_t end() const { return offset + bytes; }
 };
 
 // The methods are documented in storage/storage.h. Safe to share between threads. The streams throw
@@ -42,6 +53,10 @@ class Backend {
   }
   virtual void RemoveFolder(const std::string& folder) const = 0;
 };
+
+// Connects to the storage. It is called only for a request, since starting a cloud's library and
+// finding credentials would cost more than a cached read.
+using LazyBackend = std::function<std::shared_ptr<const Backend>()>;
 
 const Backend& LocalDisk();
 

@@ -2,6 +2,7 @@
 
 #include <arrow/io/file.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -10,16 +11,28 @@
 #include "storage/cached_file.h"
 
 namespace tarn {
+namespace {
+
+constexpr int64_t kMostReadAheadBytes = 64 * kMegabyte;
+constexpr int64_t kReadersPerCache = 16;
+
+}  // namespace
 
 struct Storage::Clouds {
   CloudOptions options;
   Cache cache;
   std::mutex mutex;
   std::map<std::string, std::shared_ptr<const Backend>> by_origin;
+  std::shared_ptr<const Backend> only;  // If set, it serves every origin.
 };
 
 Storage::Storage(CloudOptions options, Cache cache)
     : clouds_(std::make_shared<Clouds>(std::move(options), std::move(cache))) {}
+
+Storage::Storage(std::shared_ptr<const Backend> remote, Cache cache)
+    : Storage(CloudOptions{}, std::move(cache)) {
+  clouds_->only = std::move(remote);
+}
 
 std::shared_ptr<arrow::io::OutputStream> Storage::Create(const std::string& location) const {
   auto file = BackendOf(location)->Create(location);
@@ -37,14 +50,28 @@ std::shared_ptr<arrow::io::RandomAccessFile> Storage::Open(const std::string& lo
                                                            std::optional<int64_t> size) const {
   if (!IsRemote(location))
     return Unwrap(arrow::io::ReadableFile::Open(LocalPath(location)), "read " + location);
-  std::shared_ptr<const Backend> backend = BackendOf(location);
-  return OpenCached(backend, clouds_->cache, location, size);
+  return OpenCached(LazyBackendOf(location), clouds().cache, location, size);
 }
 
 std::string Storage::ReadCached(const std::string& location, std::optional<int64_t> size) const {
   auto file = Open(location, size);
   std::string action = "read " + location;
   return Unwrap(file->ReadAt(0, Unwrap(file->GetSize(), action)), action)->ToString();
+}
+
+bool Storage::IsCached(const StoredFile& file, ByteRange range) const {
+  return !IsRemote(file.location) ||
+         FileBlocks(LazyBackendOf(file.location), clouds().cache, file).IsCached(range);
+}
+
+void Storage::Preload(const StoredFile& file, ByteRange range) const {
+  if (!IsRemote(file.location)) return;
+  FileBlocks(LazyBackendOf(file.location), clouds().cache, file).Preload(range);
+}
+
+int64_t Storage::read_ahead_bytes() const {
+  return clouds_ ? std::min(kMostReadAheadBytes, clouds_->cache.limit_bytes() / kReadersPerCache)
+                 : 0;
 }
 
 void Storage::WriteAtomically(const std::string& location, std::string_view bytes) const {
@@ -104,10 +131,19 @@ void Storage::RemoveFolder(const std::string& folder) const {
   BackendOf(folder)->RemoveFolder(folder);
 }
 
+Storage::Clouds& Storage::clouds() const {
+  Invariant(clouds_ != nullptr, "a storage for local files is given no URL");
+  return *clouds_;
+}
+
+LazyBackend Storage::LazyBackendOf(const std::string& location) const {
+  return [storage = *this, location] { return storage.BackendOf(location); };
+}
+
 std::shared_ptr<const Backend> Storage::BackendOf(const std::string& location) const {
   std::optional<ObjectAddress> address = ParseAddress(location);
   if (!address) return {std::shared_ptr<void>(), &LocalDisk()};
-  Invariant(clouds_ != nullptr, "a storage for local files is given no URL");
+  if (clouds().only) return clouds_->only;
   std::scoped_lock lock(clouds_->mutex);
   std::shared_ptr<const Backend>& backend = clouds_->by_origin[address->origin];
   if (!backend) backend = ConnectObjectStore(*address, clouds_->options);
