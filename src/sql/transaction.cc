@@ -12,7 +12,6 @@
 #include "sql/engine/sql_error.h"
 #include "state/leftover_folders.h"
 #include "state/locks/commit_reservations.h"
-#include "state/namespaces.h"
 
 namespace tarn::sql {
 namespace {
@@ -23,33 +22,34 @@ using state::TableName;
 constexpr size_t kKnownTables = 32;
 constexpr size_t kLevels = 16;
 
-std::string Folded(const std::string& name_space) { return AsciiLower(state::Dotted(name_space)); }
-
-std::string Nested(std::string schema) {
-  std::ranges::replace(schema, '.', state::kLevelSeparator);
-  return schema;
-}
-
 }  // namespace
-
-TableName Folded(const TableName& name) { return {Folded(name.name_space), AsciiLower(name.name)}; }
 
 void Transaction::Look(std::stop_token stop) {
   stop_ = std::move(stop);
   if (mode_.repeatable) return;
+  was_torn_ |= committed_ && committed_->is_torn();
   committed_.reset();
-  committed_namespaces_.reset();
+  begun_reads_.clear();
   read_.clear();
 }
 
 void Transaction::EndStatement() {
   read_.clear();
-  if (!mode_.repeatable) pins_.clear();
+  if (mode_.repeatable) return;
+  pins_.clear();
+  committed_.reset();
+  was_torn_ = false;
 }
 
 bool Transaction::Reaches(const std::string& schema) {
   const access::Principal& who = client_.principal;
-  return !who.limited() || who.Reaches(FindNamespace(schema).value_or(Nested(schema)));
+  if (!who.limited()) return true;
+  // Most schemas are out of reach however the catalog spells them, which saves asking it.
+  std::string folded = Folded(schema) + ".";
+  return std::ranges::any_of(
+             who.namespaces,
+             [&](const std::string& own) { return folded.starts_with(Folded(own) + "."); }) &&
+         who.Reaches(FindNamespace(schema).value_or(state::Nested(schema)));
 }
 
 void Transaction::RequireReach(const std::string& schema) {
@@ -74,13 +74,11 @@ std::optional<std::string> Transaction::FindNamespace(const std::string& schema)
     if (exists) return name;
     dropped = true;
   }
-  auto found = CommittedNamespaces().find(folded);
-  if (found == CommittedNamespaces().end() || dropped) return std::nullopt;
-  return found->second;
+  return dropped ? std::nullopt : Committed().FindNamespace(schema);
 }
 
 std::vector<std::string> Transaction::Namespaces() {
-  auto names = std::views::values(CommittedNamespaces()) | std::ranges::to<std::set>();
+  auto names = std::views::values(Committed().Namespaces()) | std::ranges::to<std::set>();
   for (const auto& [name, exists] : namespaces_) {
     names.erase(name);
     if (exists) names.insert(name);
@@ -98,16 +96,15 @@ std::optional<TableEntry> Transaction::Find(const TableName& name) {
     entry.name = changed.name;
     return entry;
   }
-  auto found = Committed().find(folded);
-  if (found == Committed().end() || changes_.contains(found->second.id) ||
-      !client_.principal.Reaches(found->second.name.name_space))
+  std::optional<TableEntry> found = Committed().Find(name);
+  if (!found || changes_.contains(found->id) || !client_.principal.Reaches(found->name.name_space))
     return std::nullopt;
-  return found->second;
+  return found;
 }
 
 std::vector<TableEntry> Transaction::Entries() {
   std::vector<TableEntry> entries;
-  for (const TableEntry& entry : std::views::values(Committed())) {
+  for (const TableEntry& entry : std::views::values(Committed().Entries())) {
     if (!changes_.contains(entry.id) && client_.principal.Reaches(entry.name.name_space))
       entries.push_back(entry);
   }
@@ -119,16 +116,20 @@ std::vector<TableEntry> Transaction::Entries() {
 
 const lake::Table& Transaction::Read(const TableEntry& entry) {
   auto changed = changes_.find(entry.id);
-  if (changed == changes_.end()) return *Load(entry);
+  if (changed == changes_.end()) {
+    BeginRead(entry);
+    return *Load(entry);
+  }
   Changed& own = changed->second;
   if (own.undropped) {
     pins_[entry.id] = own.pin;
     return *Load(own.base);
   }
-  auto latest = Committed().find(Folded(own.base.name));
-  if (latest != Committed().end() && latest->second.id == entry.id) {
-    if (!own.update) return *Load(latest->second);
-    CatchUp(own, latest->second);
+  std::optional<TableEntry> latest = own.is_new() ? std::nullopt : Committed().Find(own.base.name);
+  if (latest && latest->id == entry.id) {
+    BeginRead(entry);
+    if (!own.update) return *Load(*latest);
+    CatchUp(own, *latest);
   }
   if (!own.update) throw Conflict(entry.name.ToString());
   return own.update->table();
@@ -262,27 +263,17 @@ void Transaction::Note(const std::string& action, const std::string& target) {
   notes_.emplace(action, target);
 }
 
-const std::map<TableName, TableEntry>& Transaction::Committed() {
-  if (committed_) return *committed_;
-  // Pin before reading the entries, since a pin protects only versions that are current from then
-  // on.
-  if (mode_.repeatable) {
-    for (const TableEntry& entry : lake_.catalog().TablesAndViews())
-      pins_.try_emplace(entry.id, lake_.catalog().locks().Pin(entry.id));
-  }
-  committed_.emplace();
-  for (const TableEntry& entry : lake_.catalog().TablesAndViews())
-    committed_->emplace(Folded(entry.name), entry);
+CommittedCatalog& Transaction::Committed() {
+  using enum CommittedCatalog::Mode;
+  if (!committed_)
+    committed_.emplace(lake_.catalog(), mode_.repeatable ? kPinned : was_torn_ ? kWhole : kByName);
   return *committed_;
 }
 
-const std::map<std::string, std::string>& Transaction::CommittedNamespaces() {
-  if (committed_namespaces_) return *committed_namespaces_;
-  auto& names = committed_namespaces_.emplace();
-  for (const std::string& name : state::Namespaces(lake_.catalog()).All())
-    names.emplace(Folded(name), name);
-  names.emplace("main", "main");
-  return names;
+// Only the first read of a table restarts the statement: a later one may follow its changes.
+void Transaction::BeginRead(const TableEntry& entry) {
+  if (Committed().pin()) pins_.try_emplace(entry.id, Committed().pin());
+  if (begun_reads_.insert(entry.id).second && Committed().is_torn()) throw Stale();
 }
 
 std::shared_ptr<const lake::Table> Transaction::Load(const TableEntry& entry) {

@@ -11,13 +11,15 @@
 #include "access/audit.h"
 #include "lake/erasure/lineage.h"
 #include "lake/table/lake.h"
+#include "sql/committed_catalog.h"
 #include "sql/options.h"
 #include "state/dropped_tables.h"
 
 namespace tarn::sql {
 
 // Thrown when a table has had a commit since the statement read the catalog. The statement, which
-// has changed nothing yet, starts again. One table never causes two restarts.
+// has changed nothing yet, starts again. That happens at most once for each table, and once more if
+// its look-ups saw different commits.
 struct Stale : std::exception {};
 
 // Decides which concurrent commits a change to a table can be rebased onto.
@@ -48,6 +50,7 @@ class Transaction {
 
   Mode& mode() { return mode_; }
   lake::Lake& lake() { return lake_; }
+  const std::stop_token& stop() const { return stop_; }
 
   // Call before each attempt at a statement. Rereads the catalog, except under REPEATABLE READ.
   void Look(std::stop_token stop);
@@ -121,8 +124,8 @@ class Transaction {
     bool is_new() const { return base.metadata_location.empty(); }
   };
 
-  const std::map<state::TableName, state::TableEntry>& Committed();
-  const std::map<std::string, std::string>& CommittedNamespaces();
+  CommittedCatalog& Committed();
+  void BeginRead(const state::TableEntry& entry);
   std::shared_ptr<const lake::Table> Load(const state::TableEntry& entry);
   std::string ReadNewest(const state::TableEntry& entry);
   Changed& Touch(const state::TableEntry& entry);
@@ -147,9 +150,11 @@ class Transaction {
   Mode mode_;
   std::stop_token stop_;
 
-  // The first two maps are keyed by names in lower case, and the rest by table id.
-  std::optional<std::map<state::TableName, state::TableEntry>> committed_;
-  std::optional<std::map<std::string, std::string>> committed_namespaces_;
+  std::optional<CommittedCatalog> committed_;
+  bool was_torn_ = false;  // An earlier attempt at this statement saw tables of different commits.
+
+  // These are keyed by table id.
+  std::set<std::string> begun_reads_;
   std::map<std::string, state::LockGuard> pins_;
   KnownTables read_;
   std::map<std::string, state::LockGuard> commit_locks_;
@@ -161,7 +166,5 @@ class Transaction {
   std::set<std::pair<std::string, std::string>> notes_;
   std::vector<std::string> uncommitted_files_;
 };
-
-state::TableName Folded(const state::TableName& name);
 
 }  // namespace tarn::sql

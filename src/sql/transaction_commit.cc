@@ -228,6 +228,7 @@ void Transaction::CleanUp() {
   }
   changes_.clear();
   pins_.clear();
+  committed_.reset();
   commit_locks_.clear();
   for (const std::string& id : reserved_tables_) EndReservation(catalog, id, reservation_id_);
   if (!uncommitted_files_.empty()) lake_.files().storage.RemoveAll(uncommitted_files_);

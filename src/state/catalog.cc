@@ -30,6 +30,11 @@ std::string Dotted(std::string name_space) {
   return name_space;
 }
 
+std::string Nested(std::string schema) {
+  std::ranges::replace(schema, '.', kLevelSeparator);
+  return schema;
+}
+
 const std::string& ValidName(const std::string& name) {
   constexpr size_t kNameBytes = 255;
   Demand(!name.empty() && name.size() <= kNameBytes, "a name has 1 to {} bytes", kNameBytes);
@@ -85,6 +90,10 @@ std::vector<TableEntry> Catalog::HiddenTables() {
   return Select("WHERE namespace = '' ORDER BY name");
 }
 
+bool Catalog::HasUnmanagedTables() {
+  return !database_->Run("SELECT 1 FROM tables WHERE managed = 0 AND is_view = 0 LIMIT 1").empty();
+}
+
 std::vector<TableEntry> Catalog::Page(const TableName& after, bool views, int64_t limit) {
   return Select("WHERE namespace = ? AND name > ? AND is_view = ? ORDER BY name LIMIT ?",
                 {after.name_space, after.name, int64_t{views}, limit});
@@ -97,6 +106,26 @@ std::optional<TableEntry> Catalog::FindByName(const TableName& name) {
 std::optional<TableEntry> Catalog::FindIgnoringCase(const TableName& name) {
   return First(Select("WHERE lower(replace(namespace, char(31), '.')) = ? AND lower(name) = ?",
                       {AsciiLower(Dotted(name.name_space)), AsciiLower(name.name)}));
+}
+
+std::vector<TableEntry> Catalog::FindAllIgnoringCase(const std::vector<TableName>& names) {
+  if (names.empty()) return {};
+  std::vector<std::string> conditions;
+  std::vector<db::Value> parameters;
+  for (const TableName& name : names) {
+    parameters.emplace_back(AsciiLower(Dotted(name.name_space)));
+    parameters.emplace_back(AsciiLower(name.name));
+    // On a column, SQLite's lower() changes all letters, and PostgreSQL's only those of ASCII.
+    conditions.push_back(
+        std::format("(lower(replace(namespace, char(31), '.')) IN (?{0}, lower(?{0})) AND "
+                    "lower(name) IN (?{1}, lower(?{1})))",
+                    parameters.size() - 1, parameters.size()));
+  }
+  // With ORDER BY, a database may prefer to scan the index that has that order.
+  std::vector<TableEntry> entries = Select("WHERE " + Join(conditions, " OR "), parameters);
+  std::erase_if(entries, [](const TableEntry& entry) { return entry.name.name_space.empty(); });
+  std::ranges::sort(entries, {}, &TableEntry::name);
+  return entries;
 }
 
 std::optional<TableEntry> Catalog::FindOverlapping(const std::string& location,

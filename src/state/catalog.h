@@ -21,6 +21,8 @@ inline constexpr char kLevelSeparator = '\x1f';
 
 // The namespace with dots between its levels, as people and SQL write it.
 std::string Dotted(std::string name_space);
+// The reverse: takes each dot as the end of a level.
+std::string Nested(std::string schema);
 
 // Returns `name`, or throws if it is not valid for a table or a level of a namespace.
 const std::string& ValidName(const std::string& name);
@@ -56,6 +58,8 @@ struct TableEntry {
   std::string Title() const {
     return name.name_space.empty() ? "the state of " + owner : name.ToString();
   }
+
+  bool operator==(const TableEntry&) const = default;
 };
 
 // The right to commit as a pipeline. It lasts until this value is destroyed or another process
@@ -99,12 +103,17 @@ class Catalog {
   // The tables that hold models' internal state. They have no namespace, so no client can name
   // them, and Tables() and TablesAndViews() leave them out.
   std::vector<TableEntry> HiddenTables();
+  // Whether any table is outside the lake.
+  bool HasUnmanagedTables();
   // Up to `limit` tables, or views, in the namespace of `after` whose names sort after it.
   std::vector<TableEntry> Page(const TableName& after, bool views, int64_t limit);
   // The Find methods find views too.
   std::optional<TableEntry> FindByName(const TableName& name);
   // The entry that SQL would resolve `name` to.
   std::optional<TableEntry> FindIgnoringCase(const TableName& name);
+  // The entries that have any of a few names, all as of one commit, in order of name. It ignores
+  // the case of ASCII letters, and may ignore that of others.
+  std::vector<TableEntry> FindAllIgnoringCase(const std::vector<TableName>& names);
   // An entry other than `except_id` whose folder is `location`, is inside it or contains it.
   std::optional<TableEntry> FindOverlapping(const std::string& location,
                                             const std::string& except_id);

@@ -307,7 +307,7 @@ void SweepLeftover(Lake& lake, const state::Leftover& leftover) {
     return;
   // Anyone who was working on the table when it was dropped may still add files.
   bool at_rest =
-      !catalog.locks().OldestPin(leftover.location) && !IsInUse(lake, leftover) &&
+      !catalog.locks().HasOwnPin(leftover.location) && !IsInUse(lake, leftover) &&
       catalog.locks().Take(leftover.table_id, state::LockKind::kMaintenance, Duration(0));
   lake.journal().CatchUp(catalog);
   lake.RemoveFolder(leftover.location);

@@ -40,8 +40,7 @@ void RemoveDeadSpills(state::Catalog& catalog, const fs::path& spill_folder) {
 
 bool MayReadElsewhere(lake::Lake& lake, const Options& options) {
   return IsRemote(lake.files().root) || !lake.files().external.empty() ||
-         !options.catalogs.empty() ||
-         !std::ranges::all_of(lake.catalog().Tables(), &state::TableEntry::managed);
+         !options.catalogs.empty() || lake.catalog().HasUnmanagedTables();
 }
 
 // Runs a call into DuckDB. If a read of a file made it fail, that read's error is thrown.

@@ -1,40 +1,37 @@
 #pragma once
 
-#include <map>
-#include <set>
+#include <memory>
 #include <string>
 
 #include "sql/engine/engine.h"
+#include "sql/pg_compat/listing_needs.h"
 #include "sql/planner/scope.h"
 
 namespace tarn::sql {
 
-// Mirrors each lake table and view that the client may see as an empty table or a view in DuckDB's
-// own catalog, so that all of DuckDB's ways to list tables work. No query reads rows from the
-// mirrors. They are part of DuckDB's transaction, so a rollback must restore an earlier copy of
-// this object.
+// Shows DuckDB the lake's schemas, tables and views that the client may see, so that all of
+// DuckDB's ways to list tables work. It gives DuckDB only as much as a statement can observe, and
+// only if that has changed. What it makes is part of DuckDB's transaction, so a rollback must
+// restore an earlier copy of this object. A copy costs the same whatever the size of the lake.
 class CatalogMirror {
  public:
-  void SyncAll(Engine& engine, const Scope& scope);
-  // Mirrors one table or view, and returns the mirror's name in DuckDB.
+  CatalogMirror();
+
+  // Prepares what a query reads of the catalog, if anything. `listed` is what has been prepared for
+  // the statement's other queries, which this adds to.
+  void List(Engine& engine, const Scope& scope, const Json& tree, const References& references,
+            ListingNeeds& listed);
+  // Makes an empty table with the columns of a lake table, and returns its name in DuckDB.
   std::string Sync(Engine& engine, const Scope& scope, const state::TableEntry& entry);
   std::string EnsureSchema(Engine& engine, const std::string& name_space);
 
  private:
-  struct MirroredTable {
-    std::string version;  // The metadata location, or empty for a transaction's own changes.
-    bool is_view = false;
-    std::string definition;
-    std::string comments;
-    std::string query;  // A view's real query, which replaces `definition` if DuckDB can bind it.
-  };
+  class Contents;
 
-  void Drop(Engine& engine, const std::string& name);
+  // Returns contents that no copy of this object shares.
+  Contents& Own();
 
-  std::map<std::string, MirroredTable> by_name_;
-  std::set<std::string> schemas_;
-  bool has_macros_ = false;
-  bool views_outdated_ = false;  // Any change can alter the columns of any view.
+  std::shared_ptr<Contents> contents_;
 };
 
 }  // namespace tarn::sql

@@ -139,17 +139,21 @@ std::string ClassQuery() {
                      kRelations);
 }
 
+// PostgreSQL's type is worked out once for each distinct type, and not for each column.
 std::string AttributeQuery() {
+  std::string types = std::format(
+      "(SELECT data_type, {} AS type_oid, {} AS modifier FROM (SELECT DISTINCT data_type FROM {}))",
+      PgOidSql("data_type"), PgModifierSql("data_type"), kColumns);
   return std::format(R"(
     SELECT relation AS attrelid, column_name AS attname, oid AS atttypid, typlen AS attlen,
-      column_index::SMALLINT AS attnum, {} AS atttypmod, (typelem > 0)::INTEGER AS attndims,
+      column_index::SMALLINT AS attnum, modifier AS atttypmod, (typelem > 0)::INTEGER AS attndims,
       if(typlen > 0, 'p', 'x') AS attstorage, '' AS attcompression, NOT is_nullable AS attnotnull,
       column_default IS NOT NULL AS atthasdef, false AS atthasmissing, '' AS attidentity,
       '' AS attgenerated, false AS attisdropped, true AS attislocal, 0 AS attinhcount,
       0 AS attcollation, NULL::INTEGER AS attstattarget, NULL::VARCHAR[] AS attacl,
       NULL::VARCHAR[] AS attoptions, NULL::VARCHAR[] AS attfdwoptions
-    FROM {} JOIN {} ON oid = {})",
-                     PgModifierSql("data_type"), kColumns, Types(), PgOidSql("data_type"));
+    FROM {} JOIN (FROM {} JOIN {} ON oid = type_oid) USING (data_type))",
+                     kColumns, types, Types());
 }
 
 std::string DescriptionQuery() {
@@ -301,15 +305,19 @@ std::optional<std::string> PgCatalogQuery(const std::string& name) {
   return found == kQueries.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::string PgCatalogMacros() {
-  std::string script;
-  auto define = [&](std::string_view macro) {
-    script += std::format("CREATE OR REPLACE TEMP MACRO {};\n", macro);
-  };
-  std::ranges::for_each(kPlainMacros, define);
-  std::ranges::for_each(NumberMacros(), define);
-  std::ranges::for_each(LookUpMacros(), define);
-  return script;
+std::optional<std::string> PgCatalogMacro(const std::string& name) {
+  static const std::map<std::string, std::string> kMacros = [] {
+    std::map<std::string, std::string> macros;
+    auto add = [&](std::string_view macro) {
+      macros.emplace(macro.substr(0, macro.find('(')), macro);
+    };
+    std::ranges::for_each(kPlainMacros, add);
+    std::ranges::for_each(NumberMacros(), add);
+    std::ranges::for_each(LookUpMacros(), add);
+    return macros;
+  }();
+  auto found = kMacros.find(name);
+  return found == kMacros.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace tarn::sql

@@ -12,11 +12,11 @@ namespace tarn::sql {
 std::string FromPostgres(std::string_view query);
 
 // The query that emulates the pg_catalog relation `name`, which is in lower case. The query may
-// read DuckDB's own catalog, which CatalogMirror fills.
+// call duckdb_tables() and its kin, whose rows CatalogMirror provides.
 std::optional<std::string> PgCatalogQuery(const std::string& name);
 
-// Statements that define, as temporary macros, the functions that such queries call. They are run
-// before a session's first query that reads the catalog or calls a function of pg_catalog.
-std::string PgCatalogMacros();
+// The macro that emulates the function `name`, which is in lower case, as it follows CREATE MACRO.
+// CatalogMirror defines it before a session's first query that calls it.
+std::optional<std::string> PgCatalogMacro(const std::string& name);
 
 }  // namespace tarn::sql

@@ -189,7 +189,9 @@ std::string Planner::Plan(const std::string& query, const Scope& scope, bool san
   RequireAllowed(references, sandboxed);
   NoteVariables(query);
   Demand(!references.cte_names.contains(kTarget), "the name {} is reserved", kTarget);
-  if (ListsCatalog(references) && !std::exchange(listed_, true)) mirror_.SyncAll(engine_, scope_);
+  if (auto edited = CallingListingMacros(query, tree, references))
+    return Plan(*edited, scope, sandboxed);
+  mirror_.List(engine_, scope, tree, references, listed_);
   if (references.is_distinct_from_nested) engine_.Disable(kFilters);
   if (references.tables.empty() && references.feeds.empty()) return query;
 
@@ -260,7 +262,6 @@ std::optional<std::string> Planner::ResolveSystem(const Named& named, bool sandb
     const Report& report = scope_.options.reports.at(name);
     return Define(RowsQuery(report.rows(transaction().lake()), report.columns));
   }
-  if (!std::exchange(listed_, true)) mirror_.SyncAll(engine_, scope_);
   if (schema != "information_schema") {
     if (std::optional<std::string> query = PgCatalogQuery(name)) return std::format("({})", *query);
   }

@@ -98,7 +98,7 @@ class Planner {
   state::Origins session_origins_;
   int scratch_tables_ = 0;
   int depth_ = 0;
-  bool listed_ = false;
+  ListingNeeds listed_;
 };
 
 }  // namespace tarn::sql

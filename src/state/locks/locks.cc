@@ -1,5 +1,6 @@
 #include "state/locks/locks.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/crypto.h"
@@ -14,6 +15,8 @@ constexpr int kTimeBits = 43;
 constexpr int kPinHashBits = 18;
 constexpr int kTableLockHashBits = 56;
 constexpr int64_t kFirstTableLock = int64_t{1} << (kTimeBits + kPinHashBits);
+// The pins of all tables take the place of the last possible LockKind.
+constexpr int64_t kFirstPinOfAll = kFirstTableLock + (int64_t{15} << kTableLockHashBits);
 constexpr Duration kLongestPause{20};
 
 LockGuard Await(const std::function<LockGuard()>& attempt, Duration pause, Duration longest_wait,
@@ -49,10 +52,20 @@ LockGuard Locks::Pin(const std::string& table_id) {
   return Share(FirstPin(table_id) + NowMillis());
 }
 
+LockGuard Locks::PinAll() { return Share(kFirstPinOfAll + NowMillis()); }
+
 std::optional<int64_t> Locks::OldestPin(const std::string& table_id) {
-  int64_t first = FirstPin(table_id);
-  return LowestShared(first, int64_t{1} << kTimeBits).transform([&](int64_t key) {
-    return key - first - clock_spread().count();
+  std::optional<int64_t> of_all = OldestPinFrom(kFirstPinOfAll);
+  std::optional<int64_t> own = OldestPinFrom(FirstPin(table_id));
+  if (own && of_all) return std::min(*own, *of_all);
+  return own ? own : of_all;
+}
+
+bool Locks::HasOwnPin(const std::string& id) { return OldestPinFrom(FirstPin(id)).has_value(); }
+
+std::optional<int64_t> Locks::OldestPinFrom(int64_t first_key) {
+  return LowestShared(first_key, int64_t{1} << kTimeBits).transform([&](int64_t key) {
+    return key - first_key - clock_spread().count();
   });
 }
 

@@ -45,8 +45,12 @@ class Locks {
   // Marks the table as in use from now on. Maintenance must then keep the current version, all
   // later ones, and any file that is written from now on.
   LockGuard Pin(const std::string& table_id);
+  // Pins every table, with one lock.
+  LockGuard PinAll();
   // The time of the oldest pin that anyone holds, in milliseconds. It may err on the early side.
   std::optional<int64_t> OldestPin(const std::string& table_id);
+  // Whether anyone has called Pin with this id, which may be a folder. PinAll does not count.
+  bool HasOwnPin(const std::string& id);
 
   // Takes a named lock. Returns null if anyone holds it, this object included. `name` must be valid
   // as a file name.
@@ -55,6 +59,8 @@ class Locks {
   virtual bool IsLocked(const std::string& name) = 0;
 
  private:
+  std::optional<int64_t> OldestPinFrom(int64_t first_key);
+
   // Keys are below 3 << 60.
   virtual LockGuard TryExclusive(int64_t key) = 0;
   virtual LockGuard Share(int64_t key) = 0;

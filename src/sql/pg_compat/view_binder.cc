@@ -1,0 +1,241 @@
+#include "sql/pg_compat/view_binder.h"
+
+#include <algorithm>
+#include <format>
+
+#include "core/text.h"
+#include "sql/parser/references.h"
+#include "sql/pg_compat/bounded_cache.h"
+
+namespace tarn::sql {
+
+struct ViewBinder::Parsed {
+  struct Name {
+    Path path;
+    size_t offset = 0;  // In the query.
+  };
+
+  ShapePtr stored;
+  bool is_plain = false;  // It is one query, and DuckDB may bind it without the planner.
+  std::vector<Name> names;
+};
+
+struct ViewBinder::Binding {
+  Sources sources;
+  std::vector<state::TableName> tables;
+  ShapePtr shape;
+};
+
+namespace {
+
+constexpr size_t kParsedViewsBytes = 16 << 20;
+constexpr size_t kViewBindingsBytes = 32 << 20;
+constexpr int kDeepestBoundView = 64;
+
+// Returns false if `step` fails in a way that a retry would not cure.
+bool Succeeds(const std::function<void()>& step) try {
+  step();
+  return true;
+} catch (const Error& error) {
+  if (error.retryable()) throw;
+  return false;
+}
+
+std::shared_ptr<const ViewBinder::Parsed> ParseStoredView(Engine& engine, const std::string& id,
+                                                          const ShapePtr& stored) {
+  static BoundedCache<ViewBinder::Parsed> cache(kParsedViewsBytes);
+  if (auto known = cache.Find(id); known && SameShape(known->stored, stored)) return known;
+  auto parsed = std::make_shared<ViewBinder::Parsed>(stored);
+  bool is_allowed =
+      stored->query.empty() || Succeeds([&] {
+        Json tree = engine.Parse(stored->query);
+        References references(tree);
+        RequireAllowed(references, /*sandboxed=*/true);
+        // DuckDB would bind a call of a listing function to macros that only some sessions have.
+        parsed->is_plain = references.feeds.empty() && !ListsCatalog(references);
+        for (const TableReference& table : references.tables) {
+          parsed->is_plain &= table.node->at("at_clause").is_null();
+          parsed->names.push_back({table.path, table.node->at("query_location").get<size_t>()});
+        }
+      });
+  // The failure may be this session's own, such as a lack of memory.
+  if (is_allowed) cache.Put(id, parsed, 2 * stored->Bytes());
+  return parsed;
+}
+
+// The query with the full names of its tables' mirrors, so that neither the session's search path
+// nor its temporary tables change what it reads.
+std::string OverMirrors(const ViewBinder::Parsed& parsed,
+                        std::span<const state::TableEntry> tables) {
+  const std::string& query = parsed.stored->query;
+  std::vector<Token> tokens = Tokenize(query);
+  std::vector<Edit> edits;
+  for (auto [name, table] : std::views::zip(parsed.names, tables)) {
+    auto first =
+        std::ranges::lower_bound(tokens, query.data() + std::min(name.offset, query.size()), {},
+                                 [](const Token& token) { return token.text.data(); });
+    auto length = (2 * std::ssize(name.path)) - 1;
+    Demand(tokens.end() - first >= length &&
+               AsciiLower(first[length - 1].Value()) == AsciiLower(name.path.back()),
+           "cannot find the name {}", name.path.back());
+    edits.push_back({Between(*first, first[length - 1]), MirrorName(table.name)});
+  }
+  return ApplyEdits(query, std::move(edits));
+}
+
+// The queries as DuckDB writes them in its listings.
+std::vector<std::string> InDuckDbsSpelling(Engine& engine,
+                                           const std::vector<std::string>& queries) {
+  if (queries.empty()) return {};
+  auto literals = queries | std::views::transform(QuoteLiteral) | std::ranges::to<std::vector>();
+  std::vector<std::string> spelt(queries.size());
+  for (std::vector<std::string>& row :
+       engine.Rows(std::format("SELECT n - 1, json_deserialize_sql(json_serialize_sql(query)) FROM "
+                               "unnest([{}]) WITH ORDINALITY queries(query, n)",
+                               Join(literals, ", "))))
+    spelt.at(std::stoul(row[0])) = std::move(row[1]);
+  return spelt;
+}
+
+BoundedCache<ViewBinder::Binding>& ViewBindings() {
+  static BoundedCache<ViewBinder::Binding> cache(kViewBindingsBytes);
+  return cache;
+}
+
+std::vector<state::TableName> NamesOfEntries(std::span<const state::TableEntry> entries) {
+  return entries | std::views::transform(&state::TableEntry::name) | std::ranges::to<std::vector>();
+}
+
+bool SameSources(const ViewBinder::Sources& a, const ViewBinder::Sources& b) {
+  return std::ranges::equal(a, b, [](const auto& one, const auto& other) {
+    return one.first == other.first && SameShape(one.second, other.second);
+  });
+}
+
+}  // namespace
+
+std::vector<ShapePtr> ViewBinder::CurrentShapes(std::span<const state::TableEntry> entries) {
+  shapes_.Load(entries);
+  std::vector<state::TableEntry> unbound;
+  for (const state::TableEntry& entry : entries) {
+    if (!entry.is_view || current_.contains(entry.id)) continue;
+    const Resolved& view = Resolve(entry);
+    if (!view.is_bindable) continue;
+    std::shared_ptr<const Binding> known = ViewBindings().Find(entry.id);
+    if (known && known->tables == NamesOfEntries(view.tables) &&
+        SameSources(known->sources, view.sources)) {
+      current_[entry.id] = known->shape;
+    } else {
+      unbound.push_back(entry);
+    }
+  }
+  if (!unbound.empty()) BindAll(unbound);
+  std::vector<ShapePtr> shapes;
+  shapes.reserve(entries.size());
+  for (const state::TableEntry& entry : entries) {
+    auto current = current_.find(entry.id);
+    shapes.push_back(current == current_.end() ? shapes_.Of(entry) : current->second);
+  }
+  return shapes;
+}
+
+bool ViewBinder::Mirror(const state::TableEntry& entry) {
+  auto [known, is_first] = mirrored_.try_emplace(entry.id, false);
+  if (!is_first) return known->second;
+  ShapePtr shape = shapes_.Of(entry);
+  if (!shape) return false;
+  if (!entry.is_view)
+    return known->second = Succeeds([&] { mirrors_.EnsureTable(engine_, entry.name, *shape); });
+  auto define = [&](const std::string& query) { mirrors_.ReplaceView(engine_, entry.name, query); };
+  const Resolved& view = Resolve(entry);
+  if (view.is_bindable &&
+      std::ranges::all_of(view.tables, [&](const auto& table) { return Mirror(table); }) &&
+      Succeeds([&] { define(OverMirrors(*view.parsed, view.tables)); }))
+    bound_.insert(entry.id);
+  return known->second =
+             bound_.contains(entry.id) || Succeeds([&] { define(shape->listed_query); });
+}
+
+const ViewBinder::Resolved& ViewBinder::Resolve(const state::TableEntry& view) {
+  // A view that reads itself finds this unfinished value.
+  auto [known, is_first] = resolved_.try_emplace(view.id);
+  Resolved& resolved = known->second;
+  if (!is_first) return resolved;
+  ShapePtr stored = shapes_.Of(view);
+  if (!stored || depth_ >= kDeepestBoundView) return resolved;
+  resolved.parsed = ParseStoredView(engine_, view.id, stored);
+  if (!resolved.parsed->is_plain ||
+      !Succeeds([&] { resolved.tables = FindTables(*resolved.parsed); }))
+    return resolved;
+  shapes_.Load(resolved.tables);
+  Sources sources = {{view.name, stored}};
+  ++depth_;
+  for (const state::TableEntry& table : resolved.tables) {
+    sources[table.name] = shapes_.Of(table);
+    if (!table.is_view) continue;
+    const Sources& inner = Resolve(table).sources;
+    sources.insert(inner.begin(), inner.end());
+  }
+  --depth_;
+  resolved.sources = std::move(sources);
+  resolved.is_bindable = true;
+  return resolved;
+}
+
+std::vector<state::TableEntry> ViewBinder::FindTables(const Parsed& parsed) {
+  Scope inner = scope_;
+  inner.search_path = parsed.stored->search_path;
+  inner.with_temporaries = false;
+  std::vector<state::TableEntry> tables;
+  for (const Parsed::Name& name : parsed.names) {
+    Named named = inner.Find(name.path);
+    Demand(named.entry.has_value(), "{} is not in the lake", name.path.back());
+    tables.push_back(Required(named.entry));
+  }
+  return tables;
+}
+
+void ViewBinder::BindAll(std::span<const state::TableEntry> views) {
+  std::map<state::TableName, Shape> shapes;  // By folded name.
+  std::vector<std::string> queries;
+  for (const state::TableEntry& view : views) {
+    Mirror(view);
+    if (!bound_.contains(view.id)) continue;
+    Shape& shape = shapes[Folded(view.name)] = *shapes_.Of(view);
+    shape.columns.clear();
+  }
+  for (const Shape& shape : std::views::values(shapes)) queries.push_back(shape.query);
+  std::vector<std::string> spelt = InDuckDbsSpelling(engine_, queries);
+  for (auto [shape, query] : std::views::zip(std::views::values(shapes), spelt))
+    shape.listed_query = query;
+  // If a view has failed because the statement was cancelled, this throws before anything is kept.
+  for (DuckDbColumn& column : ReadDuckDbColumns(engine_,
+                                                "database_name = 'lake' AND table_oid IN (SELECT "
+                                                "view_oid FROM system.main.duckdb_views())")) {
+    auto shape = shapes.find(Folded(state::TableName{column.schema, column.table}));
+    if (shape == shapes.end()) continue;
+    shape->second.columns.push_back(
+        {.name = column.name, .type = std::make_shared<ListedType>(std::move(column.type))});
+  }
+  for (const state::TableEntry& view : views) {
+    ShapePtr current = shapes_.Of(view);
+    if (auto bound = shapes.find(Folded(view.name)); bound != shapes.end()) {
+      for (ShapeColumn& column : bound->second.columns) {
+        auto stored = std::ranges::find(current->columns, column.name, &ShapeColumn::name);
+        if (stored != current->columns.end()) column.comment = stored->comment;
+      }
+      current = std::make_shared<Shape>(std::move(bound->second));
+    }
+    const Resolved& resolved = resolved_.at(view.id);
+    size_t bytes = current->Bytes() + (current->columns.size() * sizeof(ListedType));
+    for (const ShapePtr& source : std::views::values(resolved.sources))
+      bytes += source ? source->Bytes() : 0;
+    ViewBindings().Put(
+        view.id,
+        std::make_shared<Binding>(resolved.sources, NamesOfEntries(resolved.tables), current),
+        bytes);
+    current_[view.id] = std::move(current);
+  }
+}
+
+}  // namespace tarn::sql
