@@ -93,11 +93,12 @@ std::string QuotedIfNeeded(const std::string& name, const KeywordSet& keywords) 
 
 // The CREATE statement, as DuckDB writes it.
 std::string CreateStatementOf(const ListedRelation& relation, const KeywordSet& keywords) {
+  if (!relation.shape->statement.empty()) return relation.shape->statement;
   std::string name = QuotedIfNeeded(relation.name, keywords);
   if (relation.schema.name != "main")
     name = QuotedIfNeeded(relation.schema.name, keywords) + "." + name;
   if (relation.is_view)
-    return std::format("CREATE VIEW {} AS {};", name, relation.shape->listed_query);
+    return std::format("CREATE VIEW {} AS {};", name, relation.shape->no_rows_query);
   std::string text = std::format("CREATE TABLE {}(", name);
   for (const ShapeColumn& column : relation.shape->columns) {
     if (&column != relation.shape->columns.data()) text += ", ";

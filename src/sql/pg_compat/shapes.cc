@@ -61,7 +61,7 @@ struct ShapeDraft {
     shape = {.comment = view.comment,
              .query = view.query,
              .search_path = SearchPath(view, entry->name.name_space),
-             .listed_query = NoRowsQuery(view.fields)};
+             .no_rows_query = NoRowsQuery(view.fields)};
     for (const iceberg::Field& field : view.fields)
       AddColumn(field, /*required=*/false, SqlType(field.type));
   }
@@ -145,7 +145,8 @@ bool ShapeColumn::operator==(const ShapeColumn& other) const {
 }
 
 size_t Shape::Bytes() const {
-  size_t bytes = sizeof(Shape) + comment.size() + query.size() + listed_query.size();
+  size_t bytes =
+      sizeof(Shape) + comment.size() + query.size() + no_rows_query.size() + statement.size();
   for (const ShapeColumn& column : columns) {
     bytes += sizeof(ShapeColumn) + column.name.size() + column.comment.size() +
              column.type->declaration.size() + column.type->data_type.size();

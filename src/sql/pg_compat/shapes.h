@@ -29,7 +29,8 @@ struct Shape {
   // Only for a view.
   std::string query;  // Empty if it has no SQL in DuckDB's dialect.
   std::vector<std::string> search_path;
-  std::string listed_query;  // A query that gives `columns`, and that the client may see.
+  std::string no_rows_query;  // Gives the stored columns. It stands in for a query that is unbound.
+  std::string statement;      // The CREATE VIEW as DuckDB writes it, once ViewBinder has bound it.
 
   size_t Bytes() const;
   bool operator==(const Shape&) const = default;

@@ -63,14 +63,24 @@ std::shared_ptr<const ViewBinder::Parsed> ParseStoredView(Engine& engine, const 
   return parsed;
 }
 
-// The query with the full names of its tables' mirrors, so that neither the session's search path
-// nor its temporary tables change what it reads.
-std::string OverMirrors(const ViewBinder::Parsed& parsed,
-                        std::span<const state::TableEntry> tables) {
+// Whether DuckDB finds the mirror of `table` under `path`, in a view of the namespace `home`.
+bool FindsMirror(const Path& path, const state::TableName& table, const std::string& home,
+                 const Temporaries& temporaries) {
+  static const std::set<std::string> kDatabases = {"lake", "system", "temp"};
+  if (path.size() == 3) return true;
+  if (temporaries.contains(AsciiLower(table.name))) return false;
+  return path.size() == 1 ? table.name_space == home : !kDatabases.contains(AsciiLower(path[0]));
+}
+
+// The view's query, with full names wherever the session's search path or its temporary tables
+// could change what DuckDB reads.
+std::string OverMirrors(const ViewBinder::Parsed& parsed, std::span<const state::TableEntry> tables,
+                        const std::string& home, const Temporaries& temporaries) {
   const std::string& query = parsed.stored->query;
   std::vector<Token> tokens = Tokenize(query);
   std::vector<Edit> edits;
   for (auto [name, table] : std::views::zip(parsed.names, tables)) {
+    if (FindsMirror(name.path, table.name, home, temporaries)) continue;
     auto first =
         std::ranges::lower_bound(tokens, query.data() + std::min(name.offset, query.size()), {},
                                  [](const Token& token) { return token.text.data(); });
@@ -81,20 +91,6 @@ std::string OverMirrors(const ViewBinder::Parsed& parsed,
     edits.push_back({Between(*first, first[length - 1]), MirrorName(table.name)});
   }
   return ApplyEdits(query, std::move(edits));
-}
-
-// The queries as DuckDB writes them in its listings.
-std::vector<std::string> InDuckDbsSpelling(Engine& engine,
-                                           const std::vector<std::string>& queries) {
-  if (queries.empty()) return {};
-  auto literals = queries | std::views::transform(QuoteLiteral) | std::ranges::to<std::vector>();
-  std::vector<std::string> spelt(queries.size());
-  for (std::vector<std::string>& row :
-       engine.Rows(std::format("SELECT n - 1, json_deserialize_sql(json_serialize_sql(query)) FROM "
-                               "unnest([{}]) WITH ORDINALITY queries(query, n)",
-                               Join(literals, ", "))))
-    spelt.at(std::stoul(row[0])) = std::move(row[1]);
-  return spelt;
 }
 
 BoundedCache<ViewBinder::Binding>& ViewBindings() {
@@ -150,10 +146,12 @@ bool ViewBinder::Mirror(const state::TableEntry& entry) {
   const Resolved& view = Resolve(entry);
   if (view.is_bindable &&
       std::ranges::all_of(view.tables, [&](const auto& table) { return Mirror(table); }) &&
-      Succeeds([&] { define(OverMirrors(*view.parsed, view.tables)); }))
+      Succeeds([&] {
+        define(OverMirrors(*view.parsed, view.tables, entry.name.name_space, scope_.temporaries));
+      }))
     bound_.insert(entry.id);
   return known->second =
-             bound_.contains(entry.id) || Succeeds([&] { define(shape->listed_query); });
+             bound_.contains(entry.id) || Succeeds([&] { define(shape->no_rows_query); });
 }
 
 const ViewBinder::Resolved& ViewBinder::Resolve(const state::TableEntry& view) {
@@ -197,18 +195,19 @@ std::vector<state::TableEntry> ViewBinder::FindTables(const Parsed& parsed) {
 
 void ViewBinder::BindAll(std::span<const state::TableEntry> views) {
   std::map<state::TableName, Shape> shapes;  // By folded name.
-  std::vector<std::string> queries;
   for (const state::TableEntry& view : views) {
     Mirror(view);
     if (!bound_.contains(view.id)) continue;
     Shape& shape = shapes[Folded(view.name)] = *shapes_.Of(view);
     shape.columns.clear();
   }
-  for (const Shape& shape : std::views::values(shapes)) queries.push_back(shape.query);
-  std::vector<std::string> spelt = InDuckDbsSpelling(engine_, queries);
-  for (auto [shape, query] : std::views::zip(std::views::values(shapes), spelt))
-    shape.listed_query = query;
   // If a view has failed because the statement was cancelled, this throws before anything is kept.
+  for (std::vector<std::string>& row :
+       engine_.Rows("SELECT schema_name, view_name, sql FROM system.main.duckdb_views() WHERE "
+                    "database_name = 'lake'")) {
+    auto shape = shapes.find(Folded(state::TableName{row[0], row[1]}));
+    if (shape != shapes.end()) shape->second.statement = std::move(row[2]);
+  }
   for (DuckDbColumn& column : ReadDuckDbColumns(engine_,
                                                 "database_name = 'lake' AND table_oid IN (SELECT "
                                                 "view_oid FROM system.main.duckdb_views())")) {
