@@ -51,6 +51,8 @@ struct TableEntry {
   int64_t erasure_epoch = 0;  // See state/privacy/erasures.h.
   bool by_sql = false;        // Created by Tarn's SQL, so Tarn maintains it.
 
+  bool operator==(const TableEntry&) const = default;
+
   // Whether a model writes the table. A model is named like its table, and no other pipeline has a
   // dot in its name.
   bool is_derived() const { return owner.contains('.'); }
@@ -58,8 +60,6 @@ struct TableEntry {
   std::string Title() const {
     return name.name_space.empty() ? "the state of " + owner : name.ToString();
   }
-
-  bool operator==(const TableEntry&) const = default;
 };
 
 // The right to commit as a pipeline. It lasts until this value is destroyed or another process

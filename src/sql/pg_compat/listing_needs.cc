@@ -1,32 +1,13 @@
 #include "sql/pg_compat/listing_needs.h"
 
 #include <algorithm>
-#include <map>
 
 #include "core/text.h"
+#include "sql/pg_compat/listing_syntax.h"
 #include "sql/pg_compat/pg_catalog.h"
 
 namespace tarn::sql {
 namespace {
-
-// Calls `visit` with each object of the tree and its type.
-void VisitSyntax(const Json& node,
-                 const std::function<void(const Json&, const std::string&)>& visit) {
-  if (!node.is_structured()) return;
-  if (auto type = node.find("type"); type != node.end() && type->is_string())
-    visit(node, type->get_ref<const std::string&>());
-  for (const Json& child : node) VisitSyntax(child, visit);
-}
-
-std::string CalledTableFunction(const Json& node) {
-  return AsciiLower(node.at("function").value("function_name", ""));
-}
-
-bool HasListingMacro(const std::string& function) {
-  static const std::set<std::string> kNames = {"duckdb_columns", "duckdb_constraints",
-                                               "duckdb_schemas", "duckdb_tables", "duckdb_views"};
-  return kNames.contains(function);
-}
 
 std::optional<std::string> StringConstantOf(const Json& node) {
   if (node.at("class") != "CONSTANT") return std::nullopt;
@@ -47,6 +28,16 @@ std::optional<std::string> RequiredTableName(const Json& condition, const std::s
   std::string column = AsciiLower(Join(condition["left"].at("column_names").get<Path>(), "\n"));
   if (column != "table_name" && column != alias + "\ntable_name") return std::nullopt;
   return StringConstantOf(condition.at("right"));
+}
+
+// The one table name that a SELECT of a listing keeps, if it reads nothing else.
+std::optional<std::string> OnlyTableListed(const TableReference& listing,
+                                           const std::string& alias) {
+  const Json* select = listing.select;
+  if (!select || &select->at("from_table") != listing.node ||
+      select->at("where_clause").is_null() || !listing.node->at("column_name_alias").empty())
+    return std::nullopt;
+  return RequiredTableName(select->at("where_clause"), alias);
 }
 
 // Only looks at the name, so that a query of lake tables costs nothing here.
@@ -72,8 +63,7 @@ class NeedsFinder {
       }
     }
     if (name == "columns" || name == "duckdb_columns") {
-      bool is_alone = table.filter && &table.select->at("from_table") == table.node;
-      if (auto only = is_alone ? RequiredTableName(*table.filter, alias) : std::nullopt) {
+      if (std::optional<std::string> only = OnlyTableListed(table, alias)) {
         Raise(Detail::kSchemas);
         needs_.columns.names.insert(AsciiLower(*only));
         return;
@@ -221,31 +211,6 @@ void ListingNeeds::Add(const Json& tree, const References& references, const Sco
   for (const std::string& function : references.functions) finder.AddMacro(function);
   VisitSyntax(tree, std::bind_front(&NeedsFinder::Visit, &finder));
   finder.AddDetailsRead();
-}
-
-std::optional<std::string> CallingListingMacros(const std::string& query, const Json& tree,
-                                                const References& references) {
-  if (std::ranges::none_of(references.table_functions, HasListingMacro)) return std::nullopt;
-  std::vector<Token> tokens = Tokenize(query);
-  std::vector<Edit> edits;
-  VisitSyntax(tree, [&](const Json& node, const std::string& type) {
-    if (type != "TABLE_FUNCTION" || !HasListingMacro(CalledTableFunction(node))) return;
-    const Json& call = node["function"];
-    bool has_alias = !node.at("alias").get<std::string>().empty();
-    if (has_alias && call.value("schema", "").empty()) return;
-    size_t offset = std::min(call.at("query_location").get<size_t>(), query.size());
-    auto first = std::ranges::lower_bound(tokens, query.data() + offset, {},
-                                          [](const Token& token) { return token.text.data(); });
-    TokenStream stream({first, tokens.end()});
-    stream.QualifiedName();
-    if (!stream.Take("( )")) return;  // DuckDB refuses arguments.
-    bool is_numbered = stream.Take("with ordinality");
-    std::string name = CalledTableFunction(node);
-    const Token& last = *(tokens.end() - std::ssize(stream.tokens()) - 1);
-    edits.push_back({Between(*first, last), name + (is_numbered ? "() WITH ORDINALITY" : "()") +
-                                                (has_alias ? " " : " AS " + name + " ")});
-  });
-  return edits.empty() ? std::nullopt : std::optional(ApplyEdits(query, std::move(edits)));
 }
 
 }  // namespace tarn::sql

@@ -2,7 +2,6 @@
 // more.
 #pragma once
 
-#include <optional>
 #include <set>
 #include <string>
 
@@ -42,10 +41,5 @@ struct ListingNeeds {
   void Add(const Json& tree, const References& references, const Scope& scope);
   bool operator==(const ListingNeeds&) const = default;
 };
-
-// Macros stand in for duckdb_tables() and its kin. A qualified name would miss the macro, and a
-// macro's result has no name. Returns the query with its calls adjusted, if any needs it.
-std::optional<std::string> CallingListingMacros(const std::string& query, const Json& tree,
-                                                const References& references);
 
 }  // namespace tarn::sql

@@ -2,8 +2,8 @@
 //
 // Temporary macros over those rows take the names of duckdb_schemas(), duckdb_tables(),
 // duckdb_views(), duckdb_columns() and duckdb_constraints(). DuckDB looks for temporary objects
-// first, so information_schema, SHOW and all its other listings then read the rows too. Creating a
-// real table for each lake table costs ten times as much.
+// first, so information_schema, SHOW and all its other listings then read the rows too. A real
+// table for each lake table would take DuckDB half a second for 3,000 of them.
 #pragma once
 
 #include <map>

@@ -8,6 +8,7 @@
 #include "lake/read/change_feed.h"
 #include "sql/engine/sql_error.h"
 #include "sql/execute/view_metadata.h"
+#include "sql/pg_compat/listing_syntax.h"
 #include "sql/pg_compat/pg_catalog.h"
 #include "sql/planner/pruning.h"
 #include "sql/planner/table_scan.h"
@@ -189,8 +190,7 @@ std::string Planner::Plan(const std::string& query, const Scope& scope, bool san
   RequireAllowed(references, sandboxed);
   NoteVariables(query);
   Demand(!references.cte_names.contains(kTarget), "the name {} is reserved", kTarget);
-  if (auto edited = CallingListingMacros(query, tree, references))
-    return Plan(*edited, scope, sandboxed);
+  if (auto edited = AdjustListings(query, tree, references)) return Plan(*edited, scope, sandboxed);
   mirror_.List(engine_, scope, tree, references, listed_);
   if (references.is_distinct_from_nested) engine_.Disable(kFilters);
   if (references.tables.empty() && references.feeds.empty()) return query;

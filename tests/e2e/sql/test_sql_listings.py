@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from sql_sessions import ServedLake
 
@@ -29,6 +30,7 @@ LISTINGS = [
     "SHOW TABLES FROM {s}",
     "SHOW TABLES FROM lake.{s}",
     "FROM (SHOW ALL TABLES) WHERE schema = '{s}' OR temporary",
+    "FROM (DESCRIBE) WHERE schema = '{s}'",
     "FROM (SHOW SCHEMAS) WHERE schema_name = '{s}'",
     f"SELECT table_name FROM information_schema.tables {IN_SCHEMA}",
     f"SELECT table_comment FROM information_schema.tables {IN_SCHEMA}",
@@ -84,9 +86,8 @@ def test_each_listing_gives_what_it_gives_in_duckdb(sql, duck, subtests):
 
 
 def test_listing_of_one_table_is_not_mistaken_for_all(sql, other):
-    columns = (
-        f"SELECT column_name FROM information_schema.columns WHERE table_schema = '{sql.schema}'"
-    )
+    columns = f"""SELECT column_name FROM information_schema.columns
+        WHERE table_schema = '{sql.schema}'"""
     sql.run("CREATE TABLE a (x INT); CREATE TABLE b (y INT)")
     assert sql.column(f"{columns} AND table_name = 'a'") == ["x"]
     assert sql.column(columns) == ["x", "y"]
@@ -189,3 +190,15 @@ def test_default_that_is_no_expression_is_not_run(fresh):
         path.write_text(json.dumps(metadata))
         listed = session.run("SELECT column_name, column_default FROM duckdb_columns")
         assert listed == [("x", None), ("y", None)]
+
+
+def test_table_of_another_catalog_is_read_again_under_the_same_file_name(fresh):
+    columns = "SELECT column_name FROM information_schema.columns WHERE table_name = 'outside'"
+    with fresh.session("s") as session:
+        fresh.catalog.create_table(("s", "theirs"), pa.schema({"first": pa.int64()}))
+        path = metadata_file(session, "theirs")
+        fresh.catalog.drop_table(("s", "theirs"))
+        fresh.project.run("register", "s.outside", str(path))
+        assert session.column(columns) == ["first"]
+        rename_column_in_place(path, "second")
+        assert session.column(columns) == ["second"]

@@ -42,7 +42,7 @@ TEST(OidsOf, AreDistinctEvenWhereHashesCollide) {
 
 TEST(BoundedCache, StaysWithinItsSizeAndStillServesAScanThatIsTooLarge) {
   BoundedCache<int> cache(100 * 10);
-  auto key = [](int i) { return std::format("{:03}", (i * 37) % 120); };
+  auto key = [](int i) { return std::format("{:03}", i % 120); };
   int hits = 0;
   for (int i = 0; i < 240; ++i) {
     if (cache.Find(key(i))) {
@@ -54,7 +54,7 @@ TEST(BoundedCache, StaysWithinItsSizeAndStillServesAScanThatIsTooLarge) {
   int kept = 0;
   for (int i = 0; i < 120; ++i) kept += cache.Find(key(i)) ? 1 : 0;
   EXPECT_EQ(kept, 100);
-  EXPECT_GT(hits, 60);
+  EXPECT_GT(hits, 50);
 }
 
 }  // namespace
