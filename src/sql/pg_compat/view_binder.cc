@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "core/json_members.h"
 #include "core/text.h"
 #include "sql/parser/references.h"
 #include "sql/pg_compat/bounded_cache.h"
