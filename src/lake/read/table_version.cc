@@ -133,21 +133,33 @@ decltype(auto) Naming(const state::TableEntry& entry, const Work& work) try {
   throw error.Within(entry.name.ToString());
 }
 
+RecentVersions& VersionsOfProcess() {
+  static RecentVersions recent;
+  return recent;
+}
+
+std::string VersionKey(const state::TableEntry& entry) { return entry.location + " " + entry.id; }
+
 }  // namespace
+
+std::shared_ptr<const TableVersion> TableVersion::Cached(const Files& io,
+                                                         const state::TableEntry& entry) {
+  RecentVersions::Kept kept = VersionsOfProcess().Find(VersionKey(entry));
+  // Another catalog's table may use the name of a metadata file again.
+  bool is_same = kept.version && entry.managed && kept.version->head().entry == entry &&
+                 kept.external == io.external;
+  return is_same ? kept.version : nullptr;
+}
 
 std::shared_ptr<const TableVersion> TableVersion::Current(const Files& io,
                                                           const state::TableEntry& entry) {
-  static RecentVersions recent;
-  std::string folder = entry.location + " " + entry.id;
-  RecentVersions::Kept kept = recent.Find(folder);
-  // Another catalog's table may use the name of a metadata file again.
-  if (kept.version && entry.managed && kept.version->head().entry == entry &&
-      kept.external == io.external)
-    return kept.version;
+  if (std::shared_ptr<const TableVersion> cached = Cached(io, entry)) return cached;
+  RecentVersions::Kept kept = VersionsOfProcess().Find(VersionKey(entry));
   Table head{.entry = entry,
              .metadata = Naming(entry, [&] { return ReadMetadata(io.storage, entry); })};
   auto version = std::make_shared<const TableVersion>(std::move(head), kept.version.get());
-  recent.Put(folder, {.version = version, .external = io.external, .used = SteadyClock::now()});
+  VersionsOfProcess().Put(
+      VersionKey(entry), {.version = version, .external = io.external, .used = SteadyClock::now()});
   return version;
 }
 

@@ -19,6 +19,9 @@ class TableVersion {
   // has read lately, within a bound on memory, and a new version reuses what the last one had read.
   static std::shared_ptr<const TableVersion> Current(const Files& io,
                                                      const state::TableEntry& entry);
+  // The same if the process has it already, and otherwise null. Reads nothing.
+  static std::shared_ptr<const TableVersion> Cached(const Files& io,
+                                                    const state::TableEntry& entry);
 
   // `head` has the entry and the metadata, and no files yet.
   explicit TableVersion(Table head, const TableVersion* earlier = nullptr);

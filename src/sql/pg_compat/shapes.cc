@@ -47,8 +47,9 @@ struct ShapeDraft {
     declarations.push_back(std::move(declaration));
   }
 
-  void SetTable(iceberg::TableMetadata table) {
-    shape.comment = table.properties[kCommentProperty];
+  void SetTable(const iceberg::TableMetadata& table) {
+    if (auto comment = table.properties.find(kCommentProperty); comment != table.properties.end())
+      shape.comment = comment->second;
     std::vector<ColumnDefinition> columns = ColumnsOf(table);
     for (auto [field, column] : std::views::zip(table.schema().fields, columns)) {
       AddColumn(field, column.required,
@@ -79,8 +80,13 @@ struct ShapeDraft {
 };
 
 // Takes no pin, which would cost two requests to a shared state for each table.
-void ReadShapeFile(const Storage& storage, ShapeDraft& draft) {
-  std::optional<std::string> bytes = storage.TryRead(draft.entry->metadata_location);
+void ReadShapeFile(const lake::Files& io, ShapeDraft& draft) {
+  if (auto queried = lake::TableVersion::Cached(io, *draft.entry)) {
+    draft.SetTable(queried->head().metadata);
+    draft.is_from_file = true;
+    return;
+  }
+  std::optional<std::string> bytes = io.storage.TryRead(draft.entry->metadata_location);
   if (!bytes) return;
   if (draft.entry->is_view) {
     draft.SetView(iceberg::ParseView(*bytes));
@@ -100,7 +106,7 @@ void ReadShapeDrafts(Transaction& transaction, std::vector<ShapeDraft>& drafts) 
     ThrowIfStopped(transaction.stop());
     ShapeDraft& draft = drafts[i];
     if (!transaction.HasChanged(*draft.entry))
-      draft.Attempt([&] { ReadShapeFile(transaction.lake().files().storage, draft); });
+      draft.Attempt([&] { ReadShapeFile(transaction.lake().files(), draft); });
   });
   // The rest are the transaction's own changes, and tables whose file maintenance has just removed.
   for (ShapeDraft& draft : drafts) {

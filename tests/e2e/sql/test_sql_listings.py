@@ -169,6 +169,13 @@ def test_metadata_file_is_read_once_for_all_sessions_and_only_if_needed(fresh):
         assert second.column(columns) == ["too_late", "after_a"]
 
 
+def test_metadata_file_that_a_query_has_read_is_not_read_for_a_listing(fresh):
+    with fresh.session("s") as session:
+        session.run("FROM a")
+        rename_column_in_place(metadata_file(session, "a"), "too_late")
+        assert session.column("SELECT column_name FROM information_schema.columns") == ["x", "y"]
+
+
 def test_unreadable_table_is_listed_without_columns_until_it_is_repaired(fresh):
     columns = "SELECT column_name FROM information_schema.columns"
     with fresh.session("s") as session:
