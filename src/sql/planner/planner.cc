@@ -8,6 +8,7 @@
 #include "lake/read/change_feed.h"
 #include "sql/engine/sql_error.h"
 #include "sql/execute/view_metadata.h"
+#include "sql/pg_compat/listing_syntax.h"
 #include "sql/pg_compat/pg_catalog.h"
 #include "sql/planner/table_scan.h"
 #include "sql/planner/time_travel.h"
@@ -189,7 +190,8 @@ std::string Planner::Rewrite(const std::string& query, const Scope& scope, bool 
   RequireAllowed(references, sandboxed);
   NoteVariables(query);
   Demand(!references.cte_names.contains(kTarget), "the name {} is reserved", kTarget);
-  if (ListsCatalog(references) && !std::exchange(listed_, true)) mirror_.SyncAll(engine_, scope_);
+  if (auto edited = AdjustListings(query, tree, references)) return Plan(*edited, scope, sandboxed);
+  mirror_.List(engine_, scope, tree, references, listed_);
   if (references.is_distinct_from_nested) engine_.Disable(kFilters);
   if (references.tables.empty() && references.feeds.empty()) return query;
 
@@ -260,7 +262,6 @@ std::optional<std::string> Planner::ResolveSystem(const Named& named, bool sandb
     const Report& report = scope_.options.reports.at(name);
     return Define(RowsQuery(report.rows(transaction().lake()), report.columns));
   }
-  if (!std::exchange(listed_, true)) mirror_.SyncAll(engine_, scope_);
   if (schema != "information_schema") {
     if (std::optional<std::string> query = PgCatalogQuery(name)) return std::format("({})", *query);
   }

@@ -120,7 +120,7 @@ class Planner {
   // The origins of the temporary tables and variables that the statement reads.
   state::Origins session_origins_;
   int depth_ = 0;
-  bool listed_ = false;
+  ListingNeeds listed_;
 };
 
 }  // namespace tarn::sql
