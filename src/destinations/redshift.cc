@@ -95,7 +95,7 @@ class Redshift final : public PostgresFamily {
     std::string prefix = own + "/";
     bool has_rows = false;
     ForEachParquetFile(load, [&](const std::string& bytes, int index) {
-      storage_.Write(std::format("{}{}.parquet", prefix, index), bytes);
+      storage_.WriteAtomically(std::format("{}{}.parquet", prefix, index), bytes);
       has_rows = true;
     });
     if (has_rows)

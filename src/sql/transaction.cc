@@ -295,7 +295,7 @@ std::string Transaction::ReadNewest(const TableEntry& entry) {
   state::LockGuard pin = lake_.catalog().locks().Pin(entry.id);
   TableEntry newest =
       mode_.repeatable ? entry : lake_.catalog().FindTable(entry.id).value_or(entry);
-  return lake_.files().storage.Read(newest.metadata_location);
+  return lake::ReadMetadataFile(lake_.files().storage, newest);
 }
 
 Transaction::Changed& Transaction::Touch(const TableEntry& entry) {

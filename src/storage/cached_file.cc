@@ -57,6 +57,15 @@ class CachedFile final : public arrow::io::RandomAccessFile {
   int64_t position_ = 0;
 };
 
+// `bytes` is the whole file, or empty to cache only its size.
+void PutWritten(const Cache& cache, const std::string& folder_name, int64_t size,
+                std::string_view bytes) {
+  Cache::Folder folder = cache.OpenFolder(folder_name);
+  cache.TryPut(folder, "size", std::to_string(size));
+  for (int64_t at = 0; at < std::ssize(bytes); at += kCacheBlockBytes)
+    cache.TryPut(folder, std::to_string(at / kCacheBlockBytes), bytes.substr(at, kCacheBlockBytes));
+}
+
 class CachingStream final : public arrow::io::OutputStream {
  public:
   CachingStream(std::shared_ptr<arrow::io::OutputStream> upload, Cache cache, std::string folder)
@@ -74,13 +83,8 @@ class CachingStream final : public arrow::io::OutputStream {
     if (closed()) return arrow::Status::OK();
     ARROW_RETURN_NOT_OK(upload_->Write(buffer_));
     ARROW_RETURN_NOT_OK(upload_->Close());
-    Cache::Folder folder = cache_.OpenFolder(folder_);
-    cache_.TryPut(folder, "size", std::to_string(size_));
-    if (size_ != std::ssize(buffer_)) return arrow::Status::OK();
-    for (int64_t at = 0; at < size_; at += kCacheBlockBytes) {
-      cache_.TryPut(folder, std::to_string(at / kCacheBlockBytes),
-                    std::string_view(buffer_).substr(at, kCacheBlockBytes));
-    }
+    PutWritten(cache_, folder_, size_,
+               size_ == std::ssize(buffer_) ? std::string_view(buffer_) : "");
     return arrow::Status::OK();
   }
 
@@ -117,6 +121,11 @@ std::shared_ptr<arrow::io::OutputStream> CacheWhileWriting(
     std::shared_ptr<arrow::io::OutputStream> upload, const Cache& cache,
     const std::string& location) {
   return std::make_shared<CachingStream>(std::move(upload), cache, BlocksFolderOf(location));
+}
+
+void CacheWritten(const Cache& cache, const std::string& location, std::string_view bytes) {
+  PutWritten(cache, BlocksFolderOf(location), std::ssize(bytes),
+             std::ssize(bytes) < kSmallFileBytes ? bytes : "");
 }
 
 void ForgetCached(const Cache& cache, const std::string& location) {

@@ -22,6 +22,10 @@ std::shared_ptr<arrow::io::OutputStream> CacheWhileWriting(
     std::shared_ptr<arrow::io::OutputStream> upload, const Cache& cache,
     const std::string& location);
 
+// The same for a file that has just been written in one piece. Queries read a commit's metadata
+// back.
+void CacheWritten(const Cache& cache, const std::string& location, std::string_view bytes);
+
 void ForgetCached(const Cache& cache, const std::string& location);
 
 }  // namespace tarn

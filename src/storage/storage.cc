@@ -40,7 +40,10 @@ std::shared_ptr<arrow::io::OutputStream> Storage::Create(const std::string& loca
 }
 
 void Storage::Write(const std::string& location, std::string_view bytes) const {
-  if (IsRemote(location)) return WriteAtomically(location, bytes);
+  if (IsRemote(location)) {
+    WriteAtomically(location, bytes);
+    return CacheWritten(clouds().cache, location, bytes);
+  }
   auto file = Create(location);
   Check(file->Write(bytes));
   Check(file->Close());

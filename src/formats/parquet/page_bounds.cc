@@ -40,9 +40,9 @@ RowSet PagesWithinBounds(parquet::ParquetFileReader& file, int group, int leaf,
 
 }  // namespace
 
-RowSet RowsWithinBounds(const Storage& storage, const std::string& location,
+RowSet RowsWithinBounds(const Storage& storage, const StoredFile& stored,
                         const std::map<int, BoundsTest>& tests) try {
-  auto file = parquet::ParquetFileReader::Open(storage.Open(location));
+  auto file = parquet::ParquetFileReader::Open(storage.Open(stored.location, stored.bytes));
   std::shared_ptr<parquet::FileMetaData> footer = file->metadata();
   std::map<int, const BoundsTest*> by_leaf;
   for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
@@ -62,10 +62,10 @@ RowSet RowsWithinBounds(const Storage& storage, const std::string& location,
   }
   return rows;
 } catch (const parquet::ParquetStatusException& failure) {
-  ThrowStatus(failure.status(), "read " + location);
+  ThrowStatus(failure.status(), "read " + stored.location);
 } catch (const parquet::ParquetException& failure) {
   throw Error(ErrorKind::kInvalidInput,
-              std::format("cannot read {}: {}", location, failure.what()));
+              std::format("cannot read {}: {}", stored.location, failure.what()));
 }
 
 }  // namespace tarn

@@ -15,7 +15,7 @@ using BoundsTest = std::function<bool(std::string_view lower, std::string_view u
 
 // The rows that may have a value that passes its test in each of the columns. `tests` are by the id
 // of a top-level column of a primitive type. A NULL passes no test.
-RowSet RowsWithinBounds(const Storage& storage, const std::string& location,
+RowSet RowsWithinBounds(const Storage& storage, const StoredFile& stored,
                         const std::map<int, BoundsTest>& tests);
 
 }  // namespace tarn

@@ -172,8 +172,8 @@ int64_t MostBytes(const arrow::Array& values) {
 
 class RowReader {
  public:
-  RowReader(const Storage& storage, const std::string& location)
-      : action_("read " + location), file_(storage.Open(location)) {
+  RowReader(const Storage& storage, const std::string& location, std::optional<int64_t> size)
+      : action_("read " + location), file_(storage.Open(location, size)) {
     LoadKernels();  // Arrow's Parquet reader uses the kernels to cast.
     auto file = std::make_unique<parquet::ParquetFileReader>();
     try {
@@ -316,8 +316,9 @@ RowSet AllRows(int64_t count) {
   return rows;
 }
 
-std::map<std::string, int> ReadParquetColumns(const Storage& storage, const std::string& location) {
-  RowReader reader(storage, location);
+std::map<std::string, int> ReadParquetColumns(const Storage& storage, const std::string& location,
+                                              std::optional<int64_t> size) {
+  RowReader reader(storage, location, size);
   const parquet::schema::GroupNode& root = *reader.footer().schema()->group_node();
   std::map<std::string, int> columns;
   for (int i = 0; i < root.field_count(); ++i)
@@ -326,9 +327,10 @@ std::map<std::string, int> ReadParquetColumns(const Storage& storage, const std:
 }
 
 void ReadParquetRows(const Storage& storage, const std::string& location, const SchemaPtr& schema,
-                     const RowSet& wanted, const RowConsumer& consume) {
+                     const RowSet& wanted, const RowConsumer& consume,
+                     std::optional<int64_t> size) {
   if (wanted.isEmpty()) return;
-  RowReader reader(storage, location);
+  RowReader reader(storage, location, size);
   if (wanted.maximum() >= reader.footer().num_rows()) {
     throw Error(ErrorKind::kInvalidInput,
                 std::format("{} has fewer rows than its table says", location));

@@ -125,7 +125,11 @@ class RowLookup {
         });
       };
     }
-    RowSet candidates = RowsWithinBounds(io_.storage, file.data.file_path, tests) - file.deleted;
+    RowSet candidates =
+        RowsWithinBounds(io_.storage,
+                         {.location = file.data.file_path, .bytes = file.data.file_size_in_bytes},
+                         tests) -
+        file.deleted;
     compared_ += static_cast<int64_t>(candidates.cardinality());
     RowSet rows;
     if (gave_up()) return rows;
@@ -134,8 +138,8 @@ class RowLookup {
         if (IsWanted(*batch, row)) rows.add(position);
       }
     };
-    ReadParquetRows(io_.storage, file.data.file_path, iceberg::ToArrow(fields), candidates,
-                    compare);
+    ReadParquetRows(io_.storage, file.data.file_path, iceberg::ToArrow(fields), candidates, compare,
+                    file.data.file_size_in_bytes);
     return rows;
   }
 
@@ -194,11 +198,13 @@ std::optional<FoundRows> LookUpRows(const Files& io, const Table& table,
   FoundRows found;
   int64_t bytes = 0;
   for (auto [index, positions] : std::views::zip(chosen, rows)) {
-    ReadParquetRows(io.storage, table.files[index].data.file_path, schema, positions,
-                    [&](const BatchPtr& part, std::span<const uint32_t>) {
-                      bytes += ByteSize(*part);
-                      if (bytes <= kMostFoundBytes) parts.push_back(part);
-                    });
+    ReadParquetRows(
+        io.storage, table.files[index].data.file_path, schema, positions,
+        [&](const BatchPtr& part, std::span<const uint32_t>) {
+          bytes += ByteSize(*part);
+          if (bytes <= kMostFoundBytes) parts.push_back(part);
+        },
+        table.files[index].data.file_size_in_bytes);
     if (bytes > kMostFoundBytes) return std::nullopt;
     for (uint32_t row : positions)
       found.locations.push_back({.file = static_cast<uint32_t>(index), .row = row});

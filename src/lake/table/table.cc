@@ -124,10 +124,14 @@ iceberg::TableMetadata ReadMetadata(const Storage& storage, const std::string& l
   return Decoded(location, storage.Read(location), iceberg::DecodeMetadata);
 }
 
+std::string ReadMetadataFile(const Storage& storage, const state::TableEntry& entry) {
+  return entry.managed ? storage.ReadCached(entry.metadata_location)
+                       : storage.Read(entry.metadata_location);
+}
+
 iceberg::TableMetadata ReadMetadata(const Storage& storage, const state::TableEntry& entry) {
-  const std::string& location = entry.metadata_location;
-  if (!entry.managed) return ReadMetadata(storage, location);
-  return Decoded(location, storage.ReadCached(location), iceberg::DecodeMetadata);
+  return Decoded(entry.metadata_location, ReadMetadataFile(storage, entry),
+                 iceberg::DecodeMetadata);
 }
 
 std::vector<iceberg::ManifestFile> ListManifests(const Files& io, const Table& head) {

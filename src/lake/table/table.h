@@ -93,7 +93,9 @@ Table LoadSnapshot(const Files& io, const state::TableEntry& entry, iceberg::Tab
 
 // The individual steps of loading a table.
 iceberg::TableMetadata ReadMetadata(const Storage& storage, const std::string& location);
-// Reads a managed table's file through the cache, since its name is never used again.
+// These two read a managed table's or view's file through the cache, since its name is never used
+// again.
+std::string ReadMetadataFile(const Storage& storage, const state::TableEntry& entry);
 iceberg::TableMetadata ReadMetadata(const Storage& storage, const state::TableEntry& entry);
 Table HeadAtSnapshot(const state::TableEntry& entry, iceberg::TableMetadata metadata,
                      int64_t snapshot_id);

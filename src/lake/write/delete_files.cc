@@ -55,7 +55,7 @@ DeletesByFile ReadPositions(const Storage& storage, const iceberg::DataFile& fil
     }
   };
   ReadParquetRows(storage, file.file_path, iceberg::ToArrow(DeleteFields()),
-                  AllRows(file.record_count), collect);
+                  AllRows(file.record_count), collect, file.file_size_in_bytes);
   return deletes;
 }
 

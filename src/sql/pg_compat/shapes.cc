@@ -86,12 +86,17 @@ void ReadShapeFile(const lake::Files& io, ShapeDraft& draft) {
     draft.is_from_file = true;
     return;
   }
-  std::optional<std::string> bytes = io.storage.TryRead(draft.entry->metadata_location);
-  if (!bytes) return;
+  std::string bytes;
+  try {
+    bytes = lake::ReadMetadataFile(io.storage, *draft.entry);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kNotFound) return;
+    throw;
+  }
   if (draft.entry->is_view) {
-    draft.SetView(iceberg::ParseView(*bytes));
+    draft.SetView(iceberg::ParseView(bytes));
   } else {
-    draft.SetTable(iceberg::DecodeMetadata(WithoutHistory(*bytes)));
+    draft.SetTable(iceberg::DecodeMetadata(WithoutHistory(bytes)));
   }
   draft.is_from_file = true;
 }

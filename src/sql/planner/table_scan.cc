@@ -204,7 +204,8 @@ class ScanWriter {
   // Returns nullopt unless the file is imported, and has no field ids.
   std::optional<StoredNames> ImportedNames(const iceberg::DataFile& file) const {
     if (!table_.metadata.properties.contains(iceberg::kNameMapping)) return std::nullopt;
-    std::map<std::string, int> stored = ReadParquetColumns(storage_, file.file_path);
+    std::map<std::string, int> stored =
+        ReadParquetColumns(storage_, file.file_path, file.file_size_in_bytes);
     if (std::ranges::any_of(std::views::values(stored), [](int id) { return id >= 0; }))
       return std::nullopt;
     return MappedNames(table_.metadata, stored);
@@ -221,7 +222,7 @@ class ScanWriter {
     if (std::ranges::any_of(
             fields_, [](const Field& field) { return DuckDbType(field.type).contains("struct("); }))
       return std::nullopt;
-    return DistinctNames(ReadParquetColumns(storage_, file.file_path));
+    return DistinctNames(ReadParquetColumns(storage_, file.file_path, file.file_size_in_bytes));
   }
 
   std::string ByName(const lake::TableFile* file, const StoredNames& names) const {

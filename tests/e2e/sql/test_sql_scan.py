@@ -65,7 +65,10 @@ def test_deleted_value_fails_no_condition(sql, files):
         "to_timestamp(id) < to_timestamp(2)",
         "body::INT[] = [1] AND body <> ''",
     ]:
-        assert sql.column(f"SELECT id FROM v WHERE {condition}") == [1] * files, condition
+        for source in ["v", "v JOIN range(1, 2) ON range % 2 = id % 2"]:
+            assert sql.column(f"SELECT id FROM {source} WHERE {condition}") == [1] * files, (
+                condition
+            )
     assert sql.count("UPDATE t SET id = 2 WHERE (body ->> 0) = '1'") == files
 
 

@@ -12,7 +12,8 @@ namespace {
 // These change the layout of the plan's columns, hide an IN list in a join, or only take time.
 constexpr const char* kNotForProbes =
     "build_side_probe_side,column_lifetime,common_subexpressions,common_subplan,"
-    "compressed_materialization,in_clause,join_order,late_materialization,reorder_filter,"
+    "compressed_materialization,in_clause,join_order,late_materialization,limit_pushdown,"
+    "reorder_filter,"
     "statistics_propagation,top_n";
 
 // The first argument of a placeholder's repeat_row is this and its id.
@@ -70,6 +71,7 @@ std::optional<size_t> Width(const Json& node) {
   const Json& type = node.at("type");
   const Json& children = ListIn(node, "children");
   if (type == "LOGICAL_PROJECTION") return ListIn(node, "expressions").size();
+  if (PlaceholderId(node)) return ListIn(node, "column_indexes").size();
   if (type == "LOGICAL_DELIM_GET" || type == "LOGICAL_CTE_REF")
     return ListIn(node, "chunk_types").size();
   if (type == "LOGICAL_FILTER" && ListIn(node, "projection_map").empty()) return Width(children[0]);
