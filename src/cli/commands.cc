@@ -11,6 +11,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "server/server.h"
+#include "server/sql_port.h"
 #include "service/alerts/alerts.h"
 #include "service/definitions/pipeline_definition.h"
 #include "service/erasure/erase_subject.h"
@@ -25,6 +26,7 @@
 #include "service/scheduler/assignment.h"
 #include "service/scheduler/serve.h"
 #include "service/scheduler/sync.h"
+#include "sql/worker/worker_pool.h"
 
 namespace tarn::cli {
 namespace {
@@ -63,8 +65,11 @@ bool Init(const Arguments& arguments) {
 }
 
 bool Sync(const Arguments& arguments) {
-  return ShowWithProgress(arguments,
-                          std::bind_front(service::Sync, Load(arguments), arguments.names));
+  project::Project project = Load(arguments);
+  // Pipelines run side by side here too, so a model that is too large must fail alone.
+  sql::WorkerPool workers(project.sql);
+  service::ServePortsForChildren(server::OpenPrivatePort);
+  return ShowWithProgress(arguments, std::bind_front(service::Sync, project, arguments.names));
 }
 
 bool LoadFile(const Arguments& arguments) {
@@ -75,11 +80,17 @@ bool LoadFile(const Arguments& arguments) {
 bool Serve(const Arguments& arguments) {
   StopSignals signals;
   project::Project project = Load(arguments);
+  sql::WorkerPool workers(project.sql);
+  workers.Prepare();
+  service::ServePortsForChildren(server::OpenPrivatePort);
   service::DefinitionsInRunOrder(project);  // Throws if models depend on each other in a cycle.
   lake::Lake(project.lake, state::Access::kWrite).CheckStorage();
   server::Server server(project);
-  service::Serve(arguments.project, project, std::bind_front(&server::Server::Reconfigure, &server),
-                 signals.token());
+  auto reconfigure = [&](const project::Project& changed) {
+    workers.Reconfigure(changed.sql);
+    server.Reconfigure(changed);
+  };
+  service::Serve(arguments.project, project, reconfigure, signals.token());
   LogNotice("stopped");
   return true;
 }

@@ -1,10 +1,9 @@
 #include "cli/dbt_command.h"
 
-#include <optional>
-
 #include "cli/stop_signals.h"
 #include "server/sql_port.h"
 #include "service/dbt/dbt_build.h"
+#include "sql/worker/worker_pool.h"
 
 namespace tarn::cli {
 
@@ -16,11 +15,9 @@ bool DbtBuild(const Arguments& arguments) {
                              : project::ProjectFiles(Secret(Storage().Read(arguments.file))));
   service::DbtRequest request = arguments.dbt;
   if (request.project_folder.empty()) request.project_folder = arguments.project;
-  std::optional<server::SqlPort> port;
-  auto open_port = [&](const std::string& user, const Secret& password) {
-    return port.emplace(project, server::SqlPort::Login{user, password}).port();
-  };
-  service::ResultTable result = service::DbtBuild(project, request, open_port, signals.token());
+  sql::WorkerPool workers(project.sql);
+  service::ResultTable result =
+      service::DbtBuild(project, request, server::OpenPrivatePort, signals.token());
   Print(result, arguments.format);
   return !result.failed;
 }

@@ -5,9 +5,11 @@
 
 #include "cli/command_line.h"
 #include "clients/certificates.h"
+#include "sql/worker/zygote.h"
 #include "storage/storage.h"
 
 int main(int argc, char** argv) {
+  if (argc == 2 && argv[1] == tarn::sql::kZygoteCommand) return tarn::sql::RunZygote();
   // Without this, Snowflake's driver asks every cloud's metadata service where it is running.
   setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true", /*replace=*/0);
   // The usual soft limit of 1,024 open files is too low for a project with 200 connections.

@@ -97,13 +97,16 @@ Violations Inspector::Inspect(const std::vector<Expectation>& expectations,
                               lake::TableUpdate& update, bool all_rows) {
   dropped_rows_ = 0;
   if (expectations.empty()) return {};
-  if (!engine_ || engine_->needs_reopening())
+  if (!engine_ || engine_->Wake() || engine_->needs_reopening())
     engine_ = std::make_unique<sql::Engine>(
         lake_,
         sql::Options{.limits = expectations.front().limits,
                      .spill_folder = lake_.catalog().path().string() + ".spill"},
-        /*sandboxed=*/false);
+        /*sandboxed=*/false,
+        sql::Workload{.user = "ingestion", .priority = sql::Priority::kIngestion});
   sql::Engine& engine = *engine_;
+  auto rest = [](sql::Engine* used) { used->Rest(/*disposable=*/true); };
+  std::unique_ptr<sql::Engine, decltype(rest)> in_use(&engine);
   engine.gateway().Forget();
   const lake::Table& table = update.table();
   std::vector<size_t> added = std::views::iota(update.committed_files(), table.files.size()) |

@@ -40,9 +40,10 @@ void LimitExpectations(Project& project) {
 
 sql::Limits ReadSqlLimits(const Section& root) {
   constexpr int kMostThreads = 1024;
-  Section section = root.Child("sql", {"memory_limit", "threads", "timeout"});
+  Section section = root.Child("sql", {"memory_limit", "total_memory", "threads", "timeout"});
   sql::Limits limits;
   section.ReadBytes("memory_limit", limits.memory_bytes);
+  section.ReadBytes("total_memory", limits.total_memory_bytes);
   section.ReadInteger("threads", limits.threads, 1, kMostThreads);
   section.Read("timeout", limits.timeout);
   return limits;

@@ -27,8 +27,10 @@ std::unique_ptr<TlsIdentity> LoadTls(const project::ServeOptions& serve) {
 
 // What the connections of one version of the project share.
 struct Setup {
-  explicit Setup(const project::Project& project)
-      : context(project.lake), options(service::SqlOptions(project)) {}
+  explicit Setup(const project::Project& project, const std::filesystem::path& working_folder = {})
+      : context(project.lake), options(service::SqlOptions(project)) {
+    options.working_folder = working_folder;
+  }
 
   rest::Context context;
   sql::Options options;
@@ -36,9 +38,9 @@ struct Setup {
 
 class SqlPort::Impl {
  public:
-  Impl(const project::Project& project, std::unique_ptr<SqlAuthenticator> sql_auth,
+  Impl(std::shared_ptr<Setup> setup, std::unique_ptr<SqlAuthenticator> sql_auth,
        std::unique_ptr<TlsIdentity> tls, Listener listener)
-      : setup_(std::make_shared<Setup>(project)),
+      : setup_(std::move(setup)),
         sql_auth_(std::move(sql_auth)),
         tls_(std::move(tls)),
         connections_(std::move(listener), std::bind_front(&Impl::Serve, this)) {}
@@ -107,18 +109,27 @@ void SqlPort::Impl::Converse(Connections& connections, Channel& channel,
 }
 
 SqlPort::SqlPort(const project::Project& project, Authenticator& authenticator)
-    : impl_(std::make_unique<Impl>(project, AuthenticateCredentials(authenticator),
-                                   LoadTls(project.serve),
+    : impl_(std::make_unique<Impl>(std::make_shared<Setup>(project),
+                                   AuthenticateCredentials(authenticator), LoadTls(project.serve),
                                    Listener(project.serve.sql_host, project.serve.sql_port))) {}
 
 SqlPort::SqlPort(const project::Project& project, const Login& login)
-    : impl_(std::make_unique<Impl>(project, AuthenticateOneUser(login), nullptr,
-                                   Listener("127.0.0.1", 0))) {}
+    : impl_(std::make_unique<Impl>(std::make_shared<Setup>(project, login.working_folder),
+                                   AuthenticateOneUser(login), nullptr, Listener("127.0.0.1", 0))) {
+}
 
 SqlPort::~SqlPort() = default;
 
 int SqlPort::port() const { return impl_->port(); }
 
 void SqlPort::Reconfigure(const project::Project& project) { impl_->Reconfigure(project); }
+
+service::PrivatePort OpenPrivatePort(const project::Project& project,
+                                     const std::filesystem::path& folder) {
+  Secret password(RandomHex(32));
+  auto port = std::make_shared<SqlPort>(
+      project, SqlPort::Login{service::kPrivatePortUser, password, folder});
+  return {port->port(), password, port};
+}
 
 }  // namespace tarn::server

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 
 #include "core/secret.h"
 #include "project/project.h"
+#include "service/dbt/private_port.h"
 
 namespace tarn::server {
 
@@ -17,6 +19,7 @@ class SqlPort {
   struct Login {
     std::string user;
     Secret password;
+    std::filesystem::path working_folder;  // See sql::Options.
   };
 
   // The port of `serve.sql`, for the lake's credentials. `authenticator` must outlive it. Throws a
@@ -36,5 +39,9 @@ class SqlPort {
   class Impl;
   std::unique_ptr<Impl> impl_;
 };
+
+// A service::PortOpener.
+service::PrivatePort OpenPrivatePort(const project::Project& project,
+                                     const std::filesystem::path& folder);
 
 }  // namespace tarn::server

@@ -11,18 +11,9 @@
 #include "access/principal.h"
 #include "lake/table/lake.h"
 #include "lake/table/table.h"
+#include "sql/limits.h"
 
 namespace tarn::sql {
-
-// The limits of each session.
-struct Limits {
-  // A query spills beyond this. 0 means a quarter of the machine's memory.
-  int64_t memory_bytes = 0;
-  int threads = 0;      // 0 means one per core.
-  Duration timeout{0};  // Per statement. 0 means no limit.
-
-  bool operator==(const Limits&) const = default;
-};
 
 // A table of an attached catalog, and the storage that holds its files.
 struct OutsideTable {
@@ -44,6 +35,8 @@ inline constexpr const char* kReportSchema = "tarn";
 struct Options {
   Limits limits;
   std::filesystem::path spill_folder;
+  // Where a worker process finds relative paths. If empty, in this process's folder.
+  std::filesystem::path working_folder;
   // The ids of the fields of a synced table that hold hashes.
   std::function<std::set<int>(lake::Lake&, const state::TableEntry&)> hashed_fields;
   // A folder for a new table or view.

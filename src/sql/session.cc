@@ -11,6 +11,7 @@
 #include "sql/pg_compat/pg_catalog.h"
 #include "sql/planner/table_scan.h"
 #include "sql/settings.h"
+#include "sql/statement_rows.h"
 
 namespace tarn::sql {
 namespace {
@@ -38,31 +39,6 @@ SchemaPtr WithNames(const arrow::Schema& schema, const std::vector<Column>& colu
 
 }  // namespace
 
-// Reads the rows of a statement, until the session clears `next`.
-class Rows final : public arrow::RecordBatchReader {
- public:
-  Rows(SchemaPtr schema, std::function<BatchPtr()> next_batch, std::function<void()> on_abandon)
-      : next(std::move(next_batch)), schema_(std::move(schema)), abandon_(std::move(on_abandon)) {}
-  ~Rows() override {
-    if (next) abandon_();
-  }
-
-  SchemaPtr schema() const override { return schema_; }
-  arrow::Status ReadNext(BatchPtr* batch) override {
-    // Call a copy, since the last call ends the statement and so clears `next`.
-    *batch = next ? std::function(next)() : nullptr;
-    if (*batch)
-      *batch = arrow::RecordBatch::Make(schema_, (*batch)->num_rows(), (*batch)->column_data());
-    return arrow::Status::OK();
-  }
-
-  std::function<BatchPtr()> next;
-
- private:
-  SchemaPtr schema_;
-  std::function<void()> abandon_;
-};
-
 // The session state that belongs to DuckDB's transaction, and is restored on a rollback.
 struct Local {
   Temporaries temporaries;
@@ -76,7 +52,10 @@ class Session::State {
         options_(std::move(options)),
         client_(std::move(client)),
         settings_(options_.limits, client_) {}
-  ~State() { CloseRows(); }
+  ~State() {
+    if (stream_) engine_->Interrupt();
+    CloseRows();
+  }
 
   Result Execute(const std::string& text, const Execution& how) {
     return Guard([&] {
@@ -103,6 +82,7 @@ class Session::State {
   void Fail() {
     Rollback();
     if (status_ == TransactionStatus::kOpen) status_ = TransactionStatus::kFailed;
+    Rest();
   }
 
   std::vector<Column> Describe(const std::string& text) {
@@ -125,7 +105,7 @@ class Session::State {
                              const std::string& condition) {
     return Guard([&] {
       // Text that parses both with and without brackets cannot close them.
-      engine().Parse("SELECT 1 WHERE " + condition);
+      Planning([&] { engine_->Parse("SELECT 1 WHERE " + condition); });
       std::string head = "SELECT _tarn_file, _tarn_row FROM (";
       std::string stub = "SELECT 1";
       std::string planned = Planning([&] {
@@ -161,14 +141,72 @@ class Session::State {
   const Settings& settings() const { return settings_; }
 
  private:
-  Engine& engine() {
-    if (!engine_) engine_.emplace(lake_, options_, client_.sandboxed);
-    return *engine_;
+  // Whether the engine holds anything that a new one could not be given.
+  bool HasTemporaryState() const {
+    return !local_.temporaries.empty() || !variables_.empty() ||
+           (transaction_ && !before_.temporaries.empty());
+  }
+
+  // Starts the statement's clock, and sees to it that there is an engine, in a transaction if the
+  // session is in one.
+  void StartStatement() {
+    {
+      std::scoped_lock lock(timeout_mutex_);
+      timeout_.emplace(settings_.timeout(), [this] {
+        std::scoped_lock engine_lock(engine_mutex_);
+        if (engine_) engine_->Interrupt();
+      });
+    }
+    if (std::optional<SqlError> ended = engine_ ? engine_->Wake() : std::nullopt) {
+      DropEngine();
+      if (lost_temporary_state_) throw SqlError(*ended);
+    }
+    if (lost_temporary_state_)
+      throw SqlError(ErrorKind::kTransient, "53200", "the session's worker process has ended");
+    if (engine_) return engine_->SetStop(timeout_->token());
+    auto fresh = std::make_unique<Engine>(
+        lake_, options_, client_.sandboxed,
+        Workload{client_.principal.id, Priority::kClient, timeout_->token()});
+    Local local;
+    settings_.Restore(*fresh, local.mirror);
+    if (transaction_) fresh->Run("BEGIN");
+    before_ = local_ = std::move(local);
+    std::scoped_lock lock(engine_mutex_);
+    engine_ = std::move(fresh);
+  }
+
+  // Forgets an engine that has ended. The lake's transaction does not depend on it.
+  void DropEngine() {
+    lost_temporary_state_ |= HasTemporaryState();
+    stream_.reset();
+    planner_.reset();
+    before_ = local_ = {};
+    variables_.clear();
+    std::unique_ptr<Engine> ended;
+    std::scoped_lock lock(engine_mutex_);
+    engine_.swap(ended);
+  }
+
+  // Runs `work` if there is an engine. If its worker has ended, there is nothing left to clean up.
+  void CleanUp(const std::function<void()>& work) {
+    try {
+      if (engine_) work();
+    } catch (const Error& error) {
+      if (!engine_->Wake() && !std::string_view(error.what()).contains("FATAL Error")) throw;
+      DropEngine();
+    }
+  }
+
+  // Between statements, the session's memory is there for others to use.
+  void Rest() {
+    if (engine_ && !stream_) engine_->Rest(/*disposable=*/!HasTemporaryState());
   }
 
   // Runs `work`, and fails the transaction if it throws.
   template <typename Work>
   std::invoke_result_t<Work> Guard(const Work& work) {
+    auto rest = [](State* state) { state->Rest(); };
+    std::unique_ptr<State, decltype(rest)> at_end(this);
     try {
       return work();
     } catch (...) {
@@ -179,7 +217,12 @@ class Session::State {
       }
       if (Stopped() && failure.kind() != ErrorKind::kUnknownOutcome) failure = timeout_->Reason();
       Fail();
-      throw SqlError(failure);
+      if (!std::exchange(lost_temporary_state_, false)) throw SqlError(failure);
+      throw SqlError(failure.kind(), failure.sql_state(),
+                     std::format("{}. The session has lost its temporary tables, temporary views "
+                                 "and variables, and has kept its settings",
+                                 failure.what()),
+                     failure.hint());
     }
   }
 
@@ -193,12 +236,12 @@ class Session::State {
 
   Result Try(const Statement& statement, const std::string& text, const Execution& how,
              bool alone) {
-    Begin();
-    if (alone) transaction_->mode().one_statement = true;
-    Outcome outcome = Planning([&] {
-      if (std::holds_alternative<Change>(statement)) engine_->CheckSyntax(text);
-      return std::visit([&](const auto& kind) { return Run(kind); }, statement);
-    });
+    Outcome outcome = Planning(
+        [&] {
+          if (std::holds_alternative<Change>(statement)) engine_->CheckSyntax(text);
+          return std::visit([&](const auto& kind) { return Run(kind); }, statement);
+        },
+        alone);
     Result result{.command = outcome.command, .count = outcome.count, .notices = planner_->notices};
     bool commit = status_ == TransactionStatus::kIdle && !how.more_follow;
     if (outcome.query.empty()) {
@@ -217,8 +260,10 @@ class Session::State {
         return batch;
       });
     };
-    auto rows = std::make_shared<Rows>(WithNames(*stream_->schema(), result.columns), next,
-                                       [this] { CloseRows(); });
+    auto rows = std::make_shared<Rows>(WithNames(*stream_->schema(), result.columns), next, [this] {
+      CloseRows();
+      Rest();
+    });
     rows_ = rows;
     result.rows = rows;
     return result;
@@ -226,14 +271,11 @@ class Session::State {
 
   // Begins a statement and runs `work`, again with a fresh view of the catalog if it throws Stale.
   template <typename Work>
-  std::invoke_result_t<Work> Planning(const Work& work) {
+  std::invoke_result_t<Work> Planning(const Work& work, bool alone = false) {
     EndStatement();
+    StartStatement();
     Begin();
-    {
-      std::scoped_lock lock(timeout_mutex_);
-      timeout_.emplace(settings_.timeout(), [this] { engine_->Interrupt(); });
-    }
-    engine_->SetStop(timeout_->token());
+    if (alone) transaction_->mode().one_statement = true;
     engine_->EnableOptimizers();
     for (;;) {
       transaction_->Look(timeout_->token());
@@ -297,7 +339,9 @@ class Session::State {
     }
     if (control.command == "BEGIN") status_ = TransactionStatus::kOpen;
     if (status_ != TransactionStatus::kOpen) return result;
+    StartStatement();
     Begin();
+    CloseRows();
     Transaction::Mode& mode = transaction_->mode();
     if (control.repeatable) transaction_->Look({});
     mode = {.repeatable = control.repeatable.value_or(mode.repeatable),
@@ -307,7 +351,7 @@ class Session::State {
 
   void Begin() {
     if (transaction_) return;
-    engine().Run("BEGIN");
+    engine_->Run("BEGIN");
     before_ = local_;
     transaction_.emplace(lake_, options_, client_, known_);
     transaction_->mode() = {.repeatable = settings_.repeatable, .read_only = settings_.read_only};
@@ -319,42 +363,45 @@ class Session::State {
     if (commit) transaction_->Commit();
     EndStatement();
     if (!commit) return;
-    engine_->Run("COMMIT");
+    CleanUp([&] { engine_->Run("COMMIT"); });
     transaction_.reset();
   }
 
   void Rollback() {
-    CloseRows();
+    // Rows that the worker is still computing are of no use now.
+    if (stream_) engine_->Interrupt();
+    CloseRows(/*rolls_back=*/true);
     planner_.reset();
     EndStatement();
-    if (!transaction_) return;
-    transaction_.reset();
-    local_ = before_;
-    try {
-      engine_->Run("ROLLBACK");
-    } catch (const Error& error) {
-      // Unless DuckDB is dead, this follows a failed COMMIT that has already ended its transaction.
-      if (!std::string_view(error.what()).contains("FATAL Error")) return;
-      engine_.reset();
-      local_ = {};
-      settings_ = Settings(options_.limits, client_);
+    if (transaction_) {
+      transaction_.reset();
+      local_ = before_;
+      try {
+        CleanUp([&] { engine_->Run("ROLLBACK"); });
+      } catch (const Error&) {
+        return;  // It follows a failed COMMIT, which has ended DuckDB's transaction.
+      }
+    } else if (engine_ && engine_->Wake()) {
+      DropEngine();
     }
   }
 
-  void CloseRows() {
+  void CloseRows(bool rolls_back = false) {
     if (std::shared_ptr<Rows> rows = std::exchange(rows_, {}).lock()) rows->next = nullptr;
     stream_.reset();
+    if (engine_) {
+      engine_->CloseResult(/*may_end=*/!rolls_back && !HasTemporaryState());
+      engine_->SetStop({});
+    }
     std::scoped_lock lock(timeout_mutex_);
     timeout_.reset();
   }
 
   void EndStatement() {
     CloseRows();
-    if (!engine_) return;
-    engine_->SetStop({});
-    if (planner_) planner_->Clear();
+    if (planner_) CleanUp([&] { planner_->Clear(); });
     planner_.reset();
-    engine_->gateway().Forget();
+    if (engine_) engine_->gateway().Forget();
     if (transaction_) transaction_->EndStatement();
   }
 
@@ -362,7 +409,9 @@ class Session::State {
   Options options_;
   Client client_;
   Settings settings_;
-  std::optional<Engine> engine_;
+  std::mutex engine_mutex_;  // Held to replace the engine, and to interrupt it.
+  std::unique_ptr<Engine> engine_;
+  bool lost_temporary_state_ = false;  // With an engine. The client has yet to be told.
   KnownTables known_;
   Local local_;
   VariableOrigins variables_;

@@ -44,6 +44,13 @@ Duration ParseTimeout(const std::string& text) {
   return Duration(*millis);
 }
 
+void SearchIn(const std::vector<std::string>& schemas, Engine& engine, CatalogMirror& mirror) {
+  std::vector<std::string> names;
+  names.reserve(schemas.size());
+  for (const std::string& schema : schemas) names.push_back(mirror.EnsureSchema(engine, schema));
+  engine.Run("SET search_path = " + QuoteLiteral(names.empty() ? "lake.main" : Join(names, ",")));
+}
+
 }  // namespace
 
 Settings::Settings(const Limits& limits, const Client& client)
@@ -94,9 +101,12 @@ void Settings::Apply(const Set& set, Planner& planner, CatalogMirror& mirror) {
   std::string name = AsciiLower(set.name);
   std::string value = Join(set.values, ", ");
   if (name == "schema" || name == "search_path") return SetSearchPath(set, planner, mirror);
-  if (!planner.sandboxed() && (name == "memory_limit" || name == "threads"))
-    return engine.Run(set.values.empty() ? "RESET " + name
-                                         : std::format("SET {} = {}", name, QuoteLiteral(value)));
+  if (!planner.sandboxed() && (name == "memory_limit" || name == "threads")) {
+    auto limit = set.values.empty() ? std::nullopt : std::optional(value);
+    engine.SetLimit(name, limit);
+    own_limits_[name] = limit;
+    return;
+  }
   auto known =
       std::ranges::find(defaults_, name, [](const auto& item) { return AsciiLower(item.first); });
   if (known == defaults_.end())
@@ -110,6 +120,15 @@ void Settings::Apply(const Set& set, Planner& planner, CatalogMirror& mirror) {
   if (name == "statement_timeout") timeout_ = ParseTimeout(value);
   if (IsDuckDbs(name)) engine.Run(std::format("SET {} = {}", name, QuoteLiteral(value)));
   values_[name] = value;
+}
+
+void Settings::Restore(Engine& engine, CatalogMirror& mirror) const {
+  for (const auto& [name, value] : own_limits_) engine.SetLimit(name, value);
+  for (const auto& [name, value] : values_) {
+    if (IsDuckDbs(name) && value != defaults_.at(name))
+      engine.Run(std::format("SET {} = {}", name, QuoteLiteral(value)));
+  }
+  if (!present_schemas_.empty()) SearchIn(present_schemas_, engine, mirror);
 }
 
 Duration Settings::timeout() const {
@@ -172,10 +191,10 @@ void Settings::SetSearchPath(const Set& set, Planner& planner, CatalogMirror& mi
     std::optional<std::string> found =
         transaction.Reaches(schema) ? transaction.FindNamespace(schema) : std::nullopt;
     if (must_exist && !found) throw Missing("schema", schema);
-    if (found) present.push_back(mirror.EnsureSchema(planner.engine(), *found));
+    if (found) present.push_back(*found);
   }
-  if (present.empty()) present.emplace_back("lake.main");
-  planner.engine().Run("SET search_path = " + QuoteLiteral(Join(present, ",")));
+  SearchIn(present, planner.engine(), mirror);
+  present_schemas_ = std::move(present);
   values_["search_path"] = path.empty() ? "main" : Join(path, ", ");
   search_path_ = std::move(path);
   search_path_.emplace_back("main");

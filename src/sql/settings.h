@@ -16,6 +16,8 @@ class Settings {
   Settings(const Limits& limits, const Client& client);
 
   void Apply(const Set& set, Planner& planner, CatalogMirror& mirror);
+  // Gives a new engine the settings that were applied to the previous one. Variables are lost.
+  void Restore(Engine& engine, CatalogMirror& mirror) const;
 
   const std::map<std::string, std::string>& values() const { return values_; }
   const std::vector<std::string>& search_path() const { return search_path_; }
@@ -37,6 +39,9 @@ class Settings {
   std::map<std::string, std::string> defaults_;
   std::map<std::string, std::string> values_;
   std::vector<std::string> search_path_ = {"main"};
+  std::vector<std::string>
+      present_schemas_;  // Those of the search path that existed when it was set.
+  std::map<std::string, std::optional<std::string>> own_limits_;  // See Engine::SetLimit.
   Duration timeout_{0};
 };
 

@@ -1,9 +1,11 @@
 #include "clients/duckdb/duckdb.h"
 
 #include <arrow/c/bridge.h>
+#include <malloc.h>
 
 #include <deque>
 #include <filesystem>
+#include <format>
 
 #include "clients/duckdb/c_api.h"
 #include "clients/duckdb/row_masks.h"
@@ -179,6 +181,20 @@ void DuckDb::LoadHttpfs() {
       fs::read_symlink("/proc/self/exe").parent_path() / "../lib/tarn" / built.filename();
   Run("LOAD " + QuoteLiteral((fs::exists(installed) ? installed : built).string()));
   Run("SET allow_unsigned_extensions = false");
+}
+
+// Lowering the memory limit makes DuckDB unload blocks. Setting it also flushes its allocator.
+void DuckDb::ReleaseMemory(int64_t memory_limit) {
+  constexpr int64_t kKeptBytes = 8 << 20;
+  Owned<Connection, duckdb_disconnect> own;
+  if (duckdb_connect(handles_->database.get(), own.out()) != State::kSuccess) return;
+  for (int64_t bytes : {kKeptBytes, memory_limit}) {
+    // The first fails if some blocks are pinned, but has then unloaded the others.
+    Result result;
+    duckdb_query(own.get(), std::format("SET memory_limit = '{}B'", bytes).c_str(), &result);
+    duckdb_destroy_result(&result);
+  }
+  malloc_trim(0);
 }
 
 void DuckDb::Interrupt() { duckdb_interrupt(handles_->connection.get()); }

@@ -32,6 +32,10 @@ class DuckDb {
   // Loads the one extension that comes with Tarn, which lets DuckDB read over HTTP.
   void LoadHttpfs();
 
+  // Gives back the memory that it can: drops cached parts of files, moves temporary tables to the
+  // spill folder and trims the allocators. Then sets `memory_limit`. The transaction is unaffected.
+  void ReleaseMemory(int64_t memory_limit);
+
   // Makes the query in progress fail. Safe from any thread.
   void Interrupt();
 

@@ -147,6 +147,10 @@ HttpServer::HttpServer(const Options& options, Handler handler)
   // The default would let a second process share the port.
   server_->set_socket_options(
       [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
+  if (options.waits_for_clients) {
+    server_->set_read_timeout(std::chrono::hours(24));
+    server_->set_write_timeout(std::chrono::hours(24));
+  }
   httplib::Server::Handler plain = [handler](const auto& request, auto& response) {
     Answer(handler, request, response, nullptr);
   };

@@ -53,6 +53,9 @@ class HttpServer {
     // PEM files. If they are set, the server accepts only TLS.
     std::string certificate;
     std::string key;
+    // For clients that may be stopped for long in the middle of a request. They must be gone before
+    // the server is destroyed.
+    bool waits_for_clients = false;
   };
 
   HttpServer(const Options& options, Handler handler);

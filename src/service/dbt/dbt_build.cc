@@ -16,8 +16,6 @@
 namespace tarn::service {
 namespace {
 
-constexpr int kPasswordDigits = 48;
-
 // Collects the result table. A later status of a node replaces an earlier one.
 class Report {
  public:
@@ -241,8 +239,9 @@ ResultTable DbtBuild(const project::Project& project, const DbtRequest& request,
 
   lake::Lake lake(project.lake, state::Access::kWrite);
   lake.CheckStorage();
-  Secret password(RandomHex(kPasswordDigits));
-  dbt.UseLake(open_port("dbt", password), "dbt", password);
+  std::optional<PrivatePort> port = PortOfParent();
+  if (!port) port = open_port(project, {});
+  dbt.UseLake(port->number, kPrivatePortUser, port->password);
   Report report;
   if (graph) {
     bool fail_fast = std::ranges::contains(request.further, "--fail-fast") ||

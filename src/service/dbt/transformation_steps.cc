@@ -12,6 +12,7 @@
 #include "service/dbt/dbt_files.h"
 #include "service/dbt/dbt_graph.h"
 #include "service/dbt/dbt_profile.h"
+#include "service/dbt/private_port.h"
 
 namespace tarn::service {
 namespace {
@@ -126,6 +127,7 @@ void TransformationSteps::Build(const project::Project& project, const fs::path&
   if (!options_.profiles_folder.empty())
     call.arguments.push_back("--profiles-dir=" + options_.profiles_folder);
   call.arguments.insert(call.arguments.end(), options_.arguments.begin(), options_.arguments.end());
+  std::optional<PrivatePort> port = OpenPortForChild(project, folder, call.variables);
   Ending ending = Run(std::move(call), /*logs_output=*/false);
   Json nodes = Json::parse(ending.output, nullptr, /*allow_exceptions=*/false);
   if (!nodes.is_array()) nodes = Json::array();

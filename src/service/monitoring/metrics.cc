@@ -8,6 +8,7 @@
 
 #include "service/maintenance/spark_compaction.h"
 #include "service/monitoring/health.h"
+#include "sql/worker/worker_pool.h"
 #include "state/runs/alert_state.h"
 #include "state/runs/runs.h"
 #include "state/runs/usage.h"
@@ -63,6 +64,18 @@ void AddPipeline(lake::Lake& lake, const Health& health, Families& out) {
             *bytes);
 }
 
+void AddSqlWorkers(const sql::WorkerPool::Statistics& pool, Families& out) {
+  out.Add("tarn_sql_workers", "SQL worker processes.", {}, pool.workers);
+  out.Add("tarn_sql_statements_running", "Statements that have the memory they need.", {},
+          pool.running);
+  out.Add("tarn_sql_statements_waiting", "Statements that wait for memory.", {}, pool.waiting);
+  out.Add("tarn_sql_memory_bytes", "The memory that counts against sql.total_memory.", {},
+          pool.used_bytes);
+  out.Add("tarn_sql_total_memory_bytes", "sql.total_memory.", {}, pool.total_bytes);
+  out.Add("tarn_sql_workers_killed_total", "Workers that Tarn has killed in a statement.", {},
+          pool.ended);
+}
+
 void AddProcess(Families& out) {
   int64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
@@ -98,6 +111,7 @@ std::string Metrics(const project::Project& project, lake::Lake& lake, TableSize
             rows);
   out.Add("tarn_alerts_unsent", "Alerts that have not been delivered yet.", {},
           ListOutgoing(lake.catalog()).size());
+  if (sql::WorkerPool* pool = sql::WorkerPool::Current()) AddSqlWorkers(pool->statistics(), out);
   AddProcess(out);
   return out.Text();
 }

@@ -1,7 +1,5 @@
 #include "sql/engine/engine.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <format>
 
@@ -10,6 +8,7 @@
 #include "core/threads.h"
 #include "core/value_text.h"
 #include "sql/engine/sql_error.h"
+#include "sql/worker/worker_duckdb.h"
 
 namespace tarn::sql {
 namespace {
@@ -25,6 +24,8 @@ constexpr const char* kNeverUsed = "join_filter_pushdown,top_n_window_eliminatio
 
 constexpr std::chrono::seconds kFileCacheLife{20};
 constexpr int64_t kQueriesUntilReopen = 2000;
+// The memory that a parsed syntax tree takes, for each character of its JSON.
+constexpr int64_t kTreeBytesPerCharacter = 12;
 
 state::LockGuard LockSpill(state::Catalog& catalog, const std::string& name) {
   return catalog.machine_locks().Take(name, state::LockKind::kStatement, Duration(0));
@@ -44,12 +45,25 @@ bool MayReadElsewhere(lake::Lake& lake, const Options& options) {
          !std::ranges::all_of(lake.catalog().Tables(), &state::TableEntry::managed);
 }
 
+std::unique_ptr<DuckDbHandle> OpenDuckDb(const WorkerOptions& options) {
+  WorkerPool* pool = WorkerPool::Current();
+  return pool ? OpenWorkerDuckDb(*pool, options) : OpenLocalDuckDb();
+}
+
+// DuckDB's advice is about settings that a client cannot change.
+void ThrowIfOutOfMemory(std::string_view message) {
+  constexpr std::string_view kPrefix = "Out of Memory Error: ";
+  if (!message.starts_with(kPrefix) || message.contains("max_temp_directory_size")) return;
+  throw OutOfMemory(message.substr(0, message.find('\n')).substr(kPrefix.size()));
+}
+
 // Runs a call into DuckDB. If a read of a file made it fail, that read's error is thrown.
 template <typename Call>
 auto WithReadErrors(FileGateway& gateway, const Call& call) try {
   return call();
 } catch (const Error& error) {
   gateway.ThrowIfFailed();
+  ThrowIfOutOfMemory(error.what());
   // DuckDB reads local files directly, so the gateway does not see this failure.
   if (std::string_view(error.what()).contains("IO Error: Could not read from file"))
     throw Error(ErrorKind::kTransient, error.what());
@@ -75,26 +89,60 @@ class QueryResult final : public arrow::RecordBatchReader {
 
 }  // namespace
 
-Engine::Engine(lake::Lake& lake, const Options& options, bool sandboxed) : gateway_(duckdb_) {
-  std::string spill_name = "tarn-sql-" + RandomHex(16);
-  fs::path spill = fs::temp_directory_path();
-  // Spill to the system's temporary folder if the project has no lake yet, so as not to create one.
-  if (fs::exists(options.spill_folder.parent_path())) {
-    spill = options.spill_folder;
-    if (fs::create_directory(spill)) fs::permissions(spill, fs::perms::owner_all);
-    RemoveDeadSpills(lake.catalog(), spill);
-    spill_lock_ = LockSpill(lake.catalog(), spill_name);
-  }
-  const Limits& limits = options.limits;
-  int64_t machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+Engine::Engine(lake::Lake& lake, const Options& options, bool sandboxed, const Workload& workload)
+    : limits_(WorkerPool::Current() ? ForWorkers(options.limits, ThisMachine())
+                                    : WithDefaults(options.limits, ThisMachine())),
+      spill_folder_(ChooseSpillFolder(lake.catalog(), options)),
+      duckdb_(OpenDuckDb({workload, HardLimit(limits_), spill_folder_, options.working_folder})),
+      gateway_(*duckdb_),
+      stop_(workload.stop) {
   Run(std::format(
-      "SET temp_directory = {}; SET memory_limit = '{}B'; SET enable_progress_bar = false; "
-      "SET TimeZone = 'UTC'; ATTACH ':memory:' AS lake; USE lake; DETACH memory",
-      QuoteLiteral((spill / spill_name).string()),
-      limits.memory_bytes > 0 ? limits.memory_bytes : machine_bytes / 4));
-  Run("SET disabled_optimizers = " + QuoteLiteral(kNeverUsed));
-  if (limits.threads > 0) Run(std::format("SET threads = {}", limits.threads));
+      "SET temp_directory = {}; SET memory_limit = '{}B'; SET threads = {}; "
+      "SET enable_progress_bar = false; SET TimeZone = 'UTC'; ATTACH ':memory:' AS lake; USE lake; "
+      "DETACH memory; SET disabled_optimizers = {}; "
+      // Freed memory counts against a worker's limit until the allocator returns it.
+      "SET allocator_bulk_deallocation_flush_threshold = '{}B'",
+      QuoteLiteral(spill_folder_.string()), limits_.memory_bytes, limits_.threads,
+      QuoteLiteral(kNeverUsed), limits_.memory_bytes / 8));
   if (sandboxed) gateway_.Confine(lake.files().root, MayReadElsewhere(lake, options));
+  duckdb_->EnforceLimit(limits_.memory_bytes);
+}
+
+// DuckDB ends first, since the gateway waits for the requests that it is answering.
+Engine::~Engine() {
+  duckdb_.reset();
+  std::error_code absent;
+  fs::remove_all(spill_folder_, absent);
+}
+
+fs::path Engine::ChooseSpillFolder(state::Catalog& catalog, const Options& options) {
+  std::string name = "tarn-sql-" + RandomHex(16);
+  // Spill to the system's temporary folder if the project has no lake yet, so as not to create one.
+  if (!fs::exists(options.spill_folder.parent_path())) return fs::temp_directory_path() / name;
+  if (fs::create_directory(options.spill_folder))
+    fs::permissions(options.spill_folder, fs::perms::owner_all);
+  RemoveDeadSpills(catalog, options.spill_folder);
+  spill_lock_ = LockSpill(catalog, name);
+  return fs::absolute(options.spill_folder / name);
+}
+
+void Engine::SetStop(std::stop_token stop) {
+  stop_ = std::move(stop);
+  duckdb_->SetStop(stop_);
+}
+
+void Engine::SetLimit(const std::string& name, const std::optional<std::string>& value) {
+  if (name == "threads") {
+    Run("SET threads = " + QuoteLiteral(value.value_or(std::to_string(limits_.threads))));
+    return duckdb_->EnforceLimit(memory_limit_);
+  }
+  int64_t bytes = limits_.memory_bytes;
+  if (value && !WorkerPool::Current()) return Run("SET memory_limit = " + QuoteLiteral(*value));
+  if (value)
+    bytes = std::stoll(Value(
+        std::format("SELECT least(parse_formatted_bytes({}), {})", QuoteLiteral(*value), bytes)));
+  Run(std::format("SET memory_limit = '{}B'", bytes));
+  duckdb_->EnforceLimit(memory_limit_ = bytes);
 }
 
 std::shared_ptr<arrow::RecordBatchReader> Engine::Query(const std::string& sql) {
@@ -102,21 +150,21 @@ std::shared_ptr<arrow::RecordBatchReader> Engine::Query(const std::string& sql) 
   // DuckDB caches parts of every file that it has read until it nears its memory limit, and their
   // names forever. A lake's files are replaced all the time, so the cache is emptied regularly.
   if (SteadyClock::now() - cache_emptied_ > kFileCacheLife) {
-    duckdb_.Run("SET enable_external_file_cache = false; SET enable_external_file_cache = true");
+    duckdb_->Run("SET enable_external_file_cache = false; SET enable_external_file_cache = true");
     cache_emptied_ = SteadyClock::now();
   }
   ++queries_;
   last_query_ = sql;
   gateway_.ClearFailure();
-  return std::make_shared<QueryResult>(WithReadErrors(gateway_, [&] { return duckdb_.Query(sql); }),
-                                       gateway_);
+  return std::make_shared<QueryResult>(
+      WithReadErrors(gateway_, [&] { return duckdb_->Query(sql); }), gateway_);
 }
 
 std::shared_ptr<arrow::RecordBatchReader> Engine::Fetch(const std::string& sql) {
   ThrowIfStopped(stop_);
   ++queries_;
   gateway_.ClearFailure();
-  return WithReadErrors(gateway_, [&] { return duckdb_.Fetch(sql); });
+  return WithReadErrors(gateway_, [&] { return duckdb_->Fetch(sql); });
 }
 
 bool Engine::needs_reopening() const { return queries_ >= kQueriesUntilReopen; }
@@ -124,7 +172,7 @@ bool Engine::needs_reopening() const { return queries_ >= kQueriesUntilReopen; }
 void Engine::Run(const std::string& sql) {
   ThrowIfStopped(stop_);
   gateway_.ClearFailure();
-  WithReadErrors(gateway_, [&] { duckdb_.Run(sql); });
+  WithReadErrors(gateway_, [&] { duckdb_->Run(sql); });
 }
 
 std::vector<std::vector<std::string>> Engine::Rows(const std::string& sql) {
@@ -172,13 +220,14 @@ void Engine::Disable(const std::string& optimizer) {
 }
 
 void Engine::EnableOptimizers() {
-  if (!disabled_.empty()) duckdb_.Run("SET disabled_optimizers = " + QuoteLiteral(kNeverUsed));
+  if (!disabled_.empty()) duckdb_->Run("SET disabled_optimizers = " + QuoteLiteral(kNeverUsed));
   disabled_.clear();
 }
 
 Json Engine::Serialize(const std::string& sql) {
   std::string text =
       Value(std::format("SELECT json_serialize_sql({})::VARCHAR", QuoteLiteral(sql)));
+  duckdb_->Charge(std::ssize(text) * kTreeBytesPerCharacter);
   Json tree = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!tree.is_object()) throw Error(ErrorKind::kInvalidInput, "cannot parse the query");
   if (tree.value("error_type", "") == "parser")

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "clients/duckdb/duckdb.h"
 #include "core/time.h"
 #include "lake/table/lake.h"
+#include "sql/engine/duckdb_handle.h"
 #include "sql/engine/file_gateway.h"
 #include "sql/options.h"
 #include "sql/result.h"
@@ -18,15 +18,18 @@ namespace tarn::sql {
 // list.
 inline constexpr const char* kFilters = "filter_pushdown";
 
-// The DuckDB instance of one session. A sandboxed engine can open no file outside the lake,
-// whatever SQL it runs. For one thread and one open result at a time, except for Interrupt.
+// The DuckDB instance of one session: in a worker process if there is a WorkerPool, and otherwise
+// in this one. A sandboxed engine can open no file outside the lake, whatever SQL it runs. For one
+// thread and one open result at a time, except for Interrupt.
 class Engine {
  public:
-  Engine(lake::Lake& lake, const Options& options, bool sandboxed);
+  Engine(lake::Lake& lake, const Options& options, bool sandboxed, const Workload& workload = {});
+  Engine(const Engine&) = delete;
+  ~Engine();
 
-  // Once `stop` is requested, Query and Run throw instead of running.
-  void SetStop(std::stop_token stop) { stop_ = std::move(stop); }
-  void Interrupt() { duckdb_.Interrupt(); }
+  // Once `stop` is requested, Query and Run throw instead of running or waiting for memory.
+  void SetStop(std::stop_token stop);
+  void Interrupt() { duckdb_->Interrupt(); }
 
   // Streams a query's rows. Of columns with the same name, the later ones get a suffix.
   std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& sql);
@@ -36,10 +39,10 @@ class Engine {
   void Run(const std::string& sql);
   // Appends rows to a temporary table whose name came from Planner::Scratch.
   void Append(const std::string& table, const BatchPtr& rows) {
-    duckdb_.Append(table.substr(table.rfind('.') + 1), rows);
+    duckdb_->Append(table.substr(table.rfind('.') + 1), rows);
   }
   // Sets or, with an empty text, forgets the masks that a scan with that id reads.
-  void SetRowMasks(int64_t id, const std::string& encoded) { duckdb_.SetRowMasks(id, encoded); }
+  void SetRowMasks(int64_t id, const std::string& encoded) { duckdb_->SetRowMasks(id, encoded); }
   // Runs a query with a small result, and returns every value as text. NULL becomes "".
   std::vector<std::vector<std::string>> Rows(const std::string& sql);
   std::string Value(const std::string& sql) { return Rows(sql).at(0).at(0); }
@@ -58,13 +61,27 @@ class Engine {
   // it has freed. The records are small, but are scattered over the heap and keep its pages in use.
   bool needs_reopening() const;
 
+  // See DuckDbHandle. An owner calls Rest whenever it has no more work for now, and Wake before it
+  // goes on. If Wake returns an error, the owner must replace the engine.
+  void CloseResult(bool may_end) { duckdb_->CloseResult(may_end); }
+  void Rest(bool disposable) { duckdb_->Rest(disposable); }
+  std::optional<SqlError> Wake() { return duckdb_->Wake(); }
+
+  // Sets `memory_limit` or `threads`, or with no value resets it to the project's. In a worker,
+  // memory cannot be set above the project's limit.
+  void SetLimit(const std::string& name, const std::optional<std::string>& value);
+
   FileGateway& gateway() { return gateway_; }
 
  private:
+  std::filesystem::path ChooseSpillFolder(state::Catalog& catalog, const Options& options);
   Json Serialize(const std::string& sql);
 
+  Limits limits_;                                // With the defaults filled in.
+  int64_t memory_limit_ = limits_.memory_bytes;  // As SetLimit has left it.
   state::LockGuard spill_lock_;
-  DuckDb duckdb_;
+  std::filesystem::path spill_folder_;
+  std::unique_ptr<DuckDbHandle> duckdb_;
   FileGateway gateway_;
   std::stop_token stop_;
   std::string last_query_;

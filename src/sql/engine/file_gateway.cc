@@ -64,7 +64,7 @@ void FileGateway::Start() {
       "SET http_proxy = ''; SET http_retries = 1; SET http_timeout = 3600; "
       "SET auto_fallback_to_full_download = false");
   secret_ = RandomHex(32);
-  server_.emplace(HttpServer::Options{.host = kLoopback},
+  server_.emplace(HttpServer::Options{.host = kLoopback, .waits_for_clients = true},
                   [this](const HttpRequest& request) { return Answer(request.path); });
 }
 

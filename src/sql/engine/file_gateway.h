@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "clients/duckdb/duckdb.h"
 #include "clients/http/http_server.h"
 #include "core/error.h"
 #include "iceberg/manifest.h"
+#include "sql/engine/duckdb_handle.h"
 #include "storage/storage.h"
 
 namespace tarn::sql {
@@ -18,7 +18,7 @@ namespace tarn::sql {
 // has been given, each at an address that cannot be guessed.
 class FileGateway {
  public:
-  explicit FileGateway(DuckDb& duckdb) : duckdb_(duckdb) {}
+  explicit FileGateway(DuckDbHandle& duckdb) : duckdb_(duckdb) {}
 
   // Permanently restricts DuckDB to the files in `folder` and, if `serves`, to this gateway.
   void Confine(const std::string& folder, bool serves);
@@ -39,7 +39,7 @@ class FileGateway {
   // Returns "" if the read fails, which aborts the HTTP reply.
   std::string Read(const Storage& storage, const StoredFile& file, int64_t offset, int64_t length);
 
-  DuckDb& duckdb_;
+  DuckDbHandle& duckdb_;
   std::optional<std::string> confined_to_;
   std::string secret_;
   std::mutex mutex_;  // Guards `files_` and `failure_`.

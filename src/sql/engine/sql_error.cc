@@ -18,6 +18,7 @@ const char* SqlState(const Error& error) {
        {"Out of Range Error", "22003"},
        {"Constraint Error", "23502"},
        {"Out of Memory Error", "53200"},
+       {"`sql.memory_limit`", "53200"},
        {"Permission Error", "42501"},
        {"Not implemented Error", "0A000"},
        {"IO Error", "58030"}});
@@ -41,8 +42,7 @@ SqlError CurrentFailure() {
     Error error = CurrentError();
     std::string message = error.what();
     if (message.contains("INTERNAL Error"))
-      return {ErrorKind::kInternal, "XX000", message.substr(0, message.find('\n')),
-              "DuckDB starts afresh, so the session's settings and temporary tables are gone."};
+      return {ErrorKind::kInternal, "XX000", message.substr(0, message.find('\n'))};
     // Drop DuckDB's quotation of the query: it shows the planned text, not what the client wrote.
     if (message.contains("_tarn_")) message = message.substr(0, message.rfind("\n\nLINE "));
     return {error.kind(), SqlState(error), message, error.hint()};
@@ -67,6 +67,13 @@ SqlError Missing(const std::string& kind, const std::string& name, std::string h
 SqlError Duplicate(const std::string& kind, const std::string& name) {
   const char* state = kind == "schema" ? "42P06" : kind == "column" ? "42701" : "42P07";
   return {ErrorKind::kInvalidInput, state, std::format("{} {} already exists", kind, name)};
+}
+
+SqlError OutOfMemory(std::string_view detail) {
+  return {ErrorKind::kInvalidInput, "53200",
+          std::format("the statement needs more memory than `sql.memory_limit` allows: {}", detail),
+          "Lists, long strings and some aggregates cannot spill to disk. Make them smaller, raise "
+          "`sql.memory_limit`, or lower `sql.threads`."};
 }
 
 SqlError Conflict(const std::string& name) {

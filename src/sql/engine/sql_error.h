@@ -29,6 +29,8 @@ SqlError Refused(const std::string& message, std::string hint = "");
 // `kind` is "table", "view", "schema" or "column".
 SqlError Missing(const std::string& kind, const std::string& name, std::string hint = "");
 SqlError Duplicate(const std::string& kind, const std::string& name);
+// `detail` says how much memory was needed, or for what.
+SqlError OutOfMemory(std::string_view detail);
 SqlError Conflict(const std::string& name);
 
 }  // namespace tarn::sql

@@ -8,19 +8,31 @@ Reading::Reading(lake::Lake& lake, Options options, const std::stop_token& stop)
       stop_(stop),
       transaction_(lake, options_, client_, known_) {
   StartEngine();
+  Rest();
 }
 
 void Reading::StartEngine() {
-  auto fresh = std::make_unique<Engine>(lake_, options_, /*sandboxed=*/false);
-  fresh->SetStop(stop_);
+  auto fresh =
+      std::make_unique<Engine>(lake_, options_, /*sandboxed=*/false, Workload{.stop = stop_});
   interrupt_.emplace(stop_, [engine = fresh.get()] { engine->Interrupt(); });
   planner_.reset();
   mirror_ = {};
   engine_ = std::move(fresh);
 }
 
+Engine& Reading::engine() {
+  if (std::exchange(resting_, false) && engine_->Wake()) StartEngine();
+  return *engine_;
+}
+
+void Reading::Rest() {
+  engine_->Rest(/*disposable=*/true);
+  resting_ = true;
+}
+
 void Reading::Look(const std::vector<std::string>& search_path, const std::function<void()>& read) {
-  if (engine_->needs_reopening()) StartEngine();
+  resting_ = false;
+  if (engine_->Wake() || engine_->needs_reopening()) StartEngine();
   for (;;) {
     try {
       transaction_.Look(stop_);
@@ -35,9 +47,10 @@ void Reading::Look(const std::vector<std::string>& search_path, const std::funct
 }
 
 void Reading::Release() {
-  if (planner_) planner_->Clear();
+  if (planner_ && !engine_->Wake()) planner_->Clear();
   engine_->gateway().Forget();
   transaction_.EndStatement();
+  Rest();
 }
 
 Planner& Reading::planner() {

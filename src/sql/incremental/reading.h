@@ -21,19 +21,21 @@ class Reading {
   void Look(const std::vector<std::string>& search_path, const std::function<void()>& read);
   void Release();
 
-  // The references are valid until the next Look.
-  Engine& engine() { return *engine_; }
+  // The references are valid until the next Look or Release.
+  Engine& engine();
   Planner& planner();
   // Returns the exception being handled, with its real cause. Call it only inside a catch block.
   Error TranslateFailure();
 
  private:
   void StartEngine();
+  void Rest();
 
   lake::Lake& lake_;
   Options options_;
   std::stop_token stop_;
   std::unique_ptr<Engine> engine_;
+  bool resting_ = false;  // Its worker may have been ended meanwhile.
   std::optional<std::stop_callback<std::function<void()>>> interrupt_;
   Client client_;
   KnownTables known_;

@@ -1,0 +1,113 @@
+// Decides which worker processes may use more memory. It only computes: WorkerPool measures the
+// workers and carries the decisions out.
+//
+// A statement is granted memory in steps, as it grows, and waits when a step is refused. Statements
+// that all wait for each other's memory would never end. So enough for one statement's hard limit
+// is kept in reserve, and the waiting statements take turns at using it. The rest is shared: a user
+// gets more of it only while what the user holds is in proportion to what is still free.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <string>
+
+#include "core/limits.h"
+#include "core/time.h"
+
+namespace tarn::sql {
+
+// A running statement's grant stays this far ahead of its use.
+inline constexpr int64_t kGrantStep = 16 * kMegabyte;
+// A statement that has grown by less than this is small, and may use more of the shared memory.
+inline constexpr int64_t kSmallStatement = 64 * kMegabyte;
+
+enum class Priority : uint8_t {
+  kIngestion,  // Takes memory from the others instead of waiting for it.
+  kPipeline,
+  kClient,
+};
+
+// Why a worker was ended.
+enum class Ending : uint8_t {
+  kNone,
+  kEvicted,       // It was idle, and held nothing that its owner cannot restore.
+  kTooLarge,      // It passed its hard limit.
+  kStalled,       // Its owner left it unused while others waited for its memory.
+  kDisplaced,     // Ingestion needed its memory, or the statement whose turn it was.
+  kUnresponsive,  // It went on after it was cancelled.
+};
+
+// One worker's part of the budget.
+struct Claim {
+  using Time = SteadyClock::time_point;
+
+  std::string user;
+  Priority priority = Priority::kClient;
+  int64_t hard_limit = 0;
+
+  // Set by the pool.
+  int64_t measured = 0;  // The worker's resident memory.
+  int64_t charged = 0;   // What the statement takes in the main process.
+  bool busy = false;     // In a statement. Otherwise it is idle.
+  Time began;            // When the statement began, and what was measured then.
+  int64_t measured_before = 0;
+  bool in_call = false;  // The owner is waiting for the worker, or for a grant.
+  Time last_call;
+  bool disposable = false;  // While it is idle, it may be evicted.
+  bool finishing = false;   // It only cleans up, and may pass its grant by a step to do so.
+  bool cancelled = false;
+  Time cancelled_at;
+
+  // Set by Budget::Decide.
+  int64_t granted = 0;
+  bool waiting = false;  // It must not run until it is granted more.
+  Time waiting_since;
+  bool should_shrink = false;  // It is idle, and should give back what memory it can.
+  Ending ending = Ending::kNone;
+
+  int64_t used() const { return measured + charged; }
+  int64_t held() const { return ending == Ending::kNone ? std::max(granted, used()) : 0; }
+};
+
+// Not safe to share between threads.
+class Budget {
+ public:
+  // `reserve` is the hard limit of one statement, and at most `total`.
+  void SetLimits(int64_t total, int64_t reserve);
+
+  // The reference is valid until Remove.
+  Claim& Add(Claim claim) { return claims_.emplace_back(std::move(claim)); }
+  void Remove(const Claim& claim);
+
+  // Updates every claim's grant, and says which must wait, shrink or end.
+  void Decide(Claim::Time now);
+
+  int64_t total() const { return total_; }
+  // The statement whose turn it is to use the reserve, or null.
+  const Claim* reserve_holder() const { return holder_; }
+
+ private:
+  struct Holdings;
+
+  Holdings Count() const;
+  void Grant(Claim& claim, Holdings& holdings);
+  void EndOffenders();
+  void PassReserveOn();
+  void MakeRoom();
+  void Evict();
+  void End(Claim& claim, Ending why);
+  Claim* Largest(const auto& eligible);
+  bool IsStalled(const Claim& claim) const;
+
+  int64_t total_ = 0;
+  int64_t reserve_ = 0;
+  std::list<Claim> claims_;
+  Claim* holder_ = nullptr;
+  Claim::Time holder_since_;
+  std::map<std::string, int64_t> last_turn_;  // By user: the number of their last turn.
+  int64_t turns_ = 0;
+  Claim::Time now_;
+};
+
+}  // namespace tarn::sql
