@@ -12,8 +12,6 @@ data:
       sql: 0.0.0.0:5439
       url: https://tarn:8181
       tls: {certificate: /etc/tarn/tls/tls.crt, key: /etc/tarn/tls/tls.key}
-    sql:
-      memory_limit: 1GB  # The default goes by the node's memory, not the pod's.
     connections:
       shop:
         type: postgres

@@ -126,7 +126,7 @@ void SqlPort::Reconfigure(const project::Project& project) { impl_->Reconfigure(
 
 service::PrivatePort OpenPrivatePort(const project::Project& project,
                                      const std::filesystem::path& folder) {
-  Secret password(RandomHex(32));
+  Secret password(RandomHex(48));
   auto port = std::make_shared<SqlPort>(
       project, SqlPort::Login{service::kPrivatePortUser, password, folder});
   return {port->port(), password, port};

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <format>
 
-#include "core/crypto.h"
 #include "core/json_members.h"
 #include "core/log.h"
 #include "core/text.h"

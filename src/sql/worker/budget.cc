@@ -119,8 +119,12 @@ void Budget::Grant(Claim& claim, Holdings& holdings) {
     }
   }
   bool waits = !allowed && claim.granted - claim.used() < kGrantStep / 2;
-  if (claim.finishing || claim.cancelled)
+  if (claim.finishing || claim.cancelled) {
     waits &= claim.used() > std::max(claim.granted, claim.measured_before) + kGrantStep;
+  } else if (waits) {
+    // What it took between two measurements must not use up the step that it gets to finish.
+    claim.granted = claim.held();
+  }
   if (waits && !claim.waiting) claim.waiting_since = now_;
   claim.waiting = waits;
 }

@@ -23,7 +23,7 @@ class Zygote {
  public:
   struct Worker {
     pid_t id = 0;  // Not reused before Release, unless the zygote dies.
-    FileDescriptor socket;
+    FileDescriptor socket{-1};
     int64_t inherited_bytes = 0;  // The part of its resident memory that it shares with the zygote.
   };
 
