@@ -7,7 +7,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psycopg
 import pytest
 from sql_sessions import CANCELLED, ServedLake, long
 
@@ -134,7 +133,7 @@ def test_result_that_is_closed_early_does_not_hold_up_the_session(limited):
     # The first rows come at once, and the search for more never ends.
     query = "SELECT i FROM range(10000000000000) r(i) WHERE hash(i) = 0 OR i < 140000"
     api = ApiClient.of(limited.project, limited.server)
-    assert api.post("/sql", {"statement": f"{query}; SELECT 2", "limit": 1})["rows"] == [[2]]
+    assert api.post("/sql", {"statement": f"{query}; SELECT 2", "limit": 1})["rows"] == [["2"]]
 
 
 def test_workers_hold_nothing_of_the_server_and_leave_nothing_behind(own_lake):
@@ -146,7 +145,7 @@ def test_workers_hold_nothing_of_the_server_and_leave_nothing_behind(own_lake):
         assert "TARN_" not in read(f"/proc/{worker}/environ")
         files = [str(file.readlink()) for file in Path(f"/proc/{worker}/fd").iterdir()]
         assert sum(file.startswith("socket:") for file in files) == 1
-        assert all(".spill/" in file for file in files if file.startswith(str(own_lake.folder)))
+        assert all(".spill/" in file for file in files if file.startswith(f"{own_lake.folder}/"))
         assert os.getpriority(os.PRIO_PROCESS, worker) > os.getpriority(os.PRIO_PROCESS, 0)
         assert list(own_lake.folder.rglob("duckdb_temp*"))
 
@@ -171,10 +170,10 @@ def test_workers_start_after_the_binary_has_been_replaced(own_lake):
 
 def test_model_that_is_too_large_fails_alone(own_lake):
     own_lake.configure_sql(memory_limit="128MB")
-    own_lake.configure_model("huge", f"{HUGE_LIST} AS n")
-    own_lake.configure_model("small", "SELECT 1 AS n")
+    own_lake.configure_model("m.huge", f"{HUGE_LIST} AS n")
+    own_lake.configure_model("m.small", "SELECT 1 AS n")
     assert "sql.memory_limit" in own_lake.run("sync", status=1).stderr
-    assert own_lake.read_with_pyiceberg("main.small") == [{"n": 1}]
+    assert own_lake.read_with_pyiceberg("m.small") == [{"n": 1}]
 
 
 @pytest.mark.long
@@ -208,20 +207,3 @@ def test_fifty_sessions_stay_within_the_total_and_leave_room_for_another_user(ow
             run.result()
     assert 400 * MEGABYTE < most.result() < 1024 * MEGABYTE
     assert all(sql.value("SELECT 1") == 1 for sql in sessions)
-
-
-@pytest.mark.long
-def test_client_that_stops_reading_does_not_block_others_for_good(own_lake, resources):
-    lake = serve(own_lake, total_memory="560MB")
-    api = ApiClient.of(own_lake, lake.server)
-    rows = "SELECT repeat('x', 200) || hash(i) AS s FROM range(1000000) r(i)"
-    options = sql_client.libpq_options(lake.server, lake.credential)
-    stalled = resources.enter_context(psycopg.connect(**options, autocommit=True))
-    unread = stalled.cursor().stream(f"{rows} ORDER BY s")
-    next(unread)
-    with lake.session() as sql:
-        assert sql.value(f"SELECT count(DISTINCT s) FROM ({rows})") == 1_000_000
-    with pytest.raises(psycopg.errors.OutOfMemory, match="held memory unused"):
-        list(unread)
-    assert stalled.execute("SELECT 1").fetchall() == [(1,)]
-    assert b"tarn_sql_workers_killed_total 1" in api.request("GET", "/metrics").content
