@@ -10,8 +10,9 @@ namespace {
 // With less than this for each of its threads, DuckDB fails where it would otherwise spill.
 constexpr int64_t kMemoryPerThread = 64 * kMegabyte;
 constexpr int64_t kLeastMemoryLimit = 32 * kMegabyte;
-constexpr int64_t kHeadroom = 64 * kMegabyte;
-constexpr int64_t kHeadroomPerThread = 16 * kMegabyte;
+constexpr int64_t kHeadroom = 32 * kMegabyte;
+// A thread has its own heap, and buffers for the Parquet pages that it reads.
+constexpr int64_t kHeadroomPerThread = 48 * kMegabyte;
 
 }  // namespace
 

@@ -18,7 +18,6 @@
 #include <vector>
 
 #include "core/error.h"
-#include "core/machine.h"
 #include "sql/worker/process_usage.h"
 #include "sql/worker/worker_channel.h"
 #include "sql/worker/worker_main.h"
@@ -82,8 +81,7 @@ std::vector<std::string> WorkerEnvironment() {
   std::vector<std::string> lines = {
       // By default these allocators keep freed memory mapped, or map far more than they use, and
       // both count against RLIMIT_DATA. An arena cannot use what another one has freed.
-      std::format("DUCKDB_JE_MALLOC_CONF=retain:false,muzzy_decay_ms:0,narenas:{}",
-                  (ThisMachine().cores + 7) / 8),
+      "DUCKDB_JE_MALLOC_CONF=retain:false,muzzy_decay_ms:0,narenas:1",
       "ARROW_DEFAULT_MEMORY_POOL=system",
       // The zygote must have only one thread.
       "JE_ARROW_MALLOC_CONF=background_thread:false",
