@@ -73,6 +73,7 @@ bool ReceiveMessage(int socket, ZygoteMessage& message, FileDescriptor* attached
 }
 
 // Only what the loader, the locale and debugging tools need, so that no secret reaches a worker.
+// FAULT_CLOCK belongs to the library that tests preload to shift the clock.
 std::vector<std::string> WorkerEnvironment() {
   constexpr auto kPrefixes = std::to_array<std::string_view>(
       {"HOME=", "LANG=", "LC_", "TZ=", "TZDIR=", "TMPDIR=", "LD_", "SSL_CERT_",
@@ -114,7 +115,7 @@ class ZygoteProcess {
       if (!ReceiveMessage(kZygoteSocket, request)) break;
       Answer(request);
     }
-    if (spare_.id > 0) spill_folders_[spare_.id];
+    if (spare_.id > 0) spill_folders_.try_emplace(spare_.id);
     for (const auto& [worker, folder] : spill_folders_) kill(worker, SIGKILL);
     while (!spill_folders_.empty()) Reap(spill_folders_.begin()->first, 0);
   }
@@ -126,7 +127,10 @@ class ZygoteProcess {
     if (request.kind == ZygoteMessage::Kind::kFork) {
       if (spare_.id > 0 && waitpid(spare_.id, nullptr, WNOHANG) != 0) spare_ = {};
       Zygote::Worker worker = spare_.id > 0 ? std::exchange(spare_, {}) : ForkWorker();
-      if (worker.id <= 0) return void(SendMessage(kZygoteSocket, {.number = errno}));
+      if (worker.id <= 0) {
+        SendMessage(kZygoteSocket, {.number = errno});
+        return;
+      }
       spill_folders_[worker.id] = request.spill_folder.data();
       SendMessage(kZygoteSocket, {.worker = worker.id, .number = worker.inherited_bytes},
                   worker.socket.get());

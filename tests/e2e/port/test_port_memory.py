@@ -15,7 +15,10 @@ def test_client_that_stops_reading_does_not_block_others_for_good(make_project):
     project.configure_sql(memory_limit="256MB", total_memory="600MB", threads=2)
     server = project.serve()
     rows = "SELECT repeat('x', 200) || hash(i) AS s FROM range(1000000) r(i)"
-    with WireClient(server.sql_port) as stalled, closing(sql_client.connect(project, server)) as other:
+    with (
+        WireClient(server.sql_port) as stalled,
+        closing(sql_client.connect(project, server)) as other,
+    ):
         stalled.log_in(sql_client.new_credential(project, "reader"))
         stalled.ask(query(f"{rows} ORDER BY s"), until="D")
         assert sql_client.run(other, f"SELECT count(DISTINCT s) FROM ({rows})") == [(1_000_000,)]

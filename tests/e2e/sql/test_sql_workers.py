@@ -116,7 +116,9 @@ def test_query_that_can_spill_stays_below_the_hard_limit(limited, query):
 
 def test_session_outlives_its_worker_and_is_told_what_it_has_lost(limited):
     with limited.session() as sql:
-        sql.run("CREATE TABLE t (n INT)", "SET TimeZone = 'Asia/Tokyo'", "SET integer_division = true")
+        sql.run(
+            "CREATE TABLE t (n INT)", "SET TimeZone = 'Asia/Tokyo'", "SET integer_division = true"
+        )
         probe = "SELECT hour(to_timestamp(0)), 7 / 2, current_schema(), count(*) FROM t"
         sql.run("BEGIN", "INSERT INTO t VALUES (1)")
         kill(workers_of(limited))
@@ -140,7 +142,9 @@ def test_workers_hold_nothing_of_the_server_and_leave_nothing_behind(own_lake):
     own_lake.configure_sql(memory_limit="32MB")
     lake = ServedLake(own_lake)
     with lake.session() as sql:
-        sql.run("CREATE TEMP TABLE big AS SELECT repeat('x', 200) || hash(i) FROM range(300000) r(i)")
+        sql.run(
+            "CREATE TEMP TABLE big AS SELECT repeat('x', 200) || hash(i) FROM range(300000) r(i)"
+        )
         [worker] = workers_of(lake)
         assert "TARN_" not in read(f"/proc/{worker}/environ")
         files = [str(file.readlink()) for file in Path(f"/proc/{worker}/fd").iterdir()]
