@@ -86,6 +86,14 @@ void Budget::Decide(Claim::Time now) {
   }
 }
 
+void Budget::Wake(Claim& claim) {
+  if (IsLive(claim) && IsEvictable(claim) && holder_ && holder_->busy &&
+      claim.priority != Priority::kIngestion &&
+      !Count().Allows(claim, claim.held() + kGrantStep, kSmallShare))
+    End(claim, Ending::kEvicted);
+  claim.disposable = false;
+}
+
 Budget::Holdings Budget::Count() const {
   Holdings holdings{.free = total_, .shared_free = total_ - reserve_};
   for (const Claim& claim : claims_) {

@@ -83,6 +83,10 @@ class Budget {
   // Updates every claim's grant, and says which must wait, shrink or end.
   void Decide(Claim::Time now);
 
+  // Makes an idle worker safe from eviction, since its owner is about to use it. If its statement
+  // would have to wait, a disposable one is evicted instead, so that it waits without any memory.
+  void Wake(Claim& claim);
+
   int64_t total() const { return total_; }
   // The statement whose turn it is to use the reserve, or null.
   const Claim* reserve_holder() const { return holder_; }

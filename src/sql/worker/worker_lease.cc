@@ -176,7 +176,7 @@ void WorkerPool::Lease::Rest(bool disposable) {
   claim.disposable = disposable;
   if (!std::exchange(claim.busy, false)) return;
   claim.charged = claim.granted = 0;
-  claim.cancelled = claim.waiting = false;
+  claim.cancelled = claim.waiting = claim.should_shrink = false;
   worker_->has_turn = true;
   worker_->Measure();
   worker_->Obey();
@@ -185,9 +185,11 @@ void WorkerPool::Lease::Rest(bool disposable) {
 std::optional<SqlError> WorkerPool::Lease::Wake() {
   {
     std::scoped_lock lock(pool_.mutex_);
-    worker_->claim.disposable = false;
-    worker_->claim.last_call = SteadyClock::now();
     worker_->Measure();
+    pool_.budget_.Wake(worker_->claim);
+    worker_->claim.last_call = SteadyClock::now();
+    worker_->claim.should_shrink = false;
+    worker_->Obey();
     if (!worker_->gone) return std::nullopt;
   }
   return Failure();

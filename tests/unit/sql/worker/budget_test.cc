@@ -130,6 +130,19 @@ TEST_F(SqlBudget, IdleWorkersAreEvictedOldestFirstAndOnlyWhenTheirMemoryIsNeeded
   EXPECT_EQ(newer.ending, Ending::kNone);
 }
 
+TEST_F(SqlBudget, IdleWorkersThatWakeCannotPassTheirUsersShare) {
+  Start("ann", 900);
+  Pass(seconds(10));
+  std::vector<Claim*> idle(50);
+  for (Claim*& claim : idle) claim = &AddIdle(20, /*disposable=*/true);
+  for (Claim* claim : idle) budget.Wake(*claim);
+  EXPECT_EQ(idle.front()->ending, Ending::kNone);
+  EXPECT_EQ(idle.back()->ending, Ending::kEvicted);
+  Claim& small = Start("bob", 40);
+  Pass(Duration(250));
+  EXPECT_TRUE(HasAll(small));
+}
+
 TEST_F(SqlBudget, IdleWorkerWithTemporaryTablesIsAskedToShrinkBeforeItIsEnded) {
   Claim& first = AddIdle(800, /*disposable=*/false);
   Claim& second = AddIdle(700, /*disposable=*/false);
