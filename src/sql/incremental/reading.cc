@@ -6,7 +6,7 @@ Reading::Reading(lake::Lake& lake, Options options, const std::stop_token& stop)
     : lake_(lake),
       options_(std::move(options)),
       stop_(stop),
-      transaction_(lake, options_, client_, known_) {
+      transaction_(lake, options_, client_) {
   StartEngine();
   Rest();
 }
@@ -48,7 +48,7 @@ void Reading::Look(const std::vector<std::string>& search_path, const std::funct
 
 void Reading::Release() {
   if (planner_ && !engine_->Wake()) planner_->Clear();
-  engine_->gateway().Forget();
+  engine_->ForgetScans();
   transaction_.EndStatement();
   Rest();
 }

@@ -38,7 +38,6 @@ class Reading {
   bool resting_ = false;  // Its worker may have been ended meanwhile.
   std::optional<std::stop_callback<std::function<void()>>> interrupt_;
   Client client_;
-  KnownTables known_;
   Temporaries temporaries_;
   CatalogMirror mirror_;
   Transaction transaction_;
