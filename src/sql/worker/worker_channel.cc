@@ -18,6 +18,8 @@ constexpr int64_t kChannelBufferBytes = 32 * kKilobyte;
 constexpr int kSocketBytes = 1 << 20;
 constexpr int kDeepestType = 1000;
 
+}  // namespace
+
 class StringOutput final : public arrow::io::OutputStream {
  public:
   using OutputStream::Write;
@@ -35,8 +37,6 @@ class StringOutput final : public arrow::io::OutputStream {
  private:
   int64_t position_ = 0;
 };
-
-}  // namespace
 
 WorkerChannel::WorkerChannel(FileDescriptor socket)
     : socket_(std::move(socket)), buffer_(kChannelBufferBytes, '\0') {
