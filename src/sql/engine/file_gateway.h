@@ -6,10 +6,10 @@
 #include <string>
 #include <unordered_map>
 
-#include "clients/duckdb/duckdb.h"
 #include "clients/http/http_server.h"
 #include "core/error.h"
 #include "iceberg/manifest.h"
+#include "sql/engine/duckdb_handle.h"
 #include "sql/engine/read_ahead.h"
 #include "storage/storage.h"
 
@@ -20,7 +20,7 @@ namespace tarn::sql {
 // has been given, each at an address that cannot be guessed.
 class FileGateway {
  public:
-  explicit FileGateway(DuckDb& duckdb) : duckdb_(duckdb) {}
+  explicit FileGateway(DuckDbHandle& duckdb) : duckdb_(duckdb) {}
   ~FileGateway() { Forget(); }
 
   // Permanently restricts DuckDB to the files in `folder` and, if `serves`, to this gateway.
@@ -47,7 +47,7 @@ class FileGateway {
   // Returns "" if the read fails, which aborts the HTTP reply.
   std::string Read(Transfer& transfer, int64_t offset, int64_t length);
 
-  DuckDb& duckdb_;
+  DuckDbHandle& duckdb_;
   std::optional<std::string> confined_to_;
   std::string secret_;
   std::mutex mutex_;  // Guards `files_`, `read_ahead_` and `failure_`.
