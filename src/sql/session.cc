@@ -211,7 +211,7 @@ class Session::State {
       return work();
     } catch (...) {
       SqlError failure = CurrentFailure();
-      if (std::string_view(failure.what()).contains("INTERRUPT Error") && planner_ && !Stopped()) {
+      if (std::string_view(failure.what()).contains(kLostErrorText) && planner_ && !Stopped()) {
         stream_.reset();
         failure = planner_->FindLostError();
       }

@@ -17,11 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPlannedName = R"("temp".main._tarn_)";
 
-// Optimizers with bugs in DuckDB 1.5.1. The first has a race that loses rows of a UNION or an
-// aggregate below a join. The second loses what is computed below a window that keeps the first row
-// of each key.
-constexpr const char* kNeverUsed = "join_filter_pushdown,top_n_window_elimination";
-
 constexpr std::chrono::seconds kFileCacheLife{20};
 constexpr int64_t kQueriesUntilReopen = 2000;
 // The memory that a parsed syntax tree takes, for each character of its JSON.
@@ -102,7 +97,7 @@ Engine::Engine(lake::Lake& lake, const Options& options, bool sandboxed, const W
       // Freed memory counts against a worker's limit until the allocator returns it.
       "SET allocator_bulk_deallocation_flush_threshold = '{}B'",
       QuoteLiteral(spill_folder_.string()), limits_.memory_bytes, limits_.threads,
-      QuoteLiteral(kNeverUsed), limits_.memory_bytes / 8));
+      QuoteLiteral(kFaultyOptimizers), limits_.memory_bytes / 8));
   if (sandboxed) gateway_.Confine(lake.files().root, MayReadElsewhere(lake, options));
   duckdb_->EnforceLimit(limits_.memory_bytes);
 }
@@ -215,11 +210,12 @@ std::vector<Column> Engine::Describe(const std::string& query) {
 void Engine::Disable(const std::string& optimizer) {
   if (disabled_.contains("," + optimizer)) return;
   disabled_ += "," + optimizer;
-  Run("SET disabled_optimizers = " + QuoteLiteral(kNeverUsed + disabled_));
+  Run("SET disabled_optimizers = " + QuoteLiteral(kFaultyOptimizers + disabled_));
 }
 
 void Engine::EnableOptimizers() {
-  if (!disabled_.empty()) duckdb_->Run("SET disabled_optimizers = " + QuoteLiteral(kNeverUsed));
+  if (!disabled_.empty())
+    duckdb_->Run("SET disabled_optimizers = " + QuoteLiteral(kFaultyOptimizers));
   disabled_.clear();
 }
 
@@ -228,8 +224,8 @@ std::vector<std::string> Engine::RowWithout(const std::string& optimizers, const
   std::string before = std::exchange(disabled_, disabled_ + "," + optimizers);
   std::vector<std::string> row =
       Rows(std::format("SET disabled_optimizers = {}; {}; SET disabled_optimizers = {}",
-                       QuoteLiteral(kNeverUsed + ("," + optimizers)), sql,
-                       QuoteLiteral(kNeverUsed + before)))
+                       QuoteLiteral(kFaultyOptimizers + ("," + optimizers)), sql,
+                       QuoteLiteral(kFaultyOptimizers + before)))
           .at(0);
   disabled_ = before;
   return row;

@@ -9,14 +9,11 @@
 #include "lake/table/lake.h"
 #include "sql/engine/duckdb_handle.h"
 #include "sql/engine/file_gateway.h"
+#include "sql/engine/version/known_faults.h"
 #include "sql/options.h"
 #include "sql/result.h"
 
 namespace tarn::sql {
-
-// In DuckDB 1.5.1 this optimizer reads a Parquet file's rows out of order for IS DISTINCT FROM a
-// list.
-inline constexpr const char* kFilters = "filter_pushdown";
 
 // The DuckDB instance of one session: in a worker process if there is a WorkerPool, and otherwise
 // in this one. A sandboxed engine can open no file outside the lake, whatever SQL it runs. For one

@@ -7,6 +7,7 @@
 #include "core/crypto.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "sql/engine/version/known_faults.h"
 #include "storage/file_blocks.h"
 
 namespace tarn::sql {
@@ -92,9 +93,7 @@ void FileGateway::ClearFailure() {
 
 void FileGateway::Start() {
   duckdb_.LoadHttpfs();
-  // In DuckDB 1.5.1 the default client, curl, mistakes a truncated reply for a complete one. DuckDB
-  // then parses and caches a buffer that was never filled.
-  duckdb_.Run("SET httpfs_client_implementation = 'httplib'");
+  duckdb_.Run(kUseSoundHttpClient);
   // Storage does its own retrying, and may take long over it. The one retry here is for an idle
   // connection that the gateway closes just as DuckDB uses it again.
   duckdb_.Run(

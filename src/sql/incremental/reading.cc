@@ -58,11 +58,9 @@ Planner& Reading::planner() {
   return *planner_;
 }
 
-// If one of DuckDB's threads fails while a result waits to be read, DuckDB reports only an
-// interrupt. Running the query again reveals the cause.
 Error Reading::TranslateFailure() {
   sql::SqlError failure = CurrentFailure();
-  if (!std::string_view(failure.what()).contains("INTERRUPT Error") || stop_.stop_requested())
+  if (!std::string_view(failure.what()).contains(kLostErrorText) || stop_.stop_requested())
     return failure;
   try {
     engine_->Run("EXPLAIN ANALYZE " + engine_->last_query());

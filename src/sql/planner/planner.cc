@@ -192,7 +192,7 @@ std::string Planner::Rewrite(const std::string& query, const Scope& scope, bool 
   Demand(!references.cte_names.contains(kTarget), "the name {} is reserved", kTarget);
   if (auto edited = AdjustListings(query, tree, references)) return Plan(*edited, scope, sandboxed);
   mirror_.List(engine_, scope, tree, references, listed_);
-  if (references.is_distinct_from_nested) engine_.Disable(kFilters);
+  if (references.is_distinct_from_nested) engine_.Disable(kFaultyForNestedValues);
   if (references.tables.empty() && references.feeds.empty()) return query;
 
   Text text(query);
