@@ -276,7 +276,7 @@ class Session::State {
     StartStatement();
     Begin();
     if (alone) transaction_->mode().one_statement = true;
-    engine_->EnableOptimizers();
+    engine_->ResetOptimizers();
     for (;;) {
       transaction_->Look(timeout_->token());
       planner_.emplace(*engine_,
@@ -303,7 +303,7 @@ class Session::State {
     const char* command = !query.explain.empty() ? "EXPLAIN"
                           : !query.shown.empty() ? "SHOW"
                                                  : "SELECT";
-    return {.command = command, .query = PlanQuery(query, PlanFor::kRows)};
+    return {.command = command, .query = PlanQuery(query, PlanFor::kRowsAsIs)};
   }
   Outcome Run(const Set& set) {
     settings_.Apply(set, *planner_, local_.mirror);

@@ -182,15 +182,11 @@ std::shared_ptr<const TableVersion> TableVersion::AtSnapshot(int64_t snapshot_id
                                         this);
 }
 
-int64_t TableVersion::CountFiles(const Files& io) const {
-  if (std::scoped_lock lock(mutex_); !is_borrowed_ && std::ranges::all_of(List(io), HasCounts))
-    return std::ranges::fold_left(List(io) | std::views::transform(LiveFiles), int64_t{0},
-                                  std::plus());
-  // A pending update has deleted rows that are in no delete file yet.
-  const std::vector<TableFile>& files = Whole(io).files;
-  return std::ssize(files) + std::ranges::count_if(files, [](const TableFile& file) {
-           return !file.deleted.isEmpty();
-         });
+bool TableVersion::HasFewFiles(const Files& io) const {
+  std::scoped_lock lock(mutex_);
+  return std::ranges::all_of(List(io), HasCounts) &&
+         std::ranges::fold_left(List(io) | std::views::transform(LiveFiles), int64_t{0},
+                                std::plus()) <= kFewFiles;
 }
 
 int64_t TableVersion::CountRows(const Files& io) const {
@@ -223,8 +219,7 @@ const Table& TableVersion::Whole(const Files& io) const {
 }
 
 std::shared_ptr<const Table> TableVersion::Part(const Files& io, const RowFilter& filter) const {
-  if (is_borrowed_ || CountFiles(io) <= kFewFiles)
-    return {std::shared_ptr<const Table>(), &Whole(io)};
+  if (is_borrowed_ || HasFewFiles(io)) return {std::shared_ptr<const Table>(), &Whole(io)};
 
   // The lock is not held while `filter` runs, which may take long or wait.
   std::vector<RowSummary> summaries;

@@ -22,6 +22,15 @@ constexpr int64_t kQueriesUntilReopen = 2000;
 // The memory that a parsed syntax tree takes, for each character of its JSON.
 constexpr int64_t kTreeBytesPerCharacter = 12;
 
+std::set<std::string> DisabledByDefault() {
+  return {kFaultyOptimizer, kFaultyBelowPipelineBreakers};
+}
+
+std::string DisableStatement(const std::set<std::string>& optimizers) {
+  return "SET disabled_optimizers = " +
+         QuoteLiteral(Join(optimizers | std::ranges::to<std::vector>(), ","));
+}
+
 state::LockGuard LockSpill(state::Catalog& catalog, const std::string& name) {
   return catalog.machine_locks().Take(name, state::LockKind::kStatement, Duration(0));
 }
@@ -89,15 +98,16 @@ Engine::Engine(lake::Lake& lake, const Options& options, bool sandboxed, const W
       spill_folder_(ChooseSpillFolder(lake.catalog(), options)),
       duckdb_(OpenDuckDb({workload, HardLimit(limits_), spill_folder_, options.working_folder})),
       gateway_(*duckdb_),
-      stop_(workload.stop) {
+      stop_(workload.stop),
+      disabled_(DisabledByDefault()) {
   Run(std::format(
       "SET temp_directory = {}; SET memory_limit = '{}B'; SET threads = {}; "
       "SET enable_progress_bar = false; SET TimeZone = 'UTC'; ATTACH ':memory:' AS lake; USE lake; "
-      "DETACH memory; SET disabled_optimizers = {}; "
+      "DETACH memory; {}; "
       // Freed memory counts against a worker's limit until the allocator returns it.
       "SET allocator_bulk_deallocation_flush_threshold = '{}B'",
       QuoteLiteral(spill_folder_.string()), limits_.memory_bytes, limits_.threads,
-      QuoteLiteral(kFaultyOptimizers), limits_.memory_bytes / 8));
+      DisableStatement(disabled_), limits_.memory_bytes / 8));
   if (sandboxed) gateway_.Confine(lake.files().root, MayReadElsewhere(lake, options));
   duckdb_->EnforceLimit(limits_.memory_bytes);
 }
@@ -208,24 +218,36 @@ std::vector<Column> Engine::Describe(const std::string& query) {
 }
 
 void Engine::Disable(const std::string& optimizer) {
-  if (disabled_.contains("," + optimizer)) return;
-  disabled_ += "," + optimizer;
-  Run("SET disabled_optimizers = " + QuoteLiteral(kFaultyOptimizers + disabled_));
+  std::set<std::string> disabled = disabled_;
+  disabled.insert(optimizer);
+  SetDisabled(std::move(disabled));
 }
 
-void Engine::EnableOptimizers() {
-  if (!disabled_.empty())
-    duckdb_->Run("SET disabled_optimizers = " + QuoteLiteral(kFaultyOptimizers));
+void Engine::Enable(const std::string& optimizer) {
+  std::set<std::string> disabled = disabled_;
+  disabled.erase(optimizer);
+  SetDisabled(std::move(disabled));
+}
+
+void Engine::ResetOptimizers() { SetDisabled(DisabledByDefault()); }
+
+void Engine::SetDisabled(std::set<std::string> optimizers) {
+  if (optimizers == disabled_) return;
+  // If the call fails, no set matches this one.
   disabled_.clear();
+  duckdb_->Run(DisableStatement(optimizers));
+  disabled_ = std::move(optimizers);
 }
 
 std::vector<std::string> Engine::RowWithout(const std::string& optimizers, const std::string& sql) {
-  // If the query fails, EnableOptimizers still has something to undo.
-  std::string before = std::exchange(disabled_, disabled_ + "," + optimizers);
+  std::set<std::string> before = disabled_;
+  // If the query fails, these stay off until ResetOptimizers.
+  disabled_.insert(optimizers);
   std::vector<std::string> row =
-      Rows(std::format("SET disabled_optimizers = {}; {}; SET disabled_optimizers = {}",
-                       QuoteLiteral(kFaultyOptimizers + ("," + optimizers)), sql,
-                       QuoteLiteral(kFaultyOptimizers + before)))
+      Rows(std::format(
+               "{}; {}; {}",
+               DisableStatement({kFaultyOptimizer, kFaultyBelowPipelineBreakers, optimizers}), sql,
+               DisableStatement(before)))
           .at(0);
   disabled_ = before;
   return row;

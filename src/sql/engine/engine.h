@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -52,9 +53,10 @@ class Engine {
   void CheckSyntax(const std::string& sql) { Serialize(sql); }
   std::vector<Column> Describe(const std::string& query);
 
-  // Turns one of DuckDB's optimizers off until EnableOptimizers is called.
+  // These two hold until ResetOptimizers is called.
   void Disable(const std::string& optimizer);
-  void EnableOptimizers();
+  void Enable(const std::string& optimizer);
+  void ResetOptimizers();
   // Like Rows, for a query of one row that is to run without those optimizers.
   std::vector<std::string> RowWithout(const std::string& optimizers, const std::string& sql);
 
@@ -76,6 +78,7 @@ class Engine {
 
  private:
   std::filesystem::path ChooseSpillFolder(state::Catalog& catalog, const Options& options);
+  void SetDisabled(std::set<std::string> optimizers);
   Json Serialize(const std::string& sql);
 
   Limits limits_;                                // With the defaults filled in.
@@ -88,7 +91,7 @@ class Engine {
   std::string last_query_;
   int64_t queries_ = 0;
   int64_t row_masks_ = 0;
-  std::string disabled_;
+  std::set<std::string> disabled_;  // The optimizers that are off.
   SteadyClock::time_point cache_emptied_ = SteadyClock::now();
 };
 

@@ -117,7 +117,7 @@ std::optional<int64_t> CreateTable(Planner& planner, const Create& create,
     for (const ColumnDefinition& column : create.columns)
       columns.push_back(Checked(planner, column));
   } else {
-    planned = planner.Plan(Renamed(create.query, create.columns));
+    planned = planner.Plan(Renamed(create.query, create.columns), PlanFor::kRowsAsIs);
     columns = ResultColumns(planner.engine(), planned);
   }
   if (name.name_space.empty())

@@ -49,20 +49,13 @@ std::string PendingScans::Add(const lake::Files& io,
 }
 
 void PendingScans::Resolve(const std::string& query) {
-  std::optional<PlanProbe> probe = IsWorthProbing() ? ProbePlan(engine_, query) : std::nullopt;
+  if (scans_.empty()) return;
+  std::optional<PlanProbe> probe = ProbePlan(engine_, query);
+  takes_join_filters_ = probe && probe->takes_join_filters;
   for (const PendingScan& scan : scans_) {
     const TableUse* use = probe ? &probe->uses[scan.view] : nullptr;
     objects_.Redefine(scan.view, QueryFor(scan, use, probe && probe->is_utc));
   }
-}
-
-// In a join of tables that have one file each and no deletes, there is little to gain and the most
-// to plan.
-bool PendingScans::IsWorthProbing() const {
-  constexpr size_t kFewScans = 2;
-  return std::ranges::any_of(scans_, [&](const PendingScan& scan) {
-    return scan.table->CountFiles(*scan.io) > (scans_.size() <= kFewScans ? 0 : 1);
-  });
 }
 
 std::string PendingScans::QueryFor(const PendingScan& scan, const TableUse* use, bool is_utc) {
@@ -77,6 +70,7 @@ std::string PendingScans::QueryFor(const PendingScan& scan, const TableUse* use,
   std::shared_ptr<const lake::Table> table = scan.table->Part(io, filter);
   std::vector<size_t> chosen = FilesToRead(*table, filter);
   if (auto few_rows = use ? LookUp(scan, *table, chosen, *use) : std::nullopt) return *few_rows;
+  takes_join_filters_ &= StoreCurrentTypes(*table, chosen);
   return ScanQuery(engine_, io.storage, *table, chosen, scan.located,
                    use ? &use->fallible_columns : nullptr);
 }

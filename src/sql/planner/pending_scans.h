@@ -24,6 +24,8 @@ class PendingScans {
   // Makes each view read what `query` needs of its table. The views are then right for that query
   // only.
   void Resolve(const std::string& query);
+  // After Resolve: whether the query has joins that are safe from kFaultyBelowPipelineBreakers.
+  bool takes_join_filters() const { return takes_join_filters_; }
 
  private:
   struct PendingScan {
@@ -33,7 +35,6 @@ class PendingScans {
     size_t view = 0;
   };
 
-  bool IsWorthProbing() const;
   // `use` is null if nothing is known of what the query needs.
   std::string QueryFor(const PendingScan& scan, const TableUse* use, bool is_utc);
   std::optional<std::string> LookUp(const PendingScan& scan, const lake::Table& table,
@@ -42,6 +43,7 @@ class PendingScans {
   Engine& engine_;
   TemporaryObjects& objects_;
   std::vector<PendingScan> scans_;
+  bool takes_join_filters_ = false;
 };
 
 }  // namespace tarn::sql

@@ -180,7 +180,10 @@ std::string Planner::Plan(const std::string& query, const Scope& scope, bool san
   // If this throws, so does every outer call, and the next one sets `planned_` anew.
   std::string rewritten = Rewrite(query, scope, sandboxed);
   planned_ = outer;
-  if (purpose == PlanFor::kRows) own.scans.Resolve(rewritten);
+  if (purpose == PlanFor::kColumns) return rewritten;
+  own.scans.Resolve(rewritten);
+  if (purpose == PlanFor::kRowsAsIs && own.scans.takes_join_filters())
+    engine_.Enable(kFaultyBelowPipelineBreakers);
   return rewritten;
 }
 

@@ -18,8 +18,14 @@ namespace tarn::sql {
 // `_tarn_row`, that locate a row.
 inline constexpr const char* kTarget = "_tarn_target";
 
-// What a planned query is for. One that is planned for its columns reads no file, and must not run.
-enum class PlanFor : uint8_t { kRows, kColumns };
+// What a planned query is for.
+enum class PlanFor : uint8_t {
+  kColumns,  // It reads no file, and must not run.
+  kRows,
+  // It is the statement's last query, and will not become part of a join. So DuckDB may optimize it
+  // more.
+  kRowsAsIs,
+};
 
 // Rewrites the queries of one statement so that DuckDB can run them. Each name of a lake table or
 // view is replaced by a temporary view over the files that the query needs. No text from a client

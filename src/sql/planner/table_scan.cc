@@ -104,16 +104,18 @@ bool HasSteadyColumns(const iceberg::TableMetadata& table) {
   });
 }
 
-// Whether Tarn wrote the file, and with every column. Tarn names a file by a uuid alone. Another
-// engine may spell column names its own way.
-bool IsOwnWithAllColumns(const lake::Table& table, const iceberg::DataFile& file) {
+// Whether Tarn wrote the file, which it names by a uuid alone. Another engine may spell column
+// names and types its own way.
+bool IsOwnFile(const lake::Table& table, const iceberg::DataFile& file) {
   constexpr size_t kOwnNameBytes =
       std::string_view("/data/00000000-0000-0000-0000-000000000000.parquet").size();
   return (table.entry.by_sql || !table.entry.owner.empty()) &&
-         file.file_path.size() == table.entry.location.size() + kOwnNameBytes &&
-         std::ranges::all_of(table.metadata.schema().fields, [&](const Field& field) {
-           return file.value_counts.contains(field.id);
-         });
+         file.file_path.size() == table.entry.location.size() + kOwnNameBytes;
+}
+
+bool HasAllColumns(const iceberg::DataFile& file, const std::vector<Field>& fields) {
+  return std::ranges::all_of(
+      fields, [&](const Field& field) { return file.value_counts.contains(field.id); });
 }
 
 // The names of a file's columns, by field id.
@@ -213,7 +215,8 @@ class ScanWriter {
 
   // Returns nullopt if the file must be read by field id.
   std::optional<StoredNames> NamesIn(const iceberg::DataFile& file) const {
-    if (HasSteadyColumns(table_.metadata) && IsOwnWithAllColumns(table_, file)) {
+    if (HasSteadyColumns(table_.metadata) && IsOwnFile(table_, file) &&
+        HasAllColumns(file, fields_)) {
       std::map<std::string, int> stored;
       for (const Field& field : fields_) stored[field.name] = field.id;
       return DistinctNames(stored);
@@ -356,6 +359,19 @@ std::string LocatedRowsQuery(Engine& engine, const Storage& storage,
   whole.reserve(files.size());
   for (const iceberg::DataFile& file : files) whole.push_back({.data = file});
   return ScanOfFiles(engine, storage, {.metadata = table}, std::move(whole), /*located=*/true);
+}
+
+bool StoreCurrentTypes(const lake::Table& table, std::span<const size_t> chosen) {
+  auto agrees = [&](const Field& old) {
+    const Field* field = table.metadata.schema().Find(old.id);
+    return !field || field->type == old.type;
+  };
+  return std::ranges::all_of(table.metadata.schemas,
+                             [&](const iceberg::Schema& schema) {
+                               return std::ranges::all_of(schema.fields, agrees);
+                             }) &&
+         std::ranges::all_of(chosen,
+                             [&](size_t i) { return IsOwnFile(table, table.files[i].data); });
 }
 
 void RequireScannable(const iceberg::TableMetadata& table) {

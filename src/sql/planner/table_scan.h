@@ -30,6 +30,9 @@ std::string LocatedRowsQuery(Engine& engine, const Storage& storage,
                              const iceberg::TableMetadata& table,
                              std::span<const iceberg::DataFile> files);
 
+// Whether each of the `chosen` files is known to store its columns in the types that they have now.
+bool StoreCurrentTypes(const lake::Table& table, std::span<const size_t> chosen);
+
 // Throws if the table has nested columns that these queries could read wrongly.
 void RequireScannable(const iceberg::TableMetadata& table);
 

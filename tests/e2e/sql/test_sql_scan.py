@@ -88,6 +88,30 @@ def test_count_opens_no_data_file(sql):
     sql.fails("SELECT count(n) FROM v", r"\.parquet")
 
 
+def test_join_passes_its_keys_to_a_scan_only_where_that_is_safe(sql, duck):
+    both(
+        sql,
+        duck,
+        "CREATE TABLE small AS SELECT md5(i::VARCHAR) AS code, i * 99991 AS n FROM range(500) r(i)",
+        "CREATE TABLE t AS SELECT md5(i::VARCHAR) AS code, i::INT AS n FROM range(9000) r(i)",
+        "ALTER TABLE t ADD COLUMN late VARCHAR",
+        "INSERT INTO t SELECT code, n, code FROM t",
+        "DELETE FROM t WHERE n % 3 = 0",
+    )
+
+    def is_passed(source, key):
+        query = f"SELECT count(*) FROM {source} a JOIN small b ON a.{key} WHERE b.n % 2 = 0"
+        assert_agree(sql, duck, query)
+        return "Dynamic Filters" in plan(sql, f"ANALYZE {query}")
+
+    assert is_passed("t", "code = b.code")
+    assert is_passed("t", "late = b.code")
+    for source in ["(SELECT DISTINCT code FROM t)", "(FROM t UNION ALL FROM t)"]:
+        assert not is_passed(source, "code = b.code"), source
+    both(sql, duck, "ALTER TABLE t ALTER n TYPE BIGINT")
+    assert not is_passed("t", "n = b.n")
+
+
 def test_statistics_of_a_file_are_used_after_schema_changes(sql):
     sql.run(
         "CREATE TABLE t AS SELECT (i % 5)::INT AS kind, i AS a, -i AS b FROM range(100) r(i)",

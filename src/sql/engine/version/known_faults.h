@@ -6,10 +6,15 @@ namespace tarn::sql {
 
 inline constexpr const char* kDuckDbVersion = "v1.5.1";
 
-// These optimizers are always off. The first has a race that loses rows of a UNION or an aggregate
-// below a join. The second loses what is computed below a window that keeps the first row of each
-// key.
-inline constexpr const char* kFaultyOptimizers = "join_filter_pushdown,top_n_window_elimination";
+// This optimizer is always off. It loses what is computed below a window that keeps the first row
+// of each key.
+inline constexpr const char* kFaultyOptimizer = "top_n_window_elimination";
+
+// This one passes the keys of a join's smaller side to the scan of the other, and is off unless a
+// query is known to be safe. If an aggregate, a UNION or the like lies in between, the scan may
+// start early, see a Bloom filter that is half built, and lose rows. It fails on a file whose
+// column has another type than the table's.
+inline constexpr const char* kFaultyBelowPipelineBreakers = "join_filter_pushdown";
 
 // This one is off for a statement that has IS DISTINCT FROM with a list or a struct, for which it
 // reads a Parquet file's rows out of order.

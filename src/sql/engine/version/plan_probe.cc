@@ -9,12 +9,13 @@
 namespace tarn::sql {
 namespace {
 
-// These change the layout of the plan's columns, hide an IN list in a join, or only take time.
+// These change the layout of the plan's columns, hide an IN list in a join, or only take time. The
+// last also leaves a plan that json_serialize_plan fails on.
 constexpr const char* kNotForProbes =
     "build_side_probe_side,column_lifetime,common_subexpressions,common_subplan,"
     "compressed_materialization,in_clause,join_order,late_materialization,limit_pushdown,"
     "reorder_filter,"
-    "statistics_propagation,top_n";
+    "statistics_propagation,top_n,unused_columns";
 
 // The first argument of a placeholder's repeat_row is this and its id.
 constexpr std::string_view kPlaceholderMark = "tarn placeholder ";
@@ -169,18 +170,28 @@ class PlanWalker {
       return Walk(children[0], std::move(conditions), std::move(needed));
     }
     if (type == "LOGICAL_PROJECTION") {
-      AddColumnsIn(expressions, needed.emplace());
-      return Walk(children[0], Through(std::move(conditions), expressions), std::move(needed));
+      std::set<size_t> read;
+      for (const auto& [index, expression] : std::views::enumerate(expressions)) {
+        if (!needed || needed->contains(index)) AddColumnsIn(expression, read);
+      }
+      return Walk(children[0], Through(std::move(conditions), expressions), std::move(read));
     }
-    if (type == "LOGICAL_AGGREGATE_AND_GROUP_BY" && ListIn(node, "grouping_sets").size() <= 1 &&
-        !ListIn(node, "groups").empty())
-      return Walk(children[0], Through(std::move(conditions), node["groups"]));
+    if (type == "LOGICAL_AGGREGATE_AND_GROUP_BY") {
+      const Json& groups = ListIn(node, "groups");
+      AddColumnsIn(groups, needed.emplace());
+      AddColumnsIn(expressions, *needed);
+      bool passes = !groups.empty() && ListIn(node, "grouping_sets").size() <= 1;
+      return Walk(children[0], passes ? Through(std::move(conditions), groups) : Conditions(),
+                  std::move(needed));
+    }
+    if (type == "LOGICAL_LIMIT") return Walk(children[0], {}, std::move(needed));
     if (IsPlainJoin(node)) return WalkJoin(node, conditions);
     for (const auto& [index, child] : std::views::enumerate(children)) {
       bool passes = (type == "LOGICAL_UNION" && node.value("setop_all", false)) ||
                     (type == "LOGICAL_ORDER_BY" && ListIn(node, "projections").empty()) ||
                     (type == "LOGICAL_MATERIALIZED_CTE" && index == 1);
-      Walk(child, passes ? conditions : Conditions());
+      Walk(child, passes ? conditions : Conditions(),
+           passes && type != "LOGICAL_ORDER_BY" ? needed : std::nullopt);
     }
   }
 
@@ -220,6 +231,32 @@ class PlanWalker {
   std::map<size_t, TableUse>& uses_;
 };
 
+// Finds out whether a plan could meet the fault of kFaultyBelowPipelineBreakers, in any join order.
+struct JoinFilterCheck {
+  bool has_join = false;
+  bool is_sound = true;
+  int range_conditions = 0;
+
+  void Visit(const Json& node, bool is_below_join) {
+    static const std::set<std::string> kBreakers = {"LOGICAL_DISTINCT",  "LOGICAL_EXCEPT",
+                                                    "LOGICAL_INTERSECT", "LOGICAL_LIMIT",
+                                                    "LOGICAL_ORDER_BY",  "LOGICAL_UNION"};
+    has_join |= is_below_join;
+    std::string type = node.at("type");
+    bool breaks = kBreakers.contains(type) || !ListIn(node, "groups").empty();
+    // The files of another reader may differ in their types.
+    bool is_foreign =
+        type == "LOGICAL_GET" && !PlaceholderId(node) && node.value("name", "") != "seq_scan";
+    for (const Json& condition : ListIn(node, "conditions")) {
+      if (condition.value("comparison", "").contains("THAN")) ++range_conditions;
+    }
+    // A join on two ranges may sort both of its sides first.
+    is_sound &= !(breaks && is_below_join) && !is_foreign && range_conditions < 2;
+    for (const Json& child : ListIn(node, "children"))
+      Visit(child, is_below_join || type.ends_with("_JOIN") || type == "LOGICAL_CROSS_PRODUCT");
+  }
+};
+
 }  // namespace
 
 std::string PlaceholderQuery(size_t id, const std::vector<Column>& columns) {
@@ -244,6 +281,9 @@ std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query) {
     return std::nullopt;
   PlanProbe probe{.is_utc = answer[1] == "UTC" || answer[1] == "Etc/UTC"};
   PlanWalker(probe.uses).Walk(plans["plans"][0], {});
+  JoinFilterCheck check;
+  check.Visit(plans["plans"][0], /*is_below_join=*/false);
+  probe.takes_join_filters = check.has_join && check.is_sound;
   return probe;
 }
 

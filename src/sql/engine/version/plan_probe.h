@@ -26,6 +26,8 @@ struct TableUse {
 struct PlanProbe {
   std::map<size_t, TableUse> uses;  // By id. A placeholder that the query never reads is absent.
   bool is_utc = false;              // Whether the session's time zone is UTC.
+  bool takes_join_filters =
+      false;  // Whether it has joins, and is safe from kFaultyBelowPipelineBreakers.
 };
 
 std::string PlaceholderQuery(size_t id, const std::vector<Column>& columns);

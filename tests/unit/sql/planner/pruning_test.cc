@@ -168,6 +168,8 @@ TEST_F(Pruning, FollowsAConditionThroughTheQuery) {
        {"seen = '1970-01-01'", "seen::DATE = '1970-01-01'", "day(seen) = 1"}) {
     for (const char* query :
          {"WITH w AS (FROM $t) FROM w WHERE {}",
+          "WITH w AS (SELECT id, seen FROM $t) SELECT sum(id) FROM w WHERE {}",
+          "SELECT sum(id) FROM (FROM $t WHERE flag UNION ALL FROM $t WHERE NOT flag) WHERE {}",
           "FROM (SELECT moment AS seen FROM (SELECT id, seen AS moment FROM $t)) WHERE {}",
           "FROM (FROM $other UNION ALL FROM $t) WHERE {}",
           "FROM (SELECT seen, count(*) FROM $t GROUP BY ALL) WHERE {}",
