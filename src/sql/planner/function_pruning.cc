@@ -156,6 +156,8 @@ bool IsRising(const Expression& call, const Expression& input) {
   if (IsKind(call, Expression::Kind::kCast))
     return IsMoment(input.type) ? IsMoment(call.type) : IsNumber(call.type);
   if (!IsKind(call, Expression::Kind::kFunction)) return false;
+  // With one argument, this gives the offset from UTC, which falls again each year.
+  if (call.name == "timezone" && call.operands.size() == 1) return false;
   if (call.name != "+" && call.name != "-") return kRising.contains(call.name);
   if (call.operands.size() != 2 || &input != call.operands.data()) return false;
   // Adding months moves the last days of a month onto one day, with their times out of order.

@@ -232,12 +232,14 @@ std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns) {
 
 std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query) {
   if (std::ssize(query) > kLongestProbedQuery) return std::nullopt;
+  // json_serialize_plan's own parser ignores the session's settings, such as integer_division.
+  std::string parsed_by_session = std::format("FROM system.main.query({})", QuoteLiteral(query));
   std::vector<std::string> answer = engine.RowWithout(
       kNotForProbes,
       std::format("SELECT CASE WHEN strlen(plan) <= {} THEN plan END, current_setting('TimeZone') "
                   "FROM unnest([json_serialize_plan({}, optimize := true, skip_null := "
                   "true)::VARCHAR]) p(plan)",
-                  kLongestPlan, QuoteLiteral(query)));
+                  kLongestPlan, QuoteLiteral(parsed_by_session)));
   // A plan with NaN or an infinity in it is not valid JSON.
   Json plans = Json::parse(answer[0], nullptr, /*allow_exceptions=*/false);
   if (!plans.is_object() || plans.value("error", true) || plans.at("plans").size() != 1)

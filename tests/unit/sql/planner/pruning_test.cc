@@ -230,6 +230,24 @@ TEST_F(Pruning, TimeZoneMovesTheDayOfATimestamp) {
   }
 }
 
+TEST_F(Pruning, OffsetFromUtcDoesNotRiseWithTheTime) {
+  std::string rows =
+      "SELECT unnest(['2020-01-10', '2020-07-10', '2020-12-10'])::TIMESTAMPTZ AS seen";
+  CreateLike(rows);
+  Insert(rows);
+  engine.Run("SET TimeZone = 'America/Los_Angeles'");
+  EXPECT_EQ(ReadFor("timezone(seen) = -7 * 3600"), FileIndexes{0});
+}
+
+TEST_F(Pruning, DividesAsTheSessionDoes) {
+  CreateLike("SELECT 1 AS id");
+  for (const char* id : {"6", "7", "8"}) Insert(std::format("SELECT {} AS id", id));
+  EXPECT_EQ(ReadFor("id / 2 = 3"), FileIndexes{0});
+  engine.Run("SET integer_division = true");
+  EXPECT_EQ(ReadFor("id / 2 = 3"), (FileIndexes{0, 1}));
+  EXPECT_EQ(ReadFor("id = 15 / 2"), FileIndexes{1});
+}
+
 TEST_F(Pruning, FollowsColumnsThatAreRenamedWidenedOrAdded) {
   ChangeSchema([](std::vector<iceberg::Field>& fields) {
     fields[0].type.id = iceberg::TypeId::kLong;
