@@ -73,22 +73,31 @@ bool MayHaveNan(const iceberg::DataFile& file, const std::vector<Field>& fields)
   });
 }
 
+// Whether the metadata has every schema that a file may have been written with. Their ids count up
+// from 0, and maintenance may remove the schemas that no snapshot uses.
+bool HasAllSchemas(const iceberg::TableMetadata& table) {
+  return std::ranges::all_of(table.schemas, [&](const iceberg::Schema& schema) {
+    return schema.schema_id < std::ssize(table.schemas);
+  });
+}
+
 // Whether filters on the column must be kept out of the scan. DuckDB pushes a filter down to each
 // file's own type, which rounds the constant for a file with floats, and fails for a file that
 // lacks a struct.
 bool MustShield(const iceberg::TableMetadata& table, const Field& field,
                 std::span<const lake::TableFile* const> files) {
-  bool had_other_type = std::ranges::any_of(table.schemas, [&](const iceberg::Schema& schema) {
+  bool is_struct = field.type.id == TypeId::kStruct;
+  if (!is_struct && field.type.id != TypeId::kDouble) return false;
+  auto has_other_type = [&](const iceberg::Schema& schema) {
     const Field* old = schema.Find(field.id);
-    return field.type.id == TypeId::kStruct
-               ? !old || old->type != field.type
-               : old && old->type.id == TypeId::kFloat && field.type.id == TypeId::kDouble;
-  });
+    return old ? old->type != field.type : is_struct;
+  };
+  if (HasAllSchemas(table) && std::ranges::none_of(table.schemas, has_other_type)) return false;
   // A file's bound has the width of the type that the file stores.
-  return had_other_type && !std::ranges::all_of(files, [&](const lake::TableFile* file) {
-           auto bound = file->data.lower_bounds.find(field.id);
-           return bound != file->data.lower_bounds.end() && bound->second.size() == sizeof(double);
-         });
+  return !std::ranges::all_of(files, [&](const lake::TableFile* file) {
+    auto bound = file->data.lower_bounds.find(field.id);
+    return bound != file->data.lower_bounds.end() && bound->second.size() == sizeof(double);
+  });
 }
 
 // Whether no column has ever changed its name or type, or taken another's name.
@@ -99,9 +108,10 @@ bool HasSteadyColumns(const iceberg::TableMetadata& table) {
                                 : AsciiLower(field.name) != AsciiLower(old.name);
     });
   };
-  return std::ranges::all_of(table.schemas, [&](const iceberg::Schema& schema) {
-    return std::ranges::all_of(schema.fields, agrees);
-  });
+  return HasAllSchemas(table) &&
+         std::ranges::all_of(table.schemas, [&](const iceberg::Schema& schema) {
+           return std::ranges::all_of(schema.fields, agrees);
+         });
 }
 
 // Whether Tarn wrote the file, and with every column. Tarn names a file by a uuid alone. Another

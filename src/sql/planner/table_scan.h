@@ -11,8 +11,7 @@ namespace tarn::sql {
 
 // A DuckDB query that gives the live rows of the `chosen` files of the table, as one scan. It is
 // valid until Engine::ForgetScans. If `located`, it has two more columns: the index of a row's file
-// as
-// `_tarn_file`, and its position as `_tarn_row`.
+// as `_tarn_file`, and its position as `_tarn_row`.
 //
 // DuckDB may test a condition before it drops the deleted rows. So the scan keeps out the
 // conditions on `fallible_columns`, which by default are all: a deleted value must not fail a

@@ -102,6 +102,28 @@ def test_statistics_of_a_file_are_used_after_schema_changes(sql):
     assert sorted(sql.run(query)) == [(n, -95 - n, 95 + n, 0) for n in range(5)]
 
 
+def test_old_file_is_read_right_after_its_schema_is_removed(sql):
+    sql.run(
+        "CREATE TABLE t AS SELECT 1 AS a, 2 AS b, 0.1::FLOAT AS ratio",
+        *(f"ALTER TABLE t RENAME {old} TO {new}" for old, new in ["ax", "ba", "xb"]),
+        "ALTER TABLE t ALTER ratio TYPE DOUBLE",
+        "INSERT INTO t VALUES (8, 9, 0.05)",
+    )
+    table = sql.table()
+    unused = [each for each in table.schemas() if each != table.schema().schema_id]
+    updates = [
+        {"action": "remove-snapshots", "snapshot-ids": [table.snapshots()[0].snapshot_id]},
+        {"action": "remove-schemas", "schema-ids": unused},
+    ]
+    sql.lake.client.post(
+        f"/v1/lake/namespaces/{sql.schema}/tables/t", {"requirements": [], "updates": updates}
+    )
+    assert len(sql.table().schemas()) == 1
+    assert sql.run("SELECT b, a FROM t WHERE b = 1") == [(1, 2)]
+    # As a double, the float 0.1 is slightly above 0.1.
+    assert sql.column("SELECT b FROM t WHERE ratio <> 0.1 ORDER BY b") == [1, 8]
+
+
 @pytest.mark.parametrize("seed", [0, *map(long, range(1, 10))])
 def test_look_up_of_a_few_rows_equals_duckdbs(sql, duck, seed):
     dice = random.Random(seed)
