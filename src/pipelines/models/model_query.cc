@@ -48,6 +48,7 @@ void ModelQuery::Release() {
 }
 
 std::string ModelQuery::Result() {
+  if (!dependencies_.unsteady.empty()) reading_.FreezeClock();
   return sql::RowsOf(Planned(sql::PlanFor::kRows), sql::TypesOf(columns_));
 }
 

@@ -17,6 +17,7 @@ void Reading::StartEngine() {
   interrupt_.emplace(stop_, [engine = fresh.get()] { engine->Interrupt(); });
   planner_.reset();
   mirror_ = {};
+  in_transaction_ = false;
   engine_ = std::move(fresh);
 }
 
@@ -32,7 +33,8 @@ void Reading::Rest() {
 
 void Reading::Look(const std::vector<std::string>& search_path, const std::function<void()>& read) {
   resting_ = false;
-  if (engine_->Wake() || engine_->needs_reopening()) StartEngine();
+  // A transaction that is still open has failed.
+  if (engine_->Wake() || engine_->needs_reopening() || in_transaction_) StartEngine();
   for (;;) {
     try {
       transaction_.Look(stop_);
@@ -46,8 +48,16 @@ void Reading::Look(const std::vector<std::string>& search_path, const std::funct
   }
 }
 
+void Reading::FreezeClock() {
+  if (!std::exchange(in_transaction_, true)) engine_->Run("BEGIN");
+}
+
 void Reading::Release() {
-  if (planner_ && !engine_->Wake()) planner_->Clear();
+  if (planner_ && !engine_->Wake()) {
+    planner_->Clear();
+    if (in_transaction_) engine_->Run("COMMIT");
+    in_transaction_ = false;
+  }
   engine_->ForgetScans();
   transaction_.EndStatement();
   Rest();
@@ -64,6 +74,7 @@ Error Reading::TranslateFailure() {
   sql::SqlError failure = CurrentFailure();
   if (!std::string_view(failure.what()).contains("INTERRUPT Error") || stop_.stop_requested())
     return failure;
+  if (in_transaction_) return planner().FindLostError();
   try {
     engine_->Run("EXPLAIN ANALYZE " + engine_->last_query());
   } catch (...) {

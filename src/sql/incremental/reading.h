@@ -19,6 +19,9 @@ class Reading {
 
   // Calls `read`, and calls it again if a table got a new commit while it was being read.
   void Look(const std::vector<std::string>& search_path, const std::function<void()>& read);
+  // Gives now() one value until Release, so that a query runs at the time that its files were
+  // chosen for. Call it after Look.
+  void FreezeClock();
   void Release();
 
   // The references are valid until the next Look or Release.
@@ -35,7 +38,8 @@ class Reading {
   Options options_;
   std::stop_token stop_;
   std::unique_ptr<Engine> engine_;
-  bool resting_ = false;  // Its worker may have been ended meanwhile.
+  bool resting_ = false;         // Its worker may have been ended meanwhile.
+  bool in_transaction_ = false;  // FreezeClock has begun a transaction in DuckDB.
   std::optional<std::stop_callback<std::function<void()>>> interrupt_;
   Client client_;
   Temporaries temporaries_;

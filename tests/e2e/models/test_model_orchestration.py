@@ -54,6 +54,14 @@ def test_a_circle_is_refused_also_through_a_view(totals):
         )
 
 
+def test_model_runs_at_the_time_that_its_files_were_chosen_for(lake):
+    project = lake.project
+    project.run("sql", "CREATE TABLE t PARTITIONED BY (n) AS SELECT range AS n FROM range(50)")
+    project.configure_model("main.one", "FROM t WHERE n = epoch_us(now()) % 50")
+    project.sync()
+    assert len(lake.rows("one")) == 1
+
+
 def test_serve_follows_commits_schedules_and_edits(totals):
     project = totals.project
     (project.folder / "top.sql").write_text("SELECT max(v) AS v FROM totals")
