@@ -53,7 +53,9 @@ std::shared_ptr<const ViewBinder::Parsed> ParseStoredView(Engine& engine, const 
         References references(tree);
         RequireAllowed(references, /*sandboxed=*/true);
         // DuckDB would bind a call of a listing function to macros that only some sessions have.
-        parsed->is_plain = references.feeds.empty() && !ListsCatalog(references);
+        // The type of a variable, with the names of its fields, is one session's own too.
+        parsed->is_plain = references.feeds.empty() && !ListsCatalog(references) &&
+                           !references.functions.contains("getvariable");
         for (const TableReference& table : references.tables) {
           parsed->is_plain &= table.node->at("at_clause").is_null();
           parsed->names.push_back({table.path, table.node->at("query_location").get<size_t>()});
@@ -94,6 +96,16 @@ std::string OverMirrors(const ViewBinder::Parsed& parsed, std::span<const state:
   return ApplyEdits(query, std::move(edits));
 }
 
+// Some errors in binding, such as a decimal's overflow, abort DuckDB's transaction. Inside
+// json_serialize_plan they do not. The plan of a DESCRIBE is small, and can always be serialized.
+bool FailsToBind(Engine& engine, const std::string& query) {
+  std::string error =
+      engine.Value(std::format("SELECT json_serialize_plan({}, optimize := false) ->> 'error_type'",
+                               QuoteLiteral("DESCRIBE " + query)));
+  // These two errors say nothing about the query.
+  return !error.empty() && error != "parser" && error != "out of memory";
+}
+
 BoundedCache<ViewBinder::Binding>& ViewBindings() {
   static BoundedCache<ViewBinder::Binding> cache(kViewBindingsBytes);
   return cache;
@@ -118,7 +130,7 @@ std::vector<ShapePtr> ViewBinder::CurrentShapes(std::span<const state::TableEntr
     if (!entry.is_view || current_.contains(entry.id)) continue;
     const Resolved& view = Resolve(entry);
     if (!view.is_bindable) continue;
-    std::shared_ptr<const Binding> known = ViewBindings().Find(entry.id);
+    std::shared_ptr<const Binding> known = ViewBindings().Find(BindingKey(entry));
     if (known && known->tables == NamesOfEntries(view.tables) &&
         SameSources(known->sources, view.sources)) {
       current_[entry.id] = known->shape;
@@ -145,14 +157,26 @@ bool ViewBinder::Mirror(const state::TableEntry& entry) {
     return known->second = Succeeds([&] { mirrors_.EnsureTable(engine_, entry.name, *shape); });
   auto define = [&](const std::string& query) { mirrors_.ReplaceView(engine_, entry.name, query); };
   const Resolved& view = Resolve(entry);
+  auto query_in = [&](const std::string& home) {
+    return OverMirrors(*view.parsed, view.tables, home, scope_.temporaries);
+  };
   if (view.is_bindable &&
       std::ranges::all_of(view.tables, [&](const auto& table) { return Mirror(table); }) &&
       Succeeds([&] {
-        define(OverMirrors(*view.parsed, view.tables, entry.name.name_space, scope_.temporaries));
+        // Outside a view, no schema is the query's home.
+        Demand(!FailsToBind(engine_, query_in("")), "the view cannot be bound");
+        define(query_in(entry.name.name_space));
       }))
     bound_.insert(entry.id);
   return known->second =
              bound_.contains(entry.id) || Succeeds([&] { define(shape->no_rows_query); });
+}
+
+// Of the settings that a client can change, only this one changes the type of an expression.
+std::string ViewBinder::BindingKey(const state::TableEntry& view) {
+  if (integer_division_.empty())
+    integer_division_ = engine_.Value("SELECT current_setting('integer_division')");
+  return view.id + integer_division_;
 }
 
 const ViewBinder::Resolved& ViewBinder::Resolve(const state::TableEntry& view) {
@@ -231,7 +255,7 @@ void ViewBinder::BindAll(std::span<const state::TableEntry> views) {
     for (const ShapePtr& source : std::views::values(resolved.sources))
       bytes += source ? source->Bytes() : 0;
     ViewBindings().Put(
-        view.id,
+        BindingKey(view),
         std::make_shared<Binding>(resolved.sources, NamesOfEntries(resolved.tables), current),
         bytes);
     current_[view.id] = std::move(current);

@@ -17,7 +17,7 @@ namespace tarn::sql {
 // result, and any session uses it that sees the same shapes for all of those tables.
 //
 // A view keeps its stored columns if it names anything other than lake tables and views that the
-// client may read, or if DuckDB cannot bind it.
+// client may read, if it reads a variable, or if DuckDB cannot bind it.
 class ViewBinder {
  public:
   ViewBinder(Engine& engine, const Scope& scope, Shapes& shapes, Mirrors& mirrors)
@@ -42,6 +42,8 @@ class ViewBinder {
     bool is_bindable = false;
   };
 
+  // The key under which sessions share a view's columns.
+  std::string BindingKey(const state::TableEntry& view);
   const Resolved& Resolve(const state::TableEntry& view);
   std::vector<state::TableEntry> FindTables(const Parsed& parsed);
   void BindAll(std::span<const state::TableEntry> views);
@@ -51,6 +53,7 @@ class ViewBinder {
   Shapes& shapes_;
   Mirrors& mirrors_;
   int depth_ = 0;
+  std::string integer_division_;  // The session's setting. Empty until it is needed.
   // By table id.
   std::map<std::string, Resolved> resolved_;
   std::map<std::string, bool> mirrored_;

@@ -127,6 +127,27 @@ def test_view_does_not_show_a_limited_client_columns_that_are_out_of_reach(sql, 
         assert sql_client.run(own, columns) == [("a",)]
 
 
+def column_types(session, table):
+    return session.column(f"""SELECT data_type FROM information_schema.columns
+        WHERE table_schema = '{session.schema}' AND table_name = '{table}'""")
+
+
+def test_variables_and_settings_of_one_session_do_not_reach_the_listing_of_another(sql, other):
+    sql.run("CREATE VIEW v AS SELECT 7 / 2 AS q")
+    sql.run("CREATE VIEW w AS SELECT coalesce(GetVariable('x'), NULL) AS x, 1 AS n")
+    sql.run("SET integer_division = true", "SET VARIABLE x = {'secret': 1}")
+    assert (column_types(sql, "v"), column_types(other, "v")) == (["INTEGER"], ["DOUBLE"])
+    for session in (sql, other):
+        assert column_types(session, "w") == ["INTEGER", "INTEGER"]
+
+
+def test_view_whose_binding_overflows_is_listed_with_its_stored_columns(sql):
+    sql.run("CREATE TABLE t (a DECIMAL(4,2)); CREATE VIEW v AS SELECT a * a AS square FROM t")
+    sql.run("CREATE VIEW w AS FROM t", "CREATE OR REPLACE TABLE t (a DECIMAL(38,30))")
+    assert column_types(sql, "v") == ["DECIMAL(8,4)"]
+    assert column_types(sql, "w") == ["DECIMAL(38,30)"]
+
+
 def test_oid_holds_across_connections_commits_and_renames(sql, other):
     sql.run("CREATE TABLE a (x INT)")
     oid = sql.value("SELECT 'a'::regclass")
