@@ -10,6 +10,7 @@
 #include "sql/execute/execution.h"
 #include "sql/pg_compat/pg_catalog.h"
 #include "sql/planner/table_scan.h"
+#include "sql/session_engine.h"
 #include "sql/settings.h"
 #include "sql/statement_rows.h"
 
@@ -39,21 +40,19 @@ SchemaPtr WithNames(const arrow::Schema& schema, const std::vector<Column>& colu
 
 }  // namespace
 
-// The session state that belongs to DuckDB's transaction, and is restored on a rollback.
-struct Local {
-  Temporaries temporaries;
-  CatalogMirror mirror;
-};
-
 class Session::State {
  public:
   State(lake::Lake& lake, Options options, Client client)
       : lake_(lake),
         options_(std::move(options)),
         client_(std::move(client)),
-        settings_(options_.limits, client_) {}
+        settings_(options_.limits, client_),
+        engine_(lake_, options_, client_, settings_, [this] {
+          stream_.reset();
+          planner_.reset();
+        }) {}
   ~State() {
-    if (stream_) engine_->Interrupt();
+    if (stream_) engine_.Interrupt();
     CloseRows();
   }
 
@@ -141,65 +140,13 @@ class Session::State {
   const Settings& settings() const { return settings_; }
 
  private:
-  // Whether the engine holds anything that a new one could not be given.
-  bool HasTemporaryState() const {
-    return !local_.temporaries.empty() || !variables_.empty() ||
-           (transaction_ && !before_.temporaries.empty());
+  void StartClock() {
+    std::scoped_lock lock(timeout_mutex_);
+    timeout_.emplace(settings_.timeout(), [this] { engine_.Interrupt(); });
   }
 
-  // Starts the statement's clock, and sees to it that there is an engine, in a transaction if the
-  // session is in one.
-  void StartStatement() {
-    {
-      std::scoped_lock lock(timeout_mutex_);
-      timeout_.emplace(settings_.timeout(), [this] {
-        std::scoped_lock engine_lock(engine_mutex_);
-        if (engine_) engine_->Interrupt();
-      });
-    }
-    if (std::optional<SqlError> ended = engine_ ? engine_->Wake() : std::nullopt) {
-      DropEngine();
-      if (lost_temporary_state_) throw SqlError(*ended);
-    }
-    if (lost_temporary_state_)
-      throw SqlError(ErrorKind::kTransient, "53200", "the session's worker process has ended");
-    if (engine_) return engine_->SetStop(timeout_->token());
-    auto fresh = std::make_unique<Engine>(
-        lake_, options_, client_.sandboxed,
-        Workload{client_.principal.id, Priority::kClient, timeout_->token()});
-    Local local;
-    settings_.Restore(*fresh, local.mirror);
-    if (transaction_) fresh->Run("BEGIN");
-    before_ = local_ = std::move(local);
-    std::scoped_lock lock(engine_mutex_);
-    engine_ = std::move(fresh);
-  }
-
-  // Forgets an engine that has ended. The lake's transaction does not depend on it.
-  void DropEngine() {
-    lost_temporary_state_ |= HasTemporaryState();
-    stream_.reset();
-    planner_.reset();
-    before_ = local_ = {};
-    variables_.clear();
-    std::unique_ptr<Engine> ended;
-    std::scoped_lock lock(engine_mutex_);
-    engine_.swap(ended);
-  }
-
-  // Runs `work` if there is an engine. If its worker has ended, there is nothing left to clean up.
-  void CleanUp(const std::function<void()>& work) {
-    try {
-      if (engine_) work();
-    } catch (const Error& error) {
-      if (!engine_->Wake() && !std::string_view(error.what()).contains("FATAL Error")) throw;
-      DropEngine();
-    }
-  }
-
-  // Between statements, the session's memory is there for others to use.
   void Rest() {
-    if (engine_ && !stream_) engine_->Rest(/*disposable=*/!HasTemporaryState());
+    if (!stream_) engine_.Rest();
   }
 
   // Runs `work`, and fails the transaction if it throws.
@@ -217,12 +164,7 @@ class Session::State {
       }
       if (Stopped() && failure.kind() != ErrorKind::kUnknownOutcome) failure = timeout_->Reason();
       Fail();
-      if (!std::exchange(lost_temporary_state_, false)) throw SqlError(failure);
-      throw SqlError(failure.kind(), failure.sql_state(),
-                     std::format("{}. The session has lost its temporary tables, temporary views "
-                                 "and variables, and has kept its settings",
-                                 failure.what()),
-                     failure.hint());
+      throw engine_.ReportLoss(failure);
     }
   }
 
@@ -273,7 +215,8 @@ class Session::State {
   template <typename Work>
   std::invoke_result_t<Work> Planning(const Work& work, bool alone = false) {
     EndStatement();
-    StartStatement();
+    StartClock();
+    engine_.Start(timeout_->token());
     Begin();
     if (alone) transaction_->mode().one_statement = true;
     engine_->EnableOptimizers();
@@ -281,11 +224,11 @@ class Session::State {
       transaction_->Look(timeout_->token());
       planner_.emplace(*engine_,
                        Scope{.transaction = *transaction_,
-                             .temporaries = local_.temporaries,
+                             .temporaries = engine_.temporaries(),
                              .options = options_,
                              .search_path = settings_.search_path(),
-                             .variables = &variables_},
-                       local_.mirror, client_);
+                             .variables = &engine_.variables()},
+                       engine_.mirror(), client_);
       try {
         return work();
       } catch (const Stale&) {
@@ -306,7 +249,7 @@ class Session::State {
     return {.command = command, .query = PlanQuery(query, PlanFor::kRows)};
   }
   Outcome Run(const Set& set) {
-    settings_.Apply(set, *planner_, local_.mirror);
+    settings_.Apply(set, *planner_, engine_.mirror());
     return {.command = set.values.empty() ? "RESET" : "SET"};
   }
   Outcome Run(const Control&) {
@@ -339,9 +282,8 @@ class Session::State {
     }
     if (control.command == "BEGIN") status_ = TransactionStatus::kOpen;
     if (status_ != TransactionStatus::kOpen) return result;
-    StartStatement();
+    // BEGIN uses no engine, so it cannot fail with one. A driver would not roll back after that.
     Begin();
-    CloseRows();
     Transaction::Mode& mode = transaction_->mode();
     if (control.repeatable) transaction_->Look({});
     mode = {.repeatable = control.repeatable.value_or(mode.repeatable),
@@ -351,8 +293,6 @@ class Session::State {
 
   void Begin() {
     if (transaction_) return;
-    engine_->Run("BEGIN");
-    before_ = local_;
     transaction_.emplace(lake_, options_, client_);
     transaction_->mode() = {.repeatable = settings_.repeatable, .read_only = settings_.read_only};
   }
@@ -363,45 +303,33 @@ class Session::State {
     if (commit) transaction_->Commit();
     EndStatement();
     if (!commit) return;
-    CleanUp([&] { engine_->Run("COMMIT"); });
+    engine_.Commit();
     transaction_.reset();
   }
 
   void Rollback() {
     // Rows that the worker is still computing are of no use now.
-    if (stream_) engine_->Interrupt();
+    if (stream_) engine_.Interrupt();
     CloseRows(/*rolls_back=*/true);
     planner_.reset();
     EndStatement();
-    if (transaction_) {
-      transaction_.reset();
-      local_ = before_;
-      try {
-        CleanUp([&] { engine_->Run("ROLLBACK"); });
-      } catch (const Error&) {
-        return;  // It follows a failed COMMIT, which has ended DuckDB's transaction.
-      }
-    } else if (engine_ && engine_->Wake()) {
-      DropEngine();
-    }
+    transaction_.reset();
+    engine_.Rollback();
   }
 
   void CloseRows(bool rolls_back = false) {
     if (std::shared_ptr<Rows> rows = std::exchange(rows_, {}).lock()) rows->next = nullptr;
     stream_.reset();
-    if (engine_) {
-      engine_->CloseResult(/*may_end=*/!rolls_back && !HasTemporaryState());
-      engine_->SetStop({});
-    }
+    engine_.CloseResult(rolls_back);
     std::scoped_lock lock(timeout_mutex_);
     timeout_.reset();
   }
 
   void EndStatement() {
     CloseRows();
-    if (planner_) CleanUp([&] { planner_->Clear(); });
+    if (planner_) engine_.CleanUp([&] { planner_->Clear(); });
     planner_.reset();
-    CleanUp([&] { engine_->ForgetScans(); });
+    engine_.CleanUp([&] { engine_->ForgetScans(); });
     if (transaction_) transaction_->EndStatement();
   }
 
@@ -409,16 +337,11 @@ class Session::State {
   Options options_;
   Client client_;
   Settings settings_;
-  std::mutex engine_mutex_;  // Held to replace the engine, and to interrupt it.
-  std::unique_ptr<Engine> engine_;
-  bool lost_temporary_state_ = false;  // With an engine. The client has yet to be told.
-  Local local_;
-  VariableOrigins variables_;
+  SessionEngine engine_;
 
   // These last for a transaction. One that was not begun with BEGIN has the status kIdle.
   TransactionStatus status_ = TransactionStatus::kIdle;
   std::optional<Transaction> transaction_;
-  Local before_;
 
   // These last for a statement.
   std::optional<Planner> planner_;
