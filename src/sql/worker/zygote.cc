@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/time.h"
 #include "sql/worker/process_usage.h"
 #include "sql/worker/worker_channel.h"
 #include "sql/worker/worker_main.h"
@@ -110,8 +111,10 @@ class ZygoteProcess {
     for (ZygoteMessage request;;) {
       if (spare_.id <= 0) spare_ = ForkWorker();
       std::erase_if(released_, [&](pid_t worker) { return Reap(worker, WNOHANG); });
+      RemoveSpillsOfEnded();
       pollfd input{.fd = kZygoteSocket, .events = POLLIN};
-      if (poll(&input, 1, released_.empty() ? -1 : kReapMillis) <= 0) continue;
+      int millis = !released_.empty() ? kReapMillis : spill_folders_.empty() ? -1 : kSweepMillis;
+      if (poll(&input, 1, millis) <= 0) continue;
       if (!ReceiveMessage(kZygoteSocket, request)) break;
       Answer(request);
     }
@@ -122,6 +125,7 @@ class ZygoteProcess {
 
  private:
   static constexpr int kReapMillis = 10;
+  static constexpr int kSweepMillis = 1000;
 
   void Answer(const ZygoteMessage& request) {
     if (request.kind == ZygoteMessage::Kind::kFork) {
@@ -135,6 +139,8 @@ class ZygoteProcess {
       SendMessage(kZygoteSocket, {.worker = worker.id, .number = worker.inherited_bytes},
                   worker.socket.get());
     } else if (request.kind == ZygoteMessage::Kind::kAwaitEnd) {
+      // The socket can also fail while the worker lives. One that is ending keeps its own status.
+      kill(request.worker, SIGKILL);
       siginfo_t end{};
       waitid(P_PID, request.worker, &end, WEXITED | WNOWAIT);
       SendMessage(kZygoteSocket, {.number = end.si_status + (end.si_code == CLD_EXITED ? 0 : 128)});
@@ -161,6 +167,21 @@ class ZygoteProcess {
     RunWorker(std::move(theirs));
   }
 
+  // An idle owner notices the end of its worker, and releases it, only at its next statement. The
+  // worker is not reaped until then, so that its id is not reused.
+  void RemoveSpillsOfEnded() {
+    if (SteadyClock::now() < next_sweep_) return;
+    next_sweep_ = SteadyClock::now() + Duration(kSweepMillis);
+    for (auto& [worker, folder] : spill_folders_) {
+      siginfo_t end{};
+      if (folder.empty() || waitid(P_PID, worker, &end, WEXITED | WNOWAIT | WNOHANG) != 0 ||
+          end.si_pid == 0)
+        continue;
+      std::error_code absent;
+      std::filesystem::remove_all(std::exchange(folder, {}), absent);
+    }
+  }
+
   bool Reap(pid_t worker, int flags) {
     if (waitpid(worker, nullptr, flags) == 0) return false;
     std::error_code absent;
@@ -172,6 +193,7 @@ class ZygoteProcess {
   Zygote::Worker spare_;
   std::map<pid_t, std::string> spill_folders_;  // Of the workers that have been handed out.
   std::set<pid_t> released_;
+  SteadyClock::time_point next_sweep_;
 };
 
 }  // namespace
