@@ -45,6 +45,8 @@ WorkerChannel::WorkerChannel(FileDescriptor socket)
 
 void WorkerChannel::Send(FrameKind kind, int64_t number, std::string_view body, bool more) {
   Frame frame{kind, number, std::ssize(body)};
+  // If memory runs out, it must not be between the frame and its body: an error is sent next.
+  unsent_.reserve(unsent_.size() + sizeof(frame) + std::min(frame.bytes, kChannelBufferBytes));
   unsent_.append(reinterpret_cast<const char*>(&frame), sizeof(frame));
   if (frame.bytes <= kChannelBufferBytes) unsent_ += std::exchange(body, {});
   if (more && body.empty()) return;

@@ -16,19 +16,27 @@ enum class FrameKind : int64_t {
   // Requests. Each is answered by kDone or kError, which for a query follow its rows.
   kRun,
   kFetch,
-  kQuery,
+  kQuery,        // The number is a Pace.
   kAppend,       // The table's name, whose length is the number, and then an Arrow stream.
   kSetRowMasks,  // The number is their id.
   kLoadHttpfs,
   kChangeFolder,
   kLimit,  // The number is the hard limit in bytes, and the body DuckDB's own limit.
-  // Asks for no more rows. It is not answered, and does not count as a request.
-  kCloseResult,
+  // These two do not count as requests.
+  kNextRows,     // With Pace::kOnRequest, asks for the next kRows, or the end.
+  kCloseResult,  // Asks for no more rows. It is not answered.
 
   kSchema,
   kRows,  // The next part of an Arrow stream, with one batch.
   kDone,
   kError,  // The number is its ErrorKind.
+};
+
+// When a worker computes and sends the next part of a result.
+enum class Pace : uint8_t {
+  kWhole,      // The result is complete already, and is sent in one go.
+  kAhead,      // As soon as the socket has room for it.
+  kOnRequest,  // At each kNextRows.
 };
 
 struct Frame {

@@ -25,7 +25,7 @@ class WorkerDuckDb final : public DuckDbHandle {
   void Run(const std::string& sql) override { Call(FrameKind::kRun, 0, sql); }
 
   std::shared_ptr<arrow::RecordBatchReader> Fetch(const std::string& sql) override {
-    SchemaPtr schema = Open(FrameKind::kFetch, sql);
+    SchemaPtr schema = Open(FrameKind::kFetch, Pace::kWhole, sql);
     BatchDecoder decoder;
     arrow::RecordBatchVector batches;
     for (int64_t bytes = 0; BatchPtr batch = Next(decoder, bytes);) batches.push_back(batch);
@@ -33,7 +33,9 @@ class WorkerDuckDb final : public DuckDbHandle {
   }
 
   std::shared_ptr<arrow::RecordBatchReader> Query(const std::string& sql) override {
-    SchemaPtr schema = Open(FrameKind::kQuery, sql);
+    // A worker that computes ahead may fail at a row that nobody wants, or search on for ever. Only
+    // its end, or that of DuckDB's transaction, would then let the owner go on.
+    SchemaPtr schema = Open(FrameKind::kQuery, disposable_ ? Pace::kAhead : Pace::kOnRequest, sql);
     return std::make_shared<Stream>(*this, std::move(schema));
   }
 
@@ -60,7 +62,7 @@ class WorkerDuckDb final : public DuckDbHandle {
     if (bytes > kUnchargedBytes * kReplyCopies) InCall([&] { lease_.Charge(bytes, stop_); });
   }
 
-  // The worker computes ahead of the reader, so it may be in a long search for the next rows.
+  // A worker that computes ahead of the reader may be in a long search for the next rows.
   void CloseResult(bool may_end) override {
     if (!std::exchange(answering_, false)) return;
     std::stop_token stop = std::exchange(stop_, {});
@@ -84,6 +86,7 @@ class WorkerDuckDb final : public DuckDbHandle {
   }
 
   void Rest(bool disposable) override {
+    disposable_ = disposable;
     CloseResult(disposable);
     lease_.Rest(disposable);
   }
@@ -143,12 +146,16 @@ class WorkerDuckDb final : public DuckDbHandle {
         /*new_requests=*/1);
   }
 
-  SchemaPtr Open(FrameKind kind, const std::string& sql) {
-    return DecodeSchema(Call(kind, 0, sql));
+  SchemaPtr Open(FrameKind kind, Pace pace, const std::string& sql) {
+    pace_ = pace;
+    return DecodeSchema(Call(kind, static_cast<int64_t>(pace), sql));
   }
 
   BatchPtr Next(BatchDecoder& decoder, int64_t& kept_bytes) {
-    std::shared_ptr<arrow::Buffer> part = InCall([&] { return Receive(kept_bytes); });
+    std::shared_ptr<arrow::Buffer> part = InCall([&] {
+      if (pace_ == Pace::kOnRequest) channel_.Send(FrameKind::kNextRows);
+      return Receive(kept_bytes);
+    });
     return part ? decoder.Decode(std::move(part)) : nullptr;
   }
 
@@ -173,8 +180,10 @@ class WorkerDuckDb final : public DuckDbHandle {
   WorkerPool::Lease lease_;
   int64_t hard_limit_;
   std::stop_token stop_;
+  bool disposable_ = true;  // As of the last Rest.
   uint32_t requests_ = 0;
-  bool answering_ = false;  // The last request's kDone or kError is yet to be read.
+  Pace pace_ = Pace::kWhole;  // Of the last result.
+  bool answering_ = false;    // The last request's kDone or kError is yet to be read.
   // A reply whose body was refused. The worker may be stopped, so CloseResult skips it later.
   std::optional<Frame> unskipped_;
   WorkerChannel channel_;

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <deque>
 #include <filesystem>
 #include <mutex>
 #include <thread>
@@ -25,6 +26,12 @@ constexpr bool kSanitized = false;
 
 // Larger batches are split, so that the owner holds little of a result at a time.
 constexpr int64_t kLargestPart = 2 * kMegabyte;
+
+void SplitIntoParts(const BatchPtr& rows, std::deque<BatchPtr>& parts) {
+  if (rows->num_rows() <= 1 || ByteSize(*rows) <= kLargestPart) return parts.push_back(rows);
+  SplitIntoParts(rows->Slice(0, rows->num_rows() / 2), parts);
+  SplitIntoParts(rows->Slice(rows->num_rows() / 2), parts);
+}
 
 // Some of DuckDB's code does not check malloc's result, or allocates where it must not throw.
 void ExitOnCrash(int signal) { _exit(errno == ENOMEM ? kOutOfMemoryStatus : 128 + signal); }
@@ -78,9 +85,9 @@ class WorkerProcess {
       case FrameKind::kRun:
         return duckdb_.Run(body);
       case FrameKind::kFetch:
-        return SendResult(*duckdb_.Fetch(body), /*streams=*/false);
+        return SendResult(*duckdb_.Fetch(body), Pace::kWhole);
       case FrameKind::kQuery:
-        return SendResult(*duckdb_.Query(body), /*streams=*/true);
+        return SendResult(*duckdb_.Query(body), static_cast<Pace>(request.number));
       case FrameKind::kAppend:
         return duckdb_.Append(
             body.substr(0, request.number),
@@ -100,22 +107,24 @@ class WorkerProcess {
     }
   }
 
-  // The socket's buffer holds the worker back when the owner reads more slowly.
-  void SendResult(arrow::RecordBatchReader& rows, bool streams) {
+  void SendResult(arrow::RecordBatchReader& rows, Pace pace) {
     channel_.Send(FrameKind::kSchema, 0, std::string_view(*EncodeSchema(*rows.schema())),
-                  /*more=*/true);
+                  /*more=*/pace != Pace::kOnRequest);
     BatchEncoder encoder(rows.schema());
-    while (BatchPtr batch = Unwrap(rows.Next(), "run the query")) {
-      SendRows(encoder, *batch, streams);
-      if (streams && channel_.AwaitInput(0)) return;  // It can only be kCloseResult.
+    for (std::deque<BatchPtr> parts; WantsMore(pace); parts.pop_front()) {
+      if (parts.empty()) {
+        BatchPtr batch = Unwrap(rows.Next(), "run the query");
+        if (!batch) return;
+        SplitIntoParts(batch, parts);
+      }
+      channel_.Send(FrameKind::kRows, 0, encoder.Encode(*parts.front()),
+                    /*more=*/pace == Pace::kWhole);
     }
   }
 
-  void SendRows(BatchEncoder& encoder, const arrow::RecordBatch& rows, bool at_once) {
-    if (rows.num_rows() <= 1 || ByteSize(rows) <= kLargestPart)
-      return channel_.Send(FrameKind::kRows, 0, encoder.Encode(rows), /*more=*/!at_once);
-    SendRows(encoder, *rows.Slice(0, rows.num_rows() / 2), at_once);
-    SendRows(encoder, *rows.Slice(rows.num_rows() / 2), at_once);
+  bool WantsMore(Pace pace) {
+    if (pace == Pace::kOnRequest) return channel_.Receive().kind == FrameKind::kNextRows;
+    return pace == Pace::kWhole || !channel_.AwaitInput(0);  // Input can only be kCloseResult.
   }
 
   // RLIMIT_DATA counts what is mapped, used or not. So it is raised by what is mapped and takes no

@@ -1,6 +1,7 @@
 """Prepared statements, portals and pipelines."""
 
 import struct
+import time
 
 import pytest
 from wire_client import (
@@ -104,6 +105,25 @@ def test_portal_outside_a_transaction_lasts_until_sync(wire):
     assert answer.rows == [[b"0"]]
     assert wire.ask(execute(limit=1), SYNC).rows == [[b"1"]]
     assert wire.ask(execute(), SYNC).state == "34000"
+
+
+@pytest.mark.parametrize("later_rows", ["hash(i) = 0", "error('too late')"])
+def test_rows_of_a_portal_that_nobody_asks_for_cannot_undo_a_change(
+    connect, credential, later_rows
+):
+    wire = connect(credential)
+    wire.query("SET statement_timeout = '10s'; CREATE TEMP TABLE k (n INT)")
+    # DuckDB's own buffer takes about 12,000 of these rows, and a worker's socket the rest.
+    rows = parse(
+        "SELECT repeat('x', 10), i, i, i, i, i, i, i FROM range(10000000000000) r(i)"
+        f" WHERE i < 24000 OR {later_rows}"
+    )
+    wire.ask(
+        statement("INSERT INTO k VALUES (7)"), rows, bind(), execute(limit=1), FLUSH, until="s"
+    )
+    time.sleep(0.3)  # Nothing should happen, so there is no condition to wait for.
+    assert wire.ask(SYNC).types == "Z"
+    assert wire.query("FROM k").rows == [[b"7"]]
 
 
 def test_endless_portal_can_be_left_but_not_set_aside(wire):

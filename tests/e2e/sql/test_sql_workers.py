@@ -19,6 +19,9 @@ from waiting import wait_until
 OUT_OF_MEMORY = "53200"
 MEGABYTE = 1 << 20
 HUGE_LIST = "SELECT len(range(100000000))"
+SPILLED_TABLE = (
+    "CREATE TEMP TABLE big AS SELECT repeat('x', 200) || hash(i) FROM range(300000) r(i)"
+)
 # Holds about 200 MB, and never ends.
 LARGE_AND_ENDLESS = (
     "SELECT count(*) FROM range(10000000000000) a(i) JOIN"
@@ -138,13 +141,40 @@ def test_result_that_is_closed_early_does_not_hold_up_the_session(limited):
     assert api.post("/sql", {"statement": f"{query}; SELECT 2", "limit": 1})["rows"] == [["2"]]
 
 
+def test_session_with_temporary_tables_gets_every_part_of_a_result(limited):
+    with limited.session() as sql:
+        sql.run("CREATE TEMP TABLE k AS FROM range(5000) r(i)")
+        rows = sql.run("SELECT i, repeat('x', 3000) FROM k")
+        assert [row[0] for row in rows] == list(range(5000))
+        sql.fails("SELECT if(i < 300000, i, error('late')) FROM range(400000) r(i)", "late")
+        assert sql.value("SELECT count(*) FROM k") == 5000
+
+
+def test_driver_that_sends_begin_itself_recovers_from_a_lost_worker(limited):
+    with limited.session() as sql:
+        sql.run("SET VARIABLE x = 1")
+        kill(workers_of(limited))
+        sql.connection.autocommit = False
+        sql.fails("SELECT 1", "lost its temporary tables")
+        sql.connection.rollback()
+        assert sql.value("SELECT 1") == 1
+
+
+def test_spill_files_go_with_the_worker_while_its_session_is_idle(own_lake):
+    own_lake.configure_sql(memory_limit="32MB")
+    lake = ServedLake(own_lake)
+    with lake.session() as sql:
+        sql.run(SPILLED_TABLE)
+        [folder] = {file.parent for file in own_lake.folder.rglob("duckdb_temp*")}
+        kill(workers_of(lake))
+        wait_until(lambda: not folder.exists(), "the spill folder to be removed")
+
+
 def test_workers_hold_nothing_of_the_server_and_leave_nothing_behind(own_lake):
     own_lake.configure_sql(memory_limit="32MB")
     lake = ServedLake(own_lake)
     with lake.session() as sql:
-        sql.run(
-            "CREATE TEMP TABLE big AS SELECT repeat('x', 200) || hash(i) FROM range(300000) r(i)"
-        )
+        sql.run(SPILLED_TABLE)
         [worker] = workers_of(lake)
         assert "TARN_" not in read(f"/proc/{worker}/environ")
         files = [str(file.readlink()) for file in Path(f"/proc/{worker}/fd").iterdir()]
