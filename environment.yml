@@ -25,6 +25,7 @@ dependencies:
   - libcurl
   - cpp-httplib
   - openssl
+  - zstd
   - icu
   - cli11
   - spdlog>=1.15

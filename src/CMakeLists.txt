@@ -37,7 +37,7 @@ target_include_directories(tarn_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tarn_core PUBLIC Arrow::arrow_shared nlohmann_json::nlohmann_json)
 
 tarn_layer(clients USES core LIBRARIES lib::adbc_driver_manager lib::crypto lib::curl lib::duckdb
-  lib::pq lib::sqlite3 lib::ssh2 lib::ssl lib::sybdb roaring::roaring)
+  lib::pq lib::sqlite3 lib::ssh2 lib::ssl lib::sybdb lib::zstd roaring::roaring)
 target_compile_definitions(tarn_clients PRIVATE TARN_HTTPFS="${httpfs_path}")
 tarn_layer(config USES clients)
 target_link_libraries(tarn_config PUBLIC yaml-cpp::yaml-cpp)

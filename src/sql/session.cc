@@ -192,9 +192,10 @@ class Session::State {
     }
     result.columns = ColumnsOf(statement, outcome.query);
     const auto* query = std::get_if<Query>(&statement);
-    stream_ = query && !query->explain.empty()
-                  ? engine_->Fetch(query->explain + " " + outcome.query)
-                  : engine_->Query(Exported(outcome.query, result.columns));
+    bool explains = query && !query->explain.empty();
+    if (explains) std::ranges::copy(planner_->explanations, std::back_inserter(result.notices));
+    stream_ = explains ? engine_->Fetch(query->explain + " " + outcome.query)
+                       : engine_->Query(Exported(outcome.query, result.columns));
     auto next = [this, commit] {
       return Guard([&] {
         BatchPtr batch = Unwrap(stream_->Next(), "run the query");

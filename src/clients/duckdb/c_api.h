@@ -20,7 +20,9 @@ struct ErrorData;
 struct FunctionInfo;
 struct LogicalType;
 struct Prepared;
+struct ReplacementInfo;
 struct ScalarFunction;
+struct Value;
 struct Vector;
 
 // The caller owns its memory, and only DuckDB reads it.
@@ -87,6 +89,16 @@ State duckdb_append_data_chunk(Appender* appender, Chunk* chunk);
 State duckdb_appender_close(Appender* appender);
 ErrorData* duckdb_appender_error_data(Appender* appender);
 State duckdb_appender_destroy(Appender** appender);
+
+Value* duckdb_create_varchar_length(const char* text, uint64_t length);
+void duckdb_destroy_value(Value** value);
+
+void duckdb_add_replacement_scan(Database* database,
+                                 void (*replace)(ReplacementInfo*, const char* table, void* data),
+                                 void* data, void (*destroy)(void*));
+void duckdb_replacement_scan_set_function_name(ReplacementInfo* info, const char* function);
+void duckdb_replacement_scan_add_parameter(ReplacementInfo* info, Value* value);
+void duckdb_replacement_scan_set_error(ReplacementInfo* info, const char* message);
 
 ScalarFunction* duckdb_create_scalar_function();
 void duckdb_scalar_function_set_name(ScalarFunction* function, const char* name);

@@ -8,6 +8,7 @@
 #include <format>
 
 #include "clients/duckdb/c_api.h"
+#include "clients/duckdb/named_queries.h"
 #include "clients/duckdb/row_masks.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -96,6 +97,7 @@ using namespace duckdb_c;
 
 struct DuckDb::Handles {
   RowMaskFunction masks;  // Outlives the threads that call it.
+  NamedQueries queries;
   Owned<Database, duckdb_close> database;
   Owned<Connection, duckdb_disconnect> connection;
 };
@@ -114,6 +116,7 @@ DuckDb::DuckDb() : handles_(std::make_unique<Handles>()) {
   }
   if (duckdb_connect(handles_->database.get(), handles_->connection.out()) != State::kSuccess)
     Fail(nullptr);
+  handles_->queries.Register(handles_->database.get());
   handles_->masks.Register(handles_->connection.get());
 }
 
@@ -171,6 +174,15 @@ void DuckDb::Append(const std::string& table, const BatchPtr& rows) {
 
 void DuckDb::SetRowMasks(int64_t id, const std::string& encoded) {
   handles_->masks.Set(id, encoded);
+}
+
+void DuckDb::NameQuery(const std::string& name, const std::string& query) {
+  handles_->queries.Set(name, query);
+}
+
+void DuckDb::ForgetScans() {
+  handles_->masks.Clear();
+  handles_->queries.Clear();
 }
 
 // The extension is in an installed Tarn's library folder, or else where the build found it.

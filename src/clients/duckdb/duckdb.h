@@ -25,9 +25,13 @@ class DuckDb {
   // Adds the rows to a temporary table.
   void Append(const std::string& table, const BatchPtr& rows);
 
-  // Gives the SQL function kRowMaskFunction the masks of one scan, as EncodeRowMasks wrote them. An
-  // empty text forgets them. No result may be open.
+  // No result may be open during these three.
+  // Gives the SQL function kRowMaskFunction the masks of one scan, as EncodeRowMasks wrote them.
   void SetRowMasks(int64_t id, const std::string& encoded);
+  // Lets SQL read the query by that name, as NamedQueries::Set says.
+  void NameQuery(const std::string& name, const std::string& query);
+  // Forgets all masks and named queries.
+  void ForgetScans();
 
   // Loads the one extension that comes with Tarn, which lets DuckDB read over HTTP.
   void LoadHttpfs();

@@ -104,13 +104,14 @@ void RowMaskFunction::Register(duckdb_c::Connection* connection) {
 }
 
 void RowMaskFunction::Set(int64_t id, const std::string& encoded) {
-  auto masks = encoded.empty() ? nullptr : std::make_shared<const RowMasks>(encoded);
+  auto masks = std::make_shared<const RowMasks>(encoded);
   std::scoped_lock lock(mutex_);
-  if (masks) {
-    masks_[id] = std::move(masks);
-  } else {
-    masks_.erase(id);
-  }
+  masks_[id] = std::move(masks);
+}
+
+void RowMaskFunction::Clear() {
+  std::scoped_lock lock(mutex_);
+  masks_.clear();
 }
 
 std::shared_ptr<const RowMasks> RowMaskFunction::Find(int64_t id) const {

@@ -39,8 +39,8 @@ class RowMasks {
 class RowMaskFunction {
  public:
   void Register(duckdb_c::Connection* connection);
-  // An empty text forgets the masks.
   void Set(int64_t id, const std::string& encoded);
+  void Clear();
   // Returns null if no masks have that id.
   std::shared_ptr<const RowMasks> Find(int64_t id) const;
 

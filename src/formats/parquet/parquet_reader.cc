@@ -17,6 +17,7 @@
 #include "core/row_bytes.h"
 #include "formats/parquet/parquet_batches.h"
 #include "formats/parquet/parquet_page.h"
+#include "formats/parquet/wanted_pages.h"
 
 namespace tarn {
 namespace {
@@ -57,10 +58,14 @@ std::optional<PageShape> ShapeOf(const parquet::ColumnDescriptor& column,
 // Skips the pages that have no wanted row, and applies ThinPage to those that have few.
 class SelectivePages final : public parquet::PageReader {
  public:
-  SelectivePages(std::unique_ptr<parquet::PageReader> pages,
-                 const parquet::ColumnDescriptor& column, PageSelection& selection)
-      : pages_(std::move(pages)), column_(column), selection_(selection) {
+  SelectivePages(WantedPages pages, const parquet::ColumnDescriptor& column,
+                 PageSelection& selection)
+      : pages_(std::move(pages.reader)),
+        first_rows_(std::move(pages.first_rows)),
+        column_(column),
+        selection_(selection) {
     pages_->set_data_page_filter([this](const parquet::DataPageStats& page) {
+      if (seen_ < first_rows_.size()) passed_ = first_rows_[seen_++];
       int64_t first = std::exchange(passed_, passed_ + page.num_values);
       rows_.clear();
       for (int32_t row : selection_.wanted.subspan(selection_.decoded_at.size())) {
@@ -93,6 +98,8 @@ class SelectivePages final : public parquet::PageReader {
 
  private:
   std::unique_ptr<parquet::PageReader> pages_;
+  std::vector<int64_t> first_rows_;
+  size_t seen_ = 0;  // The number of `first_rows_` whose pages have been read.
   const parquet::ColumnDescriptor& column_;
   PageSelection& selection_;
   std::vector<int32_t> rows_;  // The wanted rows of the last page, counted from its start.
@@ -103,17 +110,19 @@ class SelectivePages final : public parquet::PageReader {
 // Arrow's reader cannot skip pages, but it takes its pages from these interfaces, which can.
 class SelectiveRowGroup final : public parquet::RowGroupReader::Contents {
  public:
-  SelectiveRowGroup(std::shared_ptr<parquet::RowGroupReader> group, PageSelection& selection)
-      : group_(std::move(group)), selection_(selection) {}
+  SelectiveRowGroup(std::shared_ptr<parquet::RowGroupReader> group, int index, PageFinder& finder,
+                    PageSelection& selection)
+      : group_(std::move(group)), index_(index), finder_(finder), selection_(selection) {}
 
   std::unique_ptr<parquet::PageReader> GetColumnPageReader(int leaf) override {
-    auto pages = group_->GetColumnPageReader(leaf);
     const parquet::ColumnDescriptor& column = *metadata()->schema()->Column(leaf);
     // In a nested column, a page's count of values does not tell which rows it holds.
     if (!metadata()->schema()->GetColumnRoot(leaf)->is_primitive() ||
         column.max_repetition_level() > 0) {
-      return pages;
+      return group_->GetColumnPageReader(leaf);
     }
+    WantedPages pages = finder_.Open(index_, leaf, selection_.wanted);
+    if (!pages.reader) pages.reader = group_->GetColumnPageReader(leaf);
     return std::make_unique<SelectivePages>(std::move(pages), column, selection_);
   }
   const parquet::RowGroupMetaData* metadata() const override { return group_->metadata(); }
@@ -121,18 +130,22 @@ class SelectiveRowGroup final : public parquet::RowGroupReader::Contents {
 
  private:
   std::shared_ptr<parquet::RowGroupReader> group_;
+  int index_;
+  PageFinder& finder_;
   PageSelection& selection_;
   parquet::ReaderProperties properties_;
 };
 
 class SelectiveFile final : public parquet::ParquetFileReader::Contents {
  public:
-  SelectiveFile(std::unique_ptr<parquet::ParquetFileReader> file, PageSelection& selection)
-      : file_(std::move(file)), selection_(selection) {}
+  SelectiveFile(const std::shared_ptr<arrow::io::RandomAccessFile>& input, PageSelection& selection)
+      : file_(parquet::ParquetFileReader::Open(input)),
+        finder_(input, *file_),
+        selection_(selection) {}
 
   std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int index) override {
     return std::make_shared<parquet::RowGroupReader>(
-        std::make_unique<SelectiveRowGroup>(file_->RowGroup(index), selection_));
+        std::make_unique<SelectiveRowGroup>(file_->RowGroup(index), index, finder_, selection_));
   }
   void Close() override { file_->Close(); }
   std::shared_ptr<parquet::FileMetaData> metadata() const override { return file_->metadata(); }
@@ -145,6 +158,7 @@ class SelectiveFile final : public parquet::ParquetFileReader::Contents {
 
  private:
   std::unique_ptr<parquet::ParquetFileReader> file_;
+  PageFinder finder_;
   PageSelection& selection_;
 };
 
@@ -177,8 +191,7 @@ class RowReader {
     LoadKernels();  // Arrow's Parquet reader uses the kernels to cast.
     auto file = std::make_unique<parquet::ParquetFileReader>();
     try {
-      file->Open(
-          std::make_unique<SelectiveFile>(parquet::ParquetFileReader::Open(file_), selection_));
+      file->Open(std::make_unique<SelectiveFile>(file_, selection_));
     } catch (const parquet::ParquetStatusException& failure) {
       ThrowStatus(failure.status(), action_);
     } catch (const parquet::ParquetException& failure) {

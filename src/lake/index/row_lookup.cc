@@ -146,7 +146,7 @@ class RowLookup {
   bool IsWanted(const arrow::RecordBatch& batch, int64_t row) const {
     for (const auto& [column, values] : std::views::zip(wanted_, batch.columns())) {
       auto value = iceberg::Transform().Apply(column.field.type, *values, row);
-      if (!value || !std::ranges::contains(column.values, *value)) return false;
+      if (!value || !std::ranges::binary_search(column.values, *value)) return false;
     }
     return true;
   }

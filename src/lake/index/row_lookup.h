@@ -13,7 +13,7 @@ namespace tarn::lake {
 // A column, and the values that it must have one of.
 struct WantedValues {
   iceberg::Field field;
-  std::vector<std::string> values;  // Encoded as in iceberg/bounds.h.
+  std::vector<std::string> values;  // Encoded as in iceberg/bounds.h, and sorted bytewise.
 };
 
 struct FoundRows {

@@ -182,11 +182,12 @@ std::shared_ptr<const TableVersion> TableVersion::AtSnapshot(int64_t snapshot_id
                                         this);
 }
 
-bool TableVersion::HasFewFiles(const Files& io) const {
-  std::scoped_lock lock(mutex_);
-  return std::ranges::all_of(List(io), HasCounts) &&
-         std::ranges::fold_left(List(io) | std::views::transform(LiveFiles), int64_t{0},
-                                std::plus()) <= kFewFiles;
+int64_t TableVersion::CountDataFiles(const Files& io) const {
+  if (std::scoped_lock lock(mutex_); !whole_ && std::ranges::all_of(List(io), HasCounts)) {
+    auto counts = List(io) | std::views::filter(ListsData) | std::views::transform(LiveFiles);
+    return std::ranges::fold_left(counts, int64_t{0}, std::plus());
+  }
+  return std::ssize(Whole(io).files);
 }
 
 int64_t TableVersion::CountRows(const Files& io) const {
@@ -219,7 +220,8 @@ const Table& TableVersion::Whole(const Files& io) const {
 }
 
 std::shared_ptr<const Table> TableVersion::Part(const Files& io, const RowFilter& filter) const {
-  if (is_borrowed_ || HasFewFiles(io)) return {std::shared_ptr<const Table>(), &Whole(io)};
+  if (is_borrowed_ || CountDataFiles(io) <= kFewFiles)
+    return {std::shared_ptr<const Table>(), &Whole(io)};
 
   // The lock is not held while `filter` runs, which may take long or wait.
   std::vector<RowSummary> summaries;

@@ -34,6 +34,7 @@ class TableVersion {
   // The entry and the metadata. It may lack the files.
   const Table& head() const { return *head_; }
 
+  int64_t CountDataFiles(const Files& io) const;
   // The number of live rows. Reads no manifest if the table has no delete files.
   int64_t CountRows(const Files& io) const;
 
@@ -51,8 +52,6 @@ class TableVersion {
     std::shared_ptr<const Manifest> manifest;  // Null unless a reader has needed one of its files.
     std::shared_ptr<const iceberg::DataFile> statistics;
   };
-
-  bool HasFewFiles(const Files& io) const;
 
   // These need `mutex_`.
   const std::vector<iceberg::ManifestFile>& List(const Files& io) const;

@@ -20,6 +20,10 @@ class LocalDuckDb final : public DuckDbHandle {
   void SetRowMasks(int64_t id, const std::string& encoded) override {
     duckdb_.SetRowMasks(id, encoded);
   }
+  void NameQuery(const std::string& name, const std::string& query) override {
+    duckdb_.NameQuery(name, query);
+  }
+  void ForgetScans() override { duckdb_.ForgetScans(); }
   void LoadHttpfs() override { duckdb_.LoadHttpfs(); }
   void Interrupt() override { duckdb_.Interrupt(); }
 

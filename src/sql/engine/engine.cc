@@ -254,13 +254,18 @@ std::vector<std::string> Engine::RowWithout(const std::string& optimizers, const
 }
 
 int64_t Engine::AddRowMasks(const std::string& encoded) {
-  duckdb_->SetRowMasks(row_masks_, encoded);
-  return row_masks_++;
+  duckdb_->SetRowMasks(++scan_parts_, encoded);
+  return scan_parts_;
+}
+
+void Engine::NameScan(const std::string& name, const std::string& query) {
+  ++scan_parts_;
+  duckdb_->NameQuery(name.substr(name.rfind('.') + 1), query);
 }
 
 void Engine::ForgetScans() {
   gateway_.Forget();
-  while (row_masks_ > 0) duckdb_->SetRowMasks(--row_masks_, "");
+  if (std::exchange(scan_parts_, 0) > 0) duckdb_->ForgetScans();
 }
 
 Json Engine::Serialize(const std::string& sql) {

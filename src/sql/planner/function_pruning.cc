@@ -42,61 +42,14 @@ const Words& DateParts() {
 }
 
 bool IsRepeatable(const std::string& function) {
-  static const Words kNames = {"!~~",
-                               "!~~*",
-                               "%",
-                               "*",
-                               "+",
-                               "-",
-                               "/",
-                               "//",
-                               "abs",
-                               "ceil",
-                               "concat",
-                               "contains",
-                               "date_diff",
-                               "date_part",
-                               "date_trunc",
-                               "datediff",
-                               "datetrunc",
-                               "ends_with",
-                               "epoch",
-                               "epoch_ms",
-                               "epoch_us",
-                               "floor",
-                               "hour",
-                               "lcase",
-                               "left",
-                               "length",
-                               "lower",
-                               "lpad",
-                               "ltrim",
-                               "make_date",
-                               "minute",
-                               "prefix",
-                               "regexp_extract",
-                               "regexp_full_match",
-                               "regexp_matches",
-                               "replace",
-                               "right",
-                               "rtrim",
-                               "split_part",
-                               "starts_with",
-                               "strftime",
-                               "strptime",
-                               "substr",
-                               "substring",
-                               "suffix",
-                               "timezone",
-                               "to_timestamp",
-                               "trim",
-                               "try_strptime",
-                               "ucase",
-                               "upper",
-                               "||",
-                               "~~",
-                               "~~*"};
-  return kNames.contains(function) || DateParts().contains(function);
+  static const auto kNames = Split(
+      "!~~ !~~* % * + - / // ^@ abs ceil concat contains date_diff date_part date_trunc datediff "
+      "datetrunc ends_with epoch epoch_ms epoch_us floor hour lcase left length lower lpad ltrim "
+      "make_date minute prefix regexp_extract regexp_full_match regexp_matches replace right rtrim "
+      "split_part starts_with strftime strptime substr substring suffix time_bucket timezone "
+      "to_timestamp trim try_strptime ucase upper || ~~ ~~*",
+      ' ');
+  return std::ranges::contains(kNames, function) || DateParts().contains(function);
 }
 
 bool CollectColumn(const Expression& expression, const Expression*& column) {
@@ -158,10 +111,18 @@ bool IsRising(const Expression& call, const Expression& input) {
   if (!IsKind(call, Expression::Kind::kFunction)) return false;
   // With one argument, this gives the offset from UTC, which falls again each year.
   if (call.name == "timezone" && call.operands.size() == 1) return false;
-  if (call.name != "+" && call.name != "-") return kRising.contains(call.name);
-  if (call.operands.size() != 2 || &input != call.operands.data()) return false;
-  // Adding months moves the last days of a month onto one day, with their times out of order.
+  if (kRising.contains(call.name)) return true;
+  if (call.operands.size() != 2) return false;
   const Expression& amount = call.operands[1];
+  if (&input == &amount) return call.name == "time_bucket";
+  if (call.name == "/" || call.name == "//") {
+    bool is_integer = amount.type == "INTEGER" || amount.type == "BIGINT";
+    return amount.value &&
+           (is_integer ? iceberg::DecodeInteger(*amount.value) > 0
+                       : amount.type == "DOUBLE" && iceberg::DecodeReal(*amount.value) > 0);
+  }
+  if (call.name != "+" && call.name != "-") return false;
+  // Adding months moves the last days of a month onto one day, with their times out of order.
   return amount.type != "INTERVAL" || amount.literal.contains("'0 months ");
 }
 

@@ -20,6 +20,15 @@ std::vector<Column> ScanColumns(const iceberg::TableMetadata& table, bool locate
   return columns;
 }
 
+// A query with that many rows of NULLs, which DuckDB counts at almost no cost.
+std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns) {
+  std::vector<std::string> items;
+  items.reserve(columns.size());
+  for (const Column& column : columns)
+    items.push_back(std::format("NULL::{} AS {}", column.type, QuoteIdentifier(column.name)));
+  return std::format("SELECT {} FROM range({})", Join(items, ", "), rows);
+}
+
 std::vector<size_t> KeepAll(std::span<const lake::RowSummary> summaries) {
   return std::views::iota(size_t{0}, summaries.size()) | std::ranges::to<std::vector>();
 }
@@ -41,10 +50,10 @@ BatchPtr WithLocations(const lake::FoundRows& found) {
 std::string PendingScans::Add(const lake::Files& io,
                               std::shared_ptr<const lake::TableVersion> table, bool located) {
   RequireScannable(table->head().metadata);
-  size_t view = objects_.next_view();
-  std::string name =
-      objects_.Define(PlaceholderQuery(view, ScanColumns(table->head().metadata, located)));
-  scans_.push_back({.io = &io, .table = std::move(table), .located = located, .view = view});
+  std::string name = objects_.NewScanName();
+  engine_.NameScan(name,
+                   PlaceholderQuery(scans_.size(), ScanColumns(table->head().metadata, located)));
+  scans_.push_back({.io = &io, .table = std::move(table), .located = located, .name = name});
   return name;
 }
 
@@ -52,9 +61,9 @@ void PendingScans::Resolve(const std::string& query) {
   if (scans_.empty()) return;
   std::optional<PlanProbe> probe = ProbePlan(engine_, query);
   takes_join_filters_ = probe && probe->takes_join_filters;
-  for (const PendingScan& scan : scans_) {
-    const TableUse* use = probe ? &probe->uses[scan.view] : nullptr;
-    objects_.Redefine(scan.view, QueryFor(scan, use, probe && probe->is_utc));
+  for (auto [id, scan] : std::views::enumerate(scans_)) {
+    const TableUse* use = probe ? &probe->uses[id] : nullptr;
+    engine_.NameScan(scan.name, QueryFor(scan, use, probe && probe->is_utc));
   }
 }
 
@@ -63,16 +72,24 @@ std::string PendingScans::QueryFor(const PendingScan& scan, const TableUse* use,
   const iceberg::TableMetadata& metadata = scan.table->head().metadata;
   if (use && use->columns.empty()) {
     bool is_read = !use->condition.operands.empty();
+    Explain(scan, is_read ? "the number of rows comes from the metadata" : "no file is needed");
     return NullRowsQuery(is_read ? scan.table->CountRows(io) : 0,
                          ScanColumns(metadata, scan.located));
   }
   lake::RowFilter filter = use ? PruningFilter(engine_, is_utc, metadata, use->condition) : KeepAll;
   std::shared_ptr<const lake::Table> table = scan.table->Part(io, filter);
   std::vector<size_t> chosen = FilesToRead(*table, filter);
-  if (auto few_rows = use ? LookUp(scan, *table, chosen, *use) : std::nullopt) return *few_rows;
+  std::optional<std::string> few_rows = use ? LookUp(scan, *table, chosen, *use) : std::nullopt;
+  Explain(scan, std::format("{} {} of {} data files", few_rows ? "a look-up in" : "a scan of",
+                            chosen.size(), scan.table->CountDataFiles(io)));
+  if (few_rows) return *few_rows;
   takes_join_filters_ &= StoreCurrentTypes(*table, chosen);
   return ScanQuery(engine_, io.storage, *table, chosen, scan.located,
                    use ? &use->fallible_columns : nullptr);
+}
+
+void PendingScans::Explain(const PendingScan& scan, const std::string& how) {
+  explanations_.push_back(std::format("{}: {}", scan.table->head().entry.Title(), how));
 }
 
 // DuckDB decodes a whole row group to find one row. Tarn's own reader decodes a page of each
@@ -85,17 +102,17 @@ std::optional<std::string> PendingScans::LookUp(const PendingScan& scan, const l
   std::vector<std::string> stored;
   std::vector<std::string> items;
   for (auto [index, field] : std::views::enumerate(schema.fields)) {
-    std::string value = "NULL";
+    std::string type = DuckDbType(field.type);
+    std::string value = "NULL::" + type;
     if (use.columns.contains(index)) {
       fields.push_back(field);
       value = std::format("c{}", index);
       // Arrow gives a uuid as its bytes.
-      std::string type = DuckDbType(field.type);
-      stored.push_back(value + " " +
-                       (type.starts_with("uuid") ? type.replace(0, 4, "blob") : type));
+      bool is_uuid = type.starts_with("uuid");
+      stored.push_back(std::format("{} {}", value, is_uuid ? "blob" + type.substr(4) : type));
+      if (is_uuid) value += "::" + type;
     }
-    items.push_back(std::format("CAST({} AS {}) AS {}", value, SqlType(field.type),
-                                QuoteIdentifier(field.name)));
+    items.push_back(AsSqlType(value, field.type) + " AS " + QuoteIdentifier(field.name));
   }
   std::optional<lake::FoundRows> found =
       LookUpRows(*scan.io, table, chosen, RequiredValues(schema, use.condition), fields);

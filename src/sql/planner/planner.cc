@@ -182,6 +182,7 @@ std::string Planner::Plan(const std::string& query, const Scope& scope, bool san
   planned_ = outer;
   if (purpose == PlanFor::kColumns) return rewritten;
   own.scans.Resolve(rewritten);
+  explanations = own.scans.explanations();
   if (purpose == PlanFor::kRowsAsIs && own.scans.takes_join_filters())
     engine_.Enable(kFaultyBelowPipelineBreakers);
   return rewritten;

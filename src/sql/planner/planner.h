@@ -83,6 +83,7 @@ class Planner {
   SqlError FindLostError();
 
   std::vector<std::string> notices;
+  std::vector<std::string> explanations;  // Of the scans of the query that was planned last.
 
  private:
   // The state of one call of Plan. Its scans and views serve only that query, since they lack the

@@ -17,7 +17,7 @@ using Candidates = std::vector<size_t>;
 
 // Each takes up to four small queries.
 constexpr int kMostFunctionConditions = 16;
-constexpr size_t kMostRequiredValues = 64;
+constexpr size_t kMostRequiredValues = 256;
 
 // Orders encoded values as SQL does, NaN apart. So -0.0 equals 0.0.
 struct SqlLess {
@@ -58,16 +58,19 @@ Expression WithConstantLast(Expression condition) {
 }
 
 std::optional<Comparison> AsComparison(const iceberg::Schema& schema, const Expression& condition) {
-  static const std::set<std::string> kNames = {"=",  "IN",     "<",       "<=",         ">",
+  static const std::set<std::string> kNames = {"IN", "<",      "<=",      ">",
                                                ">=", "prefix", "IS NULL", "IS NOT NULL"};
   bool is_negated = condition.Is("NOT");
   if (const Field* flag =
           PrunableField(schema, is_negated ? condition.operands.data() : &condition))
     return Comparison{.field = flag, .name = "IN", .values = {iceberg::BytesOf(!is_negated)}};
-  if (!kNames.contains(condition.name)) return std::nullopt;
+  static const std::map<std::string, std::string> kSynonyms = {
+      {"=", "IN"}, {"^@", "prefix"}, {"starts_with", "prefix"}};
+  std::string name =
+      kSynonyms.contains(condition.name) ? kSynonyms.at(condition.name) : condition.name;
+  if (!kNames.contains(name)) return std::nullopt;
   const Expression& column = condition.operands[0];
-  Comparison comparison{.field = PrunableField(schema, &column),
-                        .name = condition.name == "=" ? "IN" : condition.name};
+  Comparison comparison{.field = PrunableField(schema, &column), .name = name};
   if (!comparison.field) return std::nullopt;
   for (const Expression& constant : condition.operands | std::views::drop(1)) {
     if (constant.kind != Expression::Kind::kConstant || constant.type != column.type ||

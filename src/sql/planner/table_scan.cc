@@ -223,14 +223,17 @@ class ScanWriter {
     return MappedNames(table_.metadata, stored);
   }
 
+  std::optional<StoredNames> CurrentNames() const {
+    std::map<std::string, int> ids;
+    for (const Field& field : fields_) ids[field.name] = field.id;
+    return DistinctNames(ids);
+  }
+
   // Returns nullopt if the file must be read by field id.
   std::optional<StoredNames> NamesIn(const iceberg::DataFile& file) const {
     if (HasSteadyColumns(table_.metadata) && IsOwnFile(table_, file) &&
-        HasAllColumns(file, fields_)) {
-      std::map<std::string, int> stored;
-      for (const Field& field : fields_) stored[field.name] = field.id;
-      return DistinctNames(stored);
-    }
+        HasAllColumns(file, fields_))
+      return CurrentNames();
     // The fields of a struct have ids of their own.
     if (std::ranges::any_of(
             fields_, [](const Field& field) { return DuckDbType(field.type).contains("struct("); }))
@@ -249,15 +252,18 @@ class ScanWriter {
     return Select(values, {file}, "");
   }
 
-  // The scan names the columns by id too, so none clashes with file_row_number. Given a schema,
-  // DuckDB opens no file before it orders the joins.
+  // Given a schema, DuckDB opens no file before it orders the joins.
   std::string ById(const FileList& files) const {
+    // EXPLAIN shows the scan's names, so they are the table's unless one would clash.
+    bool keeps_names = CurrentNames().has_value();
     std::vector<std::string> schema;
     std::vector<std::string> values;
     for (const Field& field : fields_) {
-      schema.push_back(std::format("{0}: {{name: 'c{0}', type: {1}, default_value: {2}}}", field.id,
-                                   QuoteLiteral(DuckDbType(field.type)), DefaultLiteral(field)));
-      std::string& value = values.emplace_back(std::format("f.c{}", field.id));
+      std::string name = keeps_names ? field.name : std::format("c{}", field.id);
+      schema.push_back(std::format("{}: {{name: {}, type: {}, default_value: {}}}", field.id,
+                                   QuoteLiteral(name), QuoteLiteral(DuckDbType(field.type)),
+                                   DefaultLiteral(field)));
+      std::string& value = values.emplace_back("f." + QuoteIdentifier(name));
       if (MustShield(table_.metadata, field, files))
         value = std::format("CASE WHEN {0} IS NULL THEN NULL ELSE {0} END", value);
     }
@@ -376,7 +382,8 @@ bool StoreCurrentTypes(const lake::Table& table, std::span<const size_t> chosen)
     const Field* field = table.metadata.schema().Find(old.id);
     return !field || field->type == old.type;
   };
-  return std::ranges::all_of(table.metadata.schemas,
+  return HasAllSchemas(table.metadata) &&
+         std::ranges::all_of(table.metadata.schemas,
                              [&](const iceberg::Schema& schema) {
                                return std::ranges::all_of(schema.fields, agrees);
                              }) &&

@@ -5,44 +5,38 @@
 namespace tarn::sql {
 namespace {
 
-std::string ViewName(size_t index) { return std::format("temp.main._tarn_{}", index); }
+std::string ViewName(int number) { return std::format("temp.main._tarn_{}", number); }
 std::string RowsName(int number) { return std::format("temp.main._tarn_rows_{}", number); }
 
-std::string ViewStatement(size_t index, const std::string& query) {
-  return std::format("CREATE OR REPLACE TEMP VIEW {} AS {}", ViewName(index), query);
+std::string ViewStatement(int number, const std::string& query) {
+  return std::format("CREATE TEMP VIEW {} AS {}", ViewName(number), query);
 }
 
 }  // namespace
 
 std::string TemporaryObjects::Define(const std::string& query) {
-  if (auto known = by_query_.find(query); known != by_query_.end()) return ViewName(known->second);
-  size_t index = definitions_.size();
-  engine_.Run(ViewStatement(index, query));
-  definitions_.push_back(query);
-  by_query_[query] = index;
-  return ViewName(index);
+  if (auto known = views_.find(query); known != views_.end()) return ViewName(known->second);
+  engine_.Run(ViewStatement(++names_, query));
+  return ViewName(views_[query] = names_);
 }
 
-void TemporaryObjects::Redefine(size_t index, const std::string& query) {
-  engine_.Run(ViewStatement(index, query));
-  by_query_.erase(std::exchange(definitions_.at(index), query));
-}
+std::string TemporaryObjects::NewScanName() { return ViewName(++names_); }
 
 std::string TemporaryObjects::NewTableName() { return RowsName(++tables_); }
 
 void TemporaryObjects::RecreateViews() {
-  for (auto [index, query] : std::views::enumerate(definitions_))
-    engine_.Run(ViewStatement(index, query));
+  std::map<int, std::string> in_order;
+  for (const auto& [query, number] : views_) in_order[number] = query;
+  for (const auto& [number, query] : in_order) engine_.Run(ViewStatement(number, query));
 }
 
 void TemporaryObjects::DropAll() {
   std::string drops;
-  for (size_t index = 0; index < definitions_.size(); ++index)
-    drops += std::format("DROP VIEW {};", ViewName(index));
+  for (int number : std::views::values(views_))
+    drops += std::format("DROP VIEW {};", ViewName(number));
   for (; tables_ > 0; --tables_)
     drops += std::format("DROP TABLE IF EXISTS {};", RowsName(tables_));
-  definitions_.clear();
-  by_query_.clear();
+  views_.clear();
   if (!drops.empty()) engine_.Run(drops);
 }
 

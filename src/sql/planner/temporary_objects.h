@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 #include "sql/engine/engine.h"
 
@@ -15,10 +14,8 @@ class TemporaryObjects {
 
   // Makes a view of the query unless there is one, and names it.
   std::string Define(const std::string& query);
-  // The index that the next new view will have.
-  size_t next_view() const { return definitions_.size(); }
-  // Gives the view with that index another query, which has the same columns.
-  void Redefine(size_t index, const std::string& query);
+  // A name that no view has, for Engine::NameScan.
+  std::string NewScanName();
   // Names a table, which the caller may create.
   std::string NewTableName();
 
@@ -28,8 +25,8 @@ class TemporaryObjects {
 
  private:
   Engine& engine_;
-  std::vector<std::string> definitions_;
-  std::map<std::string, size_t> by_query_;
+  std::map<std::string, int> views_;  // Maps a query to the number in its view's name.
+  int names_ = 0;
   int tables_ = 0;
 };
 

@@ -19,6 +19,8 @@ enum class FrameKind : int64_t {
   kQuery,        // The number is a Pace.
   kAppend,       // The table's name, whose length is the number, and then an Arrow stream.
   kSetRowMasks,  // The number is their id.
+  kNameQuery,    // The name, whose length is the number, and then the query.
+  kForgetScans,
   kLoadHttpfs,
   kChangeFolder,
   kLimit,  // The number is the hard limit in bytes, and the body DuckDB's own limit.

@@ -45,9 +45,16 @@ class WorkerDuckDb final : public DuckDbHandle {
   }
 
   void SetRowMasks(int64_t id, const std::string& encoded) override {
-    // A worker that has ended has forgotten them already.
-    if (encoded.empty() && lease_.Wake()) return;
     Call(FrameKind::kSetRowMasks, id, encoded);
+  }
+
+  void NameQuery(const std::string& name, const std::string& query) override {
+    Call(FrameKind::kNameQuery, std::ssize(name), name + query);
+  }
+
+  void ForgetScans() override {
+    // A worker that has ended has forgotten them already.
+    if (!lease_.Wake()) Call(FrameKind::kForgetScans, 0, {});
   }
 
   void LoadHttpfs() override { Call(FrameKind::kLoadHttpfs, 0, {}); }

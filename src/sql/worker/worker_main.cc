@@ -94,6 +94,10 @@ class WorkerProcess {
             BatchDecoder().Decode(arrow::Buffer::FromString(body.substr(request.number))));
       case FrameKind::kSetRowMasks:
         return duckdb_.SetRowMasks(request.number, body);
+      case FrameKind::kNameQuery:
+        return duckdb_.NameQuery(body.substr(0, request.number), body.substr(request.number));
+      case FrameKind::kForgetScans:
+        return duckdb_.ForgetScans();
       case FrameKind::kLoadHttpfs:
         return duckdb_.LoadHttpfs();
       case FrameKind::kChangeFolder:

@@ -57,7 +57,7 @@ TEST(RowMasks, FunctionFailsRatherThanShowRowsOfAForgottenScan) {
   std::string query =
       std::format("SELECT count(*) FROM range(5000) r(i) WHERE {}(7, 0, i)", kRowMaskFunction);
   EXPECT_EQ(ValueText(*Unwrap(duckdb.Query(query)->Next())->column(0), 0), "4997");
-  duckdb.SetRowMasks(7, "");
+  duckdb.ForgetScans();
   EXPECT_THROW(duckdb.Run(query), Error);
 }
 

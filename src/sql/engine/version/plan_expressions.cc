@@ -112,6 +112,24 @@ Expression ReadBetween(const Json& node) {
 
 }  // namespace
 
+Expression InList(Expression value, const Json& list) {
+  static const std::vector<std::string> kWidening = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT"};
+  const Json& elements = list.value("/value/value/children"_json_pointer, Json());
+  if (list.at("type") != "VALUE_CONSTANT" || list["value"].at("type").at("id") != "LIST" ||
+      !elements.is_array())
+    return {};
+  std::string type = value.type;
+  Expression in = Operation("IN", {std::move(value)});
+  for (Json element : elements) {
+    auto wider = std::ranges::find(kWidening, type);
+    if (wider != kWidening.end() &&
+        std::ranges::find(kWidening, TypeText(element.at("type"))) < wider)
+      element["type"]["id"] = type;
+    if (in.operands.emplace_back(ReadConstant(element)).type != type) return {};
+  }
+  return elements.empty() ? Expression() : in;
+}
+
 Expression ReadExpression(const Json& node) {
   static const std::map<std::string, std::string> kOperators = {
       {"CONJUNCTION_AND", "AND"},
@@ -134,6 +152,15 @@ Expression ReadExpression(const Json& node) {
   const std::string& type = node.at("type").get_ref<const std::string&>();
   if (type == "VALUE_CONSTANT") return ReadConstant(node.at("value"));
   if (type == "COMPARE_BETWEEN") return ReadBetween(node);
+  // This is `x IN [1, 2]`. Unlike IN it is false, and not NULL, for a list with NULL that lacks x.
+  if (type == "BOUND_FUNCTION" &&
+      (node.at("name") == "contains" || node["name"] == "list_contains")) {
+    Expression in = InList(ReadExpression(node.at("children").at(1)), node["children"][0]);
+    if (in.Is("IN") &&
+        std::ranges::all_of(in.operands | std::views::drop(1),
+                            [](const Expression& element) { return element.value.has_value(); }))
+      return in;
+  }
   if (auto name = kOperators.find(type); name != kOperators.end())
     return Operation(name->second, ReadOperands(node));
 

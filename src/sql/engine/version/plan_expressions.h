@@ -9,4 +9,8 @@ namespace tarn::sql {
 // the columns of the operator's input. What Expression cannot hold becomes unknown.
 Expression ReadExpression(const Json& node);
 
+// `value IN (...)` with the elements of a constant list. Unknown if `list` is anything else, or if
+// its elements are not of the value's type or a narrower integer.
+Expression InList(Expression value, const Json& list);
+
 }  // namespace tarn::sql

@@ -27,17 +27,6 @@ constexpr int64_t kLongestPlan = 16 * kMegabyte;
 // each.
 constexpr size_t kMostRewrittenNodes = 2000;
 
-std::string RepeatedRow(const std::string& mark, int64_t rows, const std::vector<Column>& columns) {
-  std::vector<std::string> values = {QuoteLiteral(mark)};
-  std::vector<std::string> items;
-  for (const Column& column : columns) {
-    items.push_back(std::format("column{} AS {}", values.size(), QuoteIdentifier(column.name)));
-    values.push_back("NULL::" + column.type);
-  }
-  return std::format("SELECT {} FROM repeat_row({}, num_rows = {})", Join(items, ", "),
-                     Join(values, ", "), rows);
-}
-
 const Json& ListIn(const Json& node, const char* key) {
   static const Json kEmpty = Json::array();
   auto found = node.find(key);
@@ -147,6 +136,26 @@ Conditions Within(Conditions conditions, size_t first, size_t end) {
   return conditions;
 }
 
+// `x = ANY(list)` is a semi join with the unnested list. Returns it as a condition on the left
+// side.
+std::optional<Expression> AnyOfList(const Json& join) {
+  const Json& conditions = ListIn(join, "conditions");
+  const Json& right = join.at("children").at(1);
+  if (join.value("join_type", "") != "SEMI" || conditions.size() != 1 ||
+      conditions[0].value("comparison", "") != "COMPARE_EQUAL" ||
+      right.at("type") != "LOGICAL_PROJECTION")
+    return std::nullopt;
+  const Json& unnest = right.at("children").at(0);
+  if (unnest.at("type") != "LOGICAL_UNNEST" || unnest.at("expressions").size() != 1 ||
+      unnest.at("children").at(0).at("type") != "LOGICAL_DUMMY_SCAN")
+    return std::nullopt;
+  // The key is the list's element, which follows the dummy scan's one column, or a cast of it.
+  Expression key = Through({ReadExpression(conditions[0].at("right"))}, right.at("expressions"))[0];
+  const Expression& element = key.kind == Expression::Kind::kCast ? key.operands[0] : key;
+  if (element.kind != Expression::Kind::kColumn || element.column != 1) return std::nullopt;
+  return InList(ReadExpression(conditions[0].at("left")), unnest["expressions"][0].at("child"));
+}
+
 // Carries the conditions of a plan down to its placeholders. DuckDB has pushed most of them there
 // already, but it leaves one that can fail, such as a cast, above the projection of a view.
 class PlanWalker {
@@ -203,7 +212,9 @@ class PlanWalker {
     std::string join = node.value("join_type", "INNER");
     std::optional<size_t> left =
         !conditions.empty() && kKeepLeftRows.contains(join) ? Width(children[0]) : std::nullopt;
-    Walk(children[0], left ? Within(conditions, 0, *left) : Conditions());
+    Conditions on_left = left ? Within(conditions, 0, *left) : Conditions();
+    if (std::optional<Expression> any = AnyOfList(node)) on_left.push_back(std::move(*any));
+    Walk(children[0], std::move(on_left));
     Walk(children[1], left && join == "INNER" ? Within(conditions, *left, SIZE_MAX) : Conditions());
   }
 
@@ -260,11 +271,14 @@ struct JoinFilterCheck {
 }  // namespace
 
 std::string PlaceholderQuery(size_t id, const std::vector<Column>& columns) {
-  return RepeatedRow(std::format("{}{}", kPlaceholderMark, id), kPlaceholderRows, columns);
-}
-
-std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns) {
-  return RepeatedRow("", rows, columns);
+  std::vector<std::string> values = {std::format("'{}{}'", kPlaceholderMark, id)};
+  std::vector<std::string> items;
+  for (const Column& column : columns) {
+    items.push_back(std::format("column{} AS {}", values.size(), QuoteIdentifier(column.name)));
+    values.push_back("NULL::" + column.type);
+  }
+  return std::format("SELECT {} FROM repeat_row({}, num_rows = {})", Join(items, ", "),
+                     Join(values, ", "), kPlaceholderRows);
 }
 
 std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query) {

@@ -32,9 +32,6 @@ struct PlanProbe {
 
 std::string PlaceholderQuery(size_t id, const std::vector<Column>& columns);
 
-// A query with that many rows of NULLs, which DuckDB counts at almost no cost.
-std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns);
-
 // Returns nullopt if the query has an error, or if its plan is too large or cannot be shown. The
 // plan has now() as a constant, so a query that reads the clock must run in the same transaction.
 std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query);

@@ -55,8 +55,8 @@ SqlTexts FunctionsOf(const std::string& type) {
   if (type == "VARCHAR")
     return {"lower({})", "left({}, 1)", "length({})", "coalesce({}, 'a')", "({} LIKE 'a l%')"};
   if (type.contains("INT") || type.starts_with("DECIMAL"))
-    return {"{}::DOUBLE", "{}::FLOAT", "{}::HUGEINT + 5", "floor({})",
-            "{} % 3",     "abs({})",   "coalesce({}, 0)"};
+    return {"{}::DOUBLE", "{}::FLOAT", "{}::HUGEINT + 5", "floor({})",      "{} % 3",
+            "{} // 3",    "{} / 3",    "abs({})",         "coalesce({}, 0)"};
   if (type == "FLOAT" || type == "DOUBLE")
     return {"{}::DOUBLE", "floor({})", "TRY_CAST({} AS INT)", "abs({})"};
   if (type != "DATE" && !type.starts_with("TIMESTAMP")) return {"{}::VARCHAR", "({} IS NULL)"};
@@ -68,6 +68,7 @@ SqlTexts FunctionsOf(const std::string& type) {
           "dayofweek({})",
           "hour({})",
           "epoch({})",
+          "time_bucket(INTERVAL 7 HOUR, {})",
           "date_trunc('month', {})",
           "date_trunc('hour', {})",
           "strftime({}, '%Y-%m')",
@@ -119,6 +120,7 @@ class PruningModel : public PruningFixture,
                  std::format("{} {} x", first, comparison),
                  std::format("x {}BETWEEN {} AND {}", negation, first, second),
                  std::format("x {}IN ({}, {})", negation, first, second),
+                 std::format("{}x = ANY([{}, {}])", negation, first, second),
                  std::format("x IS {}NULL", negation)});
   }
 
