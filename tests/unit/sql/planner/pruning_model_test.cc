@@ -120,7 +120,7 @@ class PruningModel : public PruningFixture,
                  std::format("{} {} x", first, comparison),
                  std::format("x {}BETWEEN {} AND {}", negation, first, second),
                  std::format("x {}IN ({}, {})", negation, first, second),
-                 std::format("{}x = ANY([{}, {}])", negation, first, second),
+                 std::format("{}x = ANY([{}, {}]::{}[])", negation, first, second, type.name),
                  std::format("x IS {}NULL", negation)});
   }
 
