@@ -147,6 +147,8 @@ bool Socket::PeerHasLeft() const {
   return poll(&watched, 1, 0) > 0;
 }
 
+void Socket::StopReading() const { shutdown(fd_.get(), SHUT_RD); }
+
 void Socket::Shutdown() const { shutdown(fd_.get(), SHUT_RDWR); }
 
 Socket::Outcome Socket::Await(short events, Deadline deadline) const {

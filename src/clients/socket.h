@@ -50,8 +50,10 @@ class Socket {
   Outcome Write(std::string_view bytes, Duration longest_wait);
   Outcome StartTls(const TlsIdentity& identity, Deadline deadline);
 
-  // Any thread may call these two. After Shutdown, reads and writes find the connection closed.
+  // Any thread may call these three. After Shutdown, reads and writes find the connection closed.
+  // After StopReading, only reads and PeerHasLeft do.
   bool PeerHasLeft() const;
+  void StopReading() const;
   void Shutdown() const;
 
  private:

@@ -107,8 +107,12 @@ void Section::ReadInteger(const std::string& key, int& value, int least, int mos
 
 void Section::ReadBytes(const std::string& key, int64_t& value) const {
   if (!Has(key)) return;
-  value = ReadQuantity(key, {{"kb", kKilobyte}, {"mb", kMegabyte}, {"gb", kKilobyte * kMegabyte}},
-                       "64kB, 128MB or 1GB");
+  value = ReadQuantity(key,
+                       {{"kb", kKilobyte},
+                        {"mb", kMegabyte},
+                        {"gb", kKilobyte * kMegabyte},
+                        {"tb", kMegabyte * kMegabyte}},
+                       "64kB, 128MB, 1GB or 2TB: a whole number, and at most 1024TB");
   if (value == 0) throw Problem(key, "must be more than 0");
 }
 

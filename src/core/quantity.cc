@@ -1,6 +1,8 @@
 #include "core/quantity.h"
 
+#include <algorithm>
 #include <charconv>
+#include <ranges>
 
 #include "core/text.h"
 
@@ -10,8 +12,11 @@ std::optional<int64_t> ParseQuantity(const std::string& text, const Units& units
   int32_t number = -1;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
   auto unit = units.find(AsciiLower(Trim(end)));
-  constexpr int64_t kLargest = int64_t{1} << 42;  // Over a century of milliseconds.
-  if (number < 0 || unit == units.end() || number * unit->second > kLargest) return std::nullopt;
+  if (number < 0 || unit == units.end()) return std::nullopt;
+  constexpr int64_t kOverACenturyInMillis = int64_t{1} << 42;
+  int64_t largest =
+      std::max(kOverACenturyInMillis, 1024 * std::ranges::max(std::views::values(units)));
+  if (number > largest / unit->second) return std::nullopt;
   return number * unit->second;
 }
 

@@ -90,7 +90,10 @@ std::string DropCondition(const std::vector<Expectation>& expectations) {
   return Join(tests, " OR ");
 }
 
-Inspector::Inspector(lake::Lake& lake) : lake_(lake) {}
+Inspector::Inspector(lake::Lake& lake)
+    : Inspector(lake, {.user = "ingestion", .priority = sql::Priority::kIngestion}) {}
+Inspector::Inspector(lake::Lake& lake, sql::Workload workload)
+    : lake_(lake), workload_(std::move(workload)) {}
 Inspector::~Inspector() = default;
 
 Violations Inspector::Inspect(const std::vector<Expectation>& expectations,
@@ -102,11 +105,11 @@ Violations Inspector::Inspect(const std::vector<Expectation>& expectations,
         lake_,
         sql::Options{.limits = expectations.front().limits,
                      .spill_folder = lake_.catalog().path().string() + ".spill"},
-        /*sandboxed=*/false,
-        sql::Workload{.user = "ingestion", .priority = sql::Priority::kIngestion});
+        /*sandboxed=*/false, workload_);
   sql::Engine& engine = *engine_;
   auto rest = [](sql::Engine* used) { used->Rest(/*disposable=*/true); };
   std::unique_ptr<sql::Engine, decltype(rest)> in_use(&engine);
+  std::stop_callback interrupt(workload_.stop, [&] { engine.Interrupt(); });
   engine.ForgetScans();
   const lake::Table& table = update.table();
   std::vector<size_t> added = std::views::iota(update.committed_files(), table.files.size()) |

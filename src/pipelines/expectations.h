@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lake/table/lake.h"
+#include "sql/engine/duckdb_handle.h"
 #include "sql/options.h"
 
 namespace tarn::sql {
@@ -46,10 +47,12 @@ Violations CountViolations(sql::Engine& engine, const std::vector<Expectation>& 
 // The SQL condition that is true for the rows to drop. Empty if no expectation drops rows.
 std::string DropCondition(const std::vector<Expectation>& expectations);
 
-// Applies expectations to synced tables. DuckDB is started on first use.
+// Applies expectations to synced tables and Spark's results. DuckDB is started on first use.
 class Inspector {
  public:
+  // For ingestion, which takes memory from other statements instead of waiting for it.
   explicit Inspector(lake::Lake& lake);
+  Inspector(lake::Lake& lake, sql::Workload workload);
   ~Inspector();
 
   // Checks the rows that `update` adds, and deletes those that fail a `drop` expectation.
@@ -61,6 +64,7 @@ class Inspector {
 
  private:
   lake::Lake& lake_;
+  sql::Workload workload_;
   std::unique_ptr<sql::Engine> engine_;
   int64_t dropped_rows_ = 0;
 };

@@ -40,12 +40,14 @@ void LimitExpectations(Project& project) {
 
 sql::Limits ReadSqlLimits(const Section& root) {
   constexpr int kMostThreads = 1024;
-  Section section = root.Child("sql", {"memory_limit", "total_memory", "threads", "timeout"});
+  Section section =
+      root.Child("sql", {"memory_limit", "total_memory", "threads", "timeout", "memory_wait"});
   sql::Limits limits;
   section.ReadBytes("memory_limit", limits.memory_bytes);
   section.ReadBytes("total_memory", limits.total_memory_bytes);
   section.ReadInteger("threads", limits.threads, 1, kMostThreads);
   section.Read("timeout", limits.timeout);
+  section.Read("memory_wait", limits.memory_wait);
   return limits;
 }
 

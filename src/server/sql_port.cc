@@ -91,8 +91,13 @@ void SqlPort::Impl::Converse(Connections& connections, Channel& channel,
   rest::Context& context = setup->context;
   Claim claim = LogIn(channel, opening, context);
   pgwire::SessionHooks hooks{
-      .check = [&] { sql_auth_->Recheck(context, claim); },
-      .refused = [&](const Error& error) { sql_auth_->RecordRefusal(context, claim, error); }};
+      .check =
+          [&] {
+            connections.ThrowIfStopping();
+            sql_auth_->Recheck(context, claim);
+          },
+      .refused = [&](const Error& error) { sql_auth_->RecordRefusal(context, claim, error); },
+      .throw_if_stopping = [&] { connections.ThrowIfStopping(); }};
   std::shared_ptr<lake::Lake> lake = context.Borrow();
   try {
     pgwire::Backend backend(
@@ -104,6 +109,7 @@ void SqlPort::Impl::Converse(Connections& connections, Channel& channel,
   } catch (const Error& error) {
     // A setting in the startup message can be refused too.
     if (error.kind() == ErrorKind::kDenied) hooks.refused(error);
+    connections.ThrowIfStopping();
     throw;
   }
 }

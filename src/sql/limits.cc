@@ -13,6 +13,7 @@ constexpr int64_t kLeastMemoryLimit = 32 * kMegabyte;
 constexpr int64_t kHeadroom = 32 * kMegabyte;
 // A thread has its own heap, and buffers for the Parquet pages that it reads.
 constexpr int64_t kHeadroomPerThread = 48 * kMegabyte;
+constexpr std::chrono::minutes kDefaultMemoryWait{2};
 
 }  // namespace
 
@@ -23,6 +24,7 @@ Limits WithDefaults(Limits limits, const Machine& machine) {
   if (limits.threads == 0)
     limits.threads = static_cast<int>(
         std::clamp<int64_t>(limits.memory_bytes / kMemoryPerThread, 1, machine.cores));
+  if (limits.memory_wait.count() == 0) limits.memory_wait = kDefaultMemoryWait;
   return limits;
 }
 

@@ -14,6 +14,8 @@ struct Limits {
   int64_t total_memory_bytes = 0;  // For all worker processes together.
   int threads = 0;
   Duration timeout{0};  // Per statement. By default there is none.
+  // How long a statement waits for the memory of another user's statement before that one is ended.
+  Duration memory_wait{0};
 
   bool operator==(const Limits&) const = default;
 };

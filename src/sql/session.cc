@@ -8,6 +8,7 @@
 #include "sql/engine/statement_timeout.h"
 #include "sql/engine/types.h"
 #include "sql/execute/execution.h"
+#include "sql/parser/trivial.h"
 #include "sql/pg_compat/pg_catalog.h"
 #include "sql/planner/table_scan.h"
 #include "sql/session_engine.h"
@@ -47,10 +48,13 @@ class Session::State {
         options_(std::move(options)),
         client_(std::move(client)),
         settings_(options_.limits, client_),
-        engine_(lake_, options_, client_, settings_, [this] {
-          stream_.reset();
-          planner_.reset();
-        }) {}
+        engine_(
+            lake_, options_, client_, settings_,
+            [this] {
+              stream_.reset();
+              planner_.reset();
+            },
+            [this] { NoteMemoryWait(); }) {}
   ~State() {
     if (stream_) engine_.Interrupt();
     CloseRows();
@@ -60,6 +64,7 @@ class Session::State {
     return Guard([&] {
       EndStatement();
       Statement statement = ParseStatement(text);
+      trivial_ = IsTrivial(statement);
       if (auto* control = std::get_if<Control>(&statement)) return RunTransactionControl(*control);
       RequireNotFailed();
       bool alone = !transaction_ && !how.more_follow;
@@ -87,6 +92,7 @@ class Session::State {
   std::vector<Column> Describe(const std::string& text) {
     return Guard([&] {
       Statement statement = ParseStatement(text);
+      trivial_ = IsTrivial(statement);
       const auto* query = std::get_if<Query>(&statement);
       const auto* change = std::get_if<Change>(&statement);
       if (!query && (!change || change->returning.empty())) return std::vector<Column>();
@@ -104,6 +110,7 @@ class Session::State {
   std::vector<RowSet> Locate(const lake::Table& table, std::span<const iceberg::DataFile> files,
                              const std::string& condition) {
     return Guard([&] {
+      trivial_ = false;
       // Text that parses both with and without brackets cannot close them.
       Planning([&] { engine_->Parse("SELECT 1 WHERE " + condition); });
       std::string head = "SELECT _tarn_file, _tarn_row FROM (";
@@ -141,8 +148,14 @@ class Session::State {
 
  private:
   void StartClock() {
+    auto [length, setting] = settings_.timeout();
     std::scoped_lock lock(timeout_mutex_);
-    timeout_.emplace(settings_.timeout(), [this] { engine_.Interrupt(); });
+    timeout_.emplace(length, setting, [this] { engine_.Interrupt(); });
+  }
+
+  void NoteMemoryWait() {
+    if (timeout_) timeout_->NoteMemoryWait(kMemoryWaitStep);
+    if (transaction_) transaction_->StopHoldingUpSyncs();
   }
 
   void Rest() {
@@ -216,7 +229,7 @@ class Session::State {
   std::invoke_result_t<Work> Planning(const Work& work, bool alone = false) {
     EndStatement();
     StartClock();
-    engine_.Start(timeout_->token());
+    engine_.Start(timeout_->token(), trivial_);
     Begin();
     if (alone) transaction_->mode().one_statement = true;
     engine_->ResetOptimizers();
@@ -344,6 +357,7 @@ class Session::State {
   std::optional<Transaction> transaction_;
 
   // These last for a statement.
+  bool trivial_ = false;
   std::optional<Planner> planner_;
   std::shared_ptr<arrow::RecordBatchReader> stream_;
   std::weak_ptr<Rows> rows_;

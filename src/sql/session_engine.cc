@@ -5,22 +5,27 @@
 namespace tarn::sql {
 
 SessionEngine::SessionEngine(lake::Lake& lake, const Options& options, const Client& client,
-                             const Settings& settings, std::function<void()> before_drop)
+                             const Settings& settings, std::function<void()> before_drop,
+                             std::function<void()> on_memory_wait)
     : lake_(lake),
       options_(options),
       client_(client),
       settings_(settings),
-      before_drop_(std::move(before_drop)) {}
+      before_drop_(std::move(before_drop)),
+      on_memory_wait_(std::move(on_memory_wait)) {}
 
-void SessionEngine::Start(const std::stop_token& stop) {
+void SessionEngine::Start(const std::stop_token& stop, bool trivial) {
   if (std::optional<SqlError> ended = engine_ ? engine_->Wake() : std::nullopt) {
     Drop();
     if (has_unreported_loss_) throw SqlError(*ended);
   }
   if (has_unreported_loss_)
     throw SqlError(ErrorKind::kTransient, "53200", "the session's worker process has ended");
-  if (!engine_) Open(stop);
+  if (engine_ && !HasTemporaryState() && engine_->has_outdated_limits()) Drop();
+  if (!engine_) Open(stop, trivial);
   engine_->SetStop(stop);
+  engine_->SetTrivial(trivial);
+  if (engine_->has_outdated_limits()) UpdateLimits(stop);
   if (before_transaction_) return;
   engine_->Run("BEGIN");
   before_transaction_ = local_;
@@ -83,9 +88,21 @@ bool SessionEngine::HasTemporaryState() const {
          (before_transaction_ && !before_transaction_->temporaries.empty());
 }
 
-void SessionEngine::Open(const std::stop_token& stop) {
-  auto fresh = std::make_unique<Engine>(lake_, options_, client_.sandboxed,
-                                        Workload{client_.principal.id, Priority::kClient, stop});
+void SessionEngine::UpdateLimits(const std::stop_token& stop) {
+  try {
+    engine_->UpdateLimits();
+    settings_.RestoreLimits(*engine_);
+  } catch (const Error&) {
+    // The temporary state does not fit the new limit, so every later statement would fail too.
+    if (!stop.stop_requested()) Drop();
+    throw;
+  }
+}
+
+void SessionEngine::Open(const std::stop_token& stop, bool trivial) {
+  auto fresh = std::make_unique<Engine>(
+      lake_, options_, client_.sandboxed,
+      Workload{client_.principal.id, Priority::kClient, stop, trivial, on_memory_wait_});
   Local local;
   settings_.Restore(*fresh, local.mirror);
   local_ = std::move(local);

@@ -18,12 +18,15 @@ namespace tarn::sql {
 class SessionEngine {
  public:
   // `before_drop` must destroy whatever refers to the engine, which is about to be destroyed.
+  // `on_memory_wait` is that of Workload.
   SessionEngine(lake::Lake& lake, const Options& options, const Client& client,
-                const Settings& settings, std::function<void()> before_drop);
+                const Settings& settings, std::function<void()> before_drop,
+                std::function<void()> on_memory_wait);
 
   // Begins a statement: afterwards there is an engine, and it is in a transaction. Throws if the
-  // session has lost temporary state, and its client is yet to be told.
-  void Start(const std::stop_token& stop);
+  // session has lost temporary state, and its client is yet to be told. `trivial` is from
+  // IsTrivial.
+  void Start(const std::stop_token& stop, bool trivial);
   // These are valid from Start until the next call that cleans up.
   Engine& operator*() { return *engine_; }
   Engine* operator->() { return engine_.get(); }
@@ -56,7 +59,8 @@ class SessionEngine {
 
   // Whether the engine holds anything that a new one could not be given.
   bool HasTemporaryState() const;
-  void Open(const std::stop_token& stop);
+  void Open(const std::stop_token& stop, bool trivial);
+  void UpdateLimits(const std::stop_token& stop);
   void Drop();
 
   lake::Lake& lake_;
@@ -64,6 +68,7 @@ class SessionEngine {
   const Client& client_;
   const Settings& settings_;
   std::function<void()> before_drop_;
+  std::function<void()> on_memory_wait_;
 
   std::mutex mutex_;  // Held to replace the engine, and to interrupt it.
   std::unique_ptr<Engine> engine_;

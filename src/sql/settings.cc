@@ -44,6 +44,16 @@ Duration ParseTimeout(const std::string& text) {
   return Duration(*millis);
 }
 
+// As PostgreSQL shows it: in the largest unit that gives a whole number.
+std::string FormatTimeout(Duration timeout) {
+  Units units = TimeUnitsInMillis();
+  for (std::string unit : {"d", "h", "m", "s"}) {
+    if (timeout.count() % units[unit] == 0)
+      return std::format("{}{}", timeout.count() / units[unit], unit == "m" ? "min" : unit);
+  }
+  return std::format("{}ms", timeout.count());
+}
+
 void SearchIn(const std::vector<std::string>& schemas, Engine& engine, CatalogMirror& mirror) {
   std::vector<std::string> names;
   names.reserve(schemas.size());
@@ -122,8 +132,12 @@ void Settings::Apply(const Set& set, Planner& planner, CatalogMirror& mirror) {
   values_[name] = value;
 }
 
-void Settings::Restore(Engine& engine, CatalogMirror& mirror) const {
+void Settings::RestoreLimits(Engine& engine) const {
   for (const auto& [name, value] : own_limits_) engine.SetLimit(name, value);
+}
+
+void Settings::Restore(Engine& engine, CatalogMirror& mirror) const {
+  RestoreLimits(engine);
   for (const auto& [name, value] : values_) {
     if (IsDuckDbs(name) && value != defaults_.at(name))
       engine.Run(std::format("SET {} = {}", name, QuoteLiteral(value)));
@@ -131,10 +145,11 @@ void Settings::Restore(Engine& engine, CatalogMirror& mirror) const {
   if (!present_schemas_.empty()) SearchIn(present_schemas_, engine, mirror);
 }
 
-Duration Settings::timeout() const {
-  if (timeout_.count() == 0 || limits_.timeout.count() == 0)
-    return std::max(timeout_, limits_.timeout);
-  return std::min(timeout_, limits_.timeout);
+Settings::Timeout Settings::timeout() const {
+  Duration longest = LimitsInForce(limits_).timeout;
+  if (longest.count() > 0 && (timeout_.count() == 0 || longest < timeout_))
+    return {longest, "sql.timeout"};
+  return {timeout_, "statement_timeout"};
 }
 
 std::optional<std::string> Settings::Show(const std::string& name) const {
@@ -166,6 +181,10 @@ std::optional<std::pair<std::string, std::string>> Settings::Find(const std::str
   if (wanted == "transaction isolation level" || wanted == "transaction_isolation")
     return std::pair("transaction_isolation", repeatable ? "repeatable read" : "read committed");
   if (wanted == "transaction_read_only") return std::pair(wanted, read_only ? "on" : "off");
+  if (wanted == "statement_timeout") {
+    if (Duration length = timeout().length; length != timeout_)
+      return std::pair(wanted, FormatTimeout(length));
+  }
   for (const auto& setting : values_) {
     if (AsciiLower(setting.first) == wanted) return setting;
   }

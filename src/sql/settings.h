@@ -18,10 +18,18 @@ class Settings {
   void Apply(const Set& set, Planner& planner, CatalogMirror& mirror);
   // Gives a new engine the settings that were applied to the previous one. Variables are lost.
   void Restore(Engine& engine, CatalogMirror& mirror) const;
+  // The part of Restore that sets the session's own `memory_limit` and `threads`.
+  void RestoreLimits(Engine& engine) const;
 
   const std::map<std::string, std::string>& values() const { return values_; }
   const std::vector<std::string>& search_path() const { return search_path_; }
-  Duration timeout() const;
+
+  struct Timeout {
+    Duration length;  // 0 if there is none.
+    const char* setting;
+  };
+  // The shorter of the session's `statement_timeout` and the project's `sql.timeout`.
+  Timeout timeout() const;
 
   // The query for SHOW of a setting, if `name` is one.
   std::optional<std::string> Show(const std::string& name) const;

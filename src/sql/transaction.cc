@@ -20,6 +20,7 @@ using state::TableEntry;
 using state::TableName;
 
 constexpr size_t kLevels = 16;
+constexpr Duration kLockWaitWhileReserving{1000};
 
 }  // namespace
 
@@ -151,6 +152,7 @@ lake::TableUpdate& Transaction::Edit(const TableEntry& entry, Intent intent) {
     bool must_reserve = !entry.owner.empty() && reserved_tables_.insert(entry.id).second;
     if (must_wait) TakeCommitLock(entry.id);
     if (reservation_id_.empty()) reservation_id_ = RandomUuid();
+    holds_up_syncs_ |= must_reserve;
     if (must_reserve)
       BeginReservation(lake_.catalog(), entry.id, reservation_id_, state::kLongestReservation);
     // The previous holder of the lock may have committed, so start again.
@@ -328,8 +330,16 @@ Transaction::Changed& Transaction::Create(const TableName& name, bool is_view) {
 }
 
 void Transaction::TakeCommitLock(const std::string& table_id) {
-  commit_locks_[table_id] =
-      lake_.catalog().locks().Take(table_id, state::LockKind::kStatement, Duration::max(), stop_);
+  auto take = [&](Duration wait) {
+    return lake_.catalog().locks().Take(table_id, state::LockKind::kStatement, wait, stop_);
+  };
+  state::LockGuard lock = take(holds_up_syncs_ ? kLockWaitWhileReserving : Duration::max());
+  if (!lock && !stop_.stop_requested()) {
+    // The lock's holder may be waiting for memory.
+    StopHoldingUpSyncs();
+    lock = take(Duration::max());
+  }
+  commit_locks_[table_id] = std::move(lock);
   ThrowIfStopped(stop_);
 }
 

@@ -100,6 +100,10 @@ class Transaction {
   // Adds an entry to the audit log if the transaction commits.
   void Note(const std::string& action, const std::string& target);
 
+  // Ends the reservations of synced tables, because the transaction has to wait for others. If a
+  // sync then commits to one of those tables, Commit may find a conflict. Does not throw.
+  void StopHoldingUpSyncs();
+
   // Throws kConflict after a conflicting write. Either way, the transaction cannot be used again.
   void Commit();
 
@@ -158,6 +162,7 @@ class Transaction {
   std::map<std::string, state::LockGuard> commit_locks_;
   std::map<std::string, Changed> changes_;
   std::set<std::string> reserved_tables_;
+  bool holds_up_syncs_ = false;  // Some of those reservations have not been ended.
 
   std::map<std::string, bool> namespaces_;  // True if created, false if dropped.
   std::string reservation_id_;

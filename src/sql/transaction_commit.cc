@@ -32,6 +32,17 @@ Transaction::~Transaction() {
   }
 }
 
+void Transaction::StopHoldingUpSyncs() {
+  if (!holds_up_syncs_) return;
+  try {
+    for (const std::string& id : reserved_tables_)
+      EndReservation(lake_.catalog(), id, reservation_id_);
+  } catch (...) {
+    LogWarning(CurrentError().Within("cannot end a table's reservation yet").Describe());
+  }
+  holds_up_syncs_ = false;
+}
+
 void Transaction::Commit() {
   if (changes_.empty() && namespaces_.empty()) return;
   // A statement that writes rows has already claimed the storage.

@@ -120,7 +120,7 @@ lake::TableUpdate SparkModel::Compute(const SparkInputs& inputs, spark::Staging&
   std::map<std::string, lake::Table> known;
   lake::Table table = OpenOwnTable(lake_, state.result, options_.table, known);
   state::Erasures erasures(lake_.catalog(), table.entry.id);
-  Inspector inspector(lake_);
+  Inspector inspector(lake_, {.priority = sql::Priority::kPipeline, .stop = stop_});
   std::vector<sql::Column> columns;
   spark::Job job{.name = options_.name,
                  .query = options_.query,

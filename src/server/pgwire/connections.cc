@@ -12,6 +12,8 @@ namespace {
 
 constexpr Duration kSweepEvery{100};
 constexpr Duration kSweepWhileStopping{5};
+// How long a connection gets to tell its client that the server is stopping.
+constexpr Duration kTimeToClose{1000};
 
 Fatal TooMany(size_t most) {
   return {"53300", std::format("the SQL port already has {} connections", most),
@@ -63,9 +65,19 @@ void Connections::AcceptUntil(const std::stop_token& stop) {
       LogError(CurrentError().Within("cannot accept a SQL connection").Describe());
     }
   }
-  for (const Connection& connection : connections_) connection.socket.Shutdown();
+  stopping_ = true;
+  for (const Connection& connection : connections_) connection.socket.StopReading();
+  SteadyClock::time_point deadline = SteadyClock::now() + kTimeToClose;
   // Cancel repeatedly, since a cancel has no effect on a statement that has yet to start.
-  for (Sweep(); !connections_.empty(); Sweep()) std::this_thread::sleep_for(kSweepWhileStopping);
+  for (Sweep(); !connections_.empty(); Sweep()) {
+    std::this_thread::sleep_for(kSweepWhileStopping);
+    if (SteadyClock::now() < deadline) continue;
+    for (const Connection& connection : connections_) connection.socket.Shutdown();
+  }
+}
+
+void Connections::ThrowIfStopping() const {
+  if (stopping_) throw Fatal("57P01", "the server is stopping", "Connect again once it is back.");
 }
 
 void Connections::Start(Socket socket) {

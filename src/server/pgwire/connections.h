@@ -46,6 +46,8 @@ class Connections {
   int port() const { return listener_.port(); }
   // Does nothing if no connection has this key.
   void Cancel(const std::string& key);
+  // Throws Fatal, with the reason to give a client, once the connections are being closed.
+  void ThrowIfStopping() const;
 
  private:
   struct Connection {
@@ -60,6 +62,7 @@ class Connections {
 
   Listener listener_;
   Handler handler_;
+  std::atomic<bool> stopping_ = false;
   std::mutex mutex_;  // Guards `registrations_`.
   std::list<Registration*> registrations_;
   std::list<Connection> connections_;  // Used only by the acceptor thread.

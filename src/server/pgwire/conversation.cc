@@ -233,6 +233,8 @@ void Conversation::Report(const sql::SqlError& failure) {
   backend_.session().Fail();
   skipping_ = true;
   if (failure.kind() == ErrorKind::kDenied) hooks_.refused(failure);
+  // A client must learn that its commit may have happened.
+  if (failure.kind() != ErrorKind::kUnknownOutcome) hooks_.throw_if_stopping();
   PutError(channel_.out(), "ERROR", failure);
   channel_.Flush();
 }

@@ -14,6 +14,8 @@ struct SessionHooks {
   std::function<void()> check;
   // Called with each error of kind kDenied.
   std::function<void(const Error&)> refused;
+  // Called before an error is reported. Throws Fatal if the server is stopping.
+  std::function<void()> throw_if_stopping;
 };
 
 // Speaks the simple and the extended query protocol with a client that has logged in.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -11,11 +12,17 @@
 
 namespace tarn::sql {
 
+inline constexpr Duration kMemoryWaitStep{50};
+
 // Whose work an engine does.
 struct Workload {
   std::string user = "pipelines";  // Memory and cores are shared fairly between users.
   Priority priority = Priority::kPipeline;
   std::stop_token stop;  // The engine's first stop token, which can end its wait for a worker.
+  bool trivial = false;  // Of the first statement: see DuckDbHandle::SetTrivial.
+  // Called on the owner's thread after each kMemoryWaitStep that a call has waited for memory. It
+  // must not throw or use the engine.
+  std::function<void()> on_memory_wait;
 };
 
 // A DuckDb, either in this process or in a worker process. For one thread and one open result at a
@@ -37,7 +44,9 @@ class DuckDbHandle {
 
   // Has the kernel enforce the hard limit. Called whenever DuckDB's `memory_limit` or `threads` has
   // been set.
-  virtual void EnforceLimit(int64_t /*memory_limit*/) {}
+  virtual void EnforceLimit(int64_t /*memory_limit*/, int64_t /*hard_limit*/) {}
+  // A statement that is known to be short and small does not queue for memory behind others.
+  virtual void SetTrivial(bool /*trivial*/) {}
   // `stop` ends a wait for memory. Calls without one are taken to be cleaning up, and rarely wait.
   virtual void SetStop(const std::stop_token& /*stop*/) {}
   // Counts memory that the statement is about to take in this process. Waits for it, or throws.

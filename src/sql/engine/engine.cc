@@ -31,6 +31,14 @@ std::string DisableStatement(const std::set<std::string>& optimizers) {
          QuoteLiteral(Join(optimizers | std::ranges::to<std::vector>(), ","));
 }
 
+std::string LimitStatements(const Limits& limits) {
+  return std::format(
+      "SET memory_limit = '{}B'; SET threads = {}; "
+      // Freed memory counts against a worker's limit until the allocator returns it.
+      "SET allocator_bulk_deallocation_flush_threshold = '{}B'",
+      limits.memory_bytes, limits.threads, limits.memory_bytes / 8);
+}
+
 state::LockGuard LockSpill(state::Catalog& catalog, const std::string& name) {
   return catalog.machine_locks().Take(name, state::LockKind::kStatement, Duration(0));
 }
@@ -92,24 +100,25 @@ class QueryResult final : public arrow::RecordBatchReader {
 
 }  // namespace
 
+Limits LimitsInForce(const Limits& configured) {
+  WorkerPool* pool = WorkerPool::Current();
+  return pool ? pool->limits() : WithDefaults(configured, ThisMachine());
+}
+
 Engine::Engine(lake::Lake& lake, const Options& options, bool sandboxed, const Workload& workload)
-    : limits_(WorkerPool::Current() ? ForWorkers(options.limits, ThisMachine())
-                                    : WithDefaults(options.limits, ThisMachine())),
+    : limits_(LimitsInForce(options.limits)),
       spill_folder_(ChooseSpillFolder(lake.catalog(), options)),
       duckdb_(OpenDuckDb({workload, HardLimit(limits_), spill_folder_, options.working_folder})),
       gateway_(*duckdb_),
       stop_(workload.stop),
       disabled_(DisabledByDefault()) {
   Run(std::format(
-      "SET temp_directory = {}; SET memory_limit = '{}B'; SET threads = {}; "
+      "SET temp_directory = {}; {}; "
       "SET enable_progress_bar = false; SET TimeZone = 'UTC'; ATTACH ':memory:' AS lake; USE lake; "
-      "DETACH memory; {}; "
-      // Freed memory counts against a worker's limit until the allocator returns it.
-      "SET allocator_bulk_deallocation_flush_threshold = '{}B'",
-      QuoteLiteral(spill_folder_.string()), limits_.memory_bytes, limits_.threads,
-      DisableStatement(disabled_), limits_.memory_bytes / 8));
+      "DETACH memory; {}",
+      QuoteLiteral(spill_folder_.string()), LimitStatements(limits_), DisableStatement(disabled_)));
   if (sandboxed) gateway_.Confine(lake.files().root, MayReadElsewhere(lake, options));
-  duckdb_->EnforceLimit(limits_.memory_bytes);
+  duckdb_->EnforceLimit(limits_.memory_bytes, HardLimit(limits_));
 }
 
 // DuckDB ends first, since the gateway waits for the requests that it is answering.
@@ -138,7 +147,7 @@ void Engine::SetStop(std::stop_token stop) {
 void Engine::SetLimit(const std::string& name, const std::optional<std::string>& value) {
   if (name == "threads") {
     Run("SET threads = " + QuoteLiteral(value.value_or(std::to_string(limits_.threads))));
-    return duckdb_->EnforceLimit(memory_limit_);
+    return duckdb_->EnforceLimit(memory_limit_, HardLimit(limits_));
   }
   int64_t bytes = limits_.memory_bytes;
   if (value && !WorkerPool::Current()) return Run("SET memory_limit = " + QuoteLiteral(*value));
@@ -146,7 +155,7 @@ void Engine::SetLimit(const std::string& name, const std::optional<std::string>&
     bytes = std::stoll(Value(
         std::format("SELECT least(parse_formatted_bytes({}), {})", QuoteLiteral(*value), bytes)));
   Run(std::format("SET memory_limit = '{}B'", bytes));
-  duckdb_->EnforceLimit(memory_limit_ = bytes);
+  duckdb_->EnforceLimit(memory_limit_ = bytes, HardLimit(limits_));
 }
 
 std::shared_ptr<arrow::RecordBatchReader> Engine::Query(const std::string& sql) {
@@ -171,7 +180,22 @@ std::shared_ptr<arrow::RecordBatchReader> Engine::Fetch(const std::string& sql) 
   return WithReadErrors(gateway_, [&] { return duckdb_->Fetch(sql); });
 }
 
-bool Engine::needs_reopening() const { return queries_ >= kQueriesUntilReopen; }
+bool Engine::needs_reopening() const {
+  return queries_ >= kQueriesUntilReopen || has_outdated_limits();
+}
+
+bool Engine::has_outdated_limits() const {
+  Limits now = LimitsInForce(limits_);
+  return now.memory_bytes != limits_.memory_bytes || now.threads != limits_.threads;
+}
+
+void Engine::UpdateLimits() {
+  Limits now = LimitsInForce(limits_);
+  Run(LimitStatements(now));
+  duckdb_->EnforceLimit(now.memory_bytes, HardLimit(now));
+  limits_ = now;
+  memory_limit_ = now.memory_bytes;
+}
 
 void Engine::Run(const std::string& sql) {
   ThrowIfStopped(stop_);
@@ -201,7 +225,7 @@ Json Engine::Parse(const std::string& sql) {
   return std::move(tree["statements"][0]["node"]);
 }
 
-std::vector<Column> Engine::Describe(const std::string& query) {
+std::vector<Column> Engine::Describe(const std::string& query) try {
   std::vector<Column> columns;
   for (auto& row : Rows(std::format("DESCRIBE ({}\n)", query))) {
     // DuckDB names a subquery's column after its text, which mentions the planner's internal views.
@@ -215,6 +239,12 @@ std::vector<Column> Engine::Describe(const std::string& query) {
     columns.push_back({.name = name, .type = row[1]});
   }
   return columns;
+} catch (const Error& error) {
+  // DuckDB quotes the statement, which is not what the client wrote.
+  std::string message = error.what();
+  size_t quotation = message.rfind("\n\nLINE ");
+  if (quotation == std::string::npos) throw;
+  throw Error(error.kind(), message.substr(0, quotation), error.hint());
 }
 
 void Engine::Disable(const std::string& optimizer) {

@@ -16,6 +16,10 @@
 
 namespace tarn::sql {
 
+// The WorkerPool's limits, which follow edits of the project file. Without a pool, `configured`
+// with its defaults filled in.
+Limits LimitsInForce(const Limits& configured);
+
 // The DuckDB instance of one session: in a worker process if there is a WorkerPool, and otherwise
 // in this one. A sandboxed engine can open no file outside the lake, whatever SQL it runs. For one
 // thread and one open result at a time, except for Interrupt.
@@ -62,11 +66,17 @@ class Engine {
 
   // Whether a long-lived owner should replace this engine. DuckDB keeps a record of each block that
   // it has freed. The records are small, but are scattered over the heap and keep its pages in use.
+  // An engine with outdated limits needs replacing too.
   bool needs_reopening() const;
+  // Whether the limits on memory or threads have changed since the engine took them up.
+  bool has_outdated_limits() const;
+  // Takes up the limits in force, for an engine that cannot be replaced. Undoes SetLimit.
+  void UpdateLimits();
 
   // See DuckDbHandle. An owner calls Rest whenever it has no more work for now, and Wake before it
   // goes on. If Wake returns an error, the owner must replace the engine.
   void CloseResult(bool may_end) { duckdb_->CloseResult(may_end); }
+  void SetTrivial(bool trivial) { duckdb_->SetTrivial(trivial); }
   void Rest(bool disposable) { duckdb_->Rest(disposable); }
   std::optional<SqlError> Wake() { return duckdb_->Wake(); }
 

@@ -14,8 +14,9 @@ constexpr Duration kRepeatInterval{10};
 
 }  // namespace
 
-StatementTimeout::StatementTimeout(Duration timeout, std::function<void()> interrupt)
-    : timeout_(timeout) {
+StatementTimeout::StatementTimeout(Duration timeout, const char* setting,
+                                   std::function<void()> interrupt)
+    : timeout_(timeout), setting_(setting) {
   watcher_ = std::jthread([this, interrupt = std::move(interrupt)](const std::stop_token& ended) {
     std::stop_source wake;
     std::stop_callback on_end(ended, [&] { wake.request_stop(); });
@@ -31,9 +32,14 @@ StatementTimeout::StatementTimeout(Duration timeout, std::function<void()> inter
 }
 
 SqlError StatementTimeout::Reason() const {
+  if (!timed_out_) return {ErrorKind::kInvalidInput, "57014", "the statement was cancelled"};
+  std::string message =
+      std::format("the statement timed out after {}, the limit of `{}`", timeout_, setting_);
+  if (memory_wait_.count() == 0) return {ErrorKind::kInvalidInput, "57014", message};
   return {ErrorKind::kInvalidInput, "57014",
-          timed_out_ ? std::format("the statement timed out after {}", timeout_)
-                     : "the statement was cancelled"};
+          std::format("{}. It waited for memory for about {} of that time", message,
+                      std::min(memory_wait_, timeout_)),
+          "Other statements held `sql.total_memory`. Run it again, or raise that limit."};
 }
 
 }  // namespace tarn::sql

@@ -22,7 +22,8 @@ void Reading::StartEngine() {
 }
 
 Engine& Reading::engine() {
-  if (std::exchange(resting_, false) && engine_->Wake()) StartEngine();
+  if (std::exchange(resting_, false) && (engine_->Wake() || engine_->has_outdated_limits()))
+    StartEngine();
   return *engine_;
 }
 

@@ -35,6 +35,20 @@ Path Complete(Path path, Transaction& transaction) {
   return {AsciiLower(path[0]), path[1], path[2]};
 }
 
+// The full name of the table whose own name is most like the path's last part. The schema decides
+// only between tables of that name. Empty if there are no tables.
+std::string SimilarTable(const Path& path, const std::vector<state::TableEntry>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const state::TableEntry& entry : entries) names.push_back(AsciiLower(entry.name.name));
+  std::string nearest = Nearest(AsciiLower(path.back()), names);
+  std::vector<std::string> full_names;
+  for (const state::TableEntry& entry : entries) {
+    if (AsciiLower(entry.name.name) == nearest) full_names.push_back(entry.name.ToString());
+  }
+  return Nearest(Join(path, "."), full_names);
+}
+
 SqlError NoDatabase(const std::string& name) {
   return {ErrorKind::kNotFound, "3D000", std::format("database {} does not exist", name),
           "The lake is the database `lake`. Others are attached under `catalogs` in tarn.yaml."};
@@ -83,12 +97,10 @@ Named Scope::Require(const Path& path, const std::string& kind) const {
 }
 
 void Scope::ThrowMissing(const Path& path, const std::string& kind) const {
-  std::vector<std::string> names;
-  for (const state::TableEntry& entry : transaction.Entries())
-    names.push_back(entry.name.ToString());
   std::string name = Join(path, ".");
+  std::string similar = SimilarTable(path, transaction.Entries());
   throw Missing(kind.empty() ? "table" : kind, name,
-                names.empty() ? "" : std::format("Did you mean {}?", Nearest(name, names)));
+                similar.empty() ? "" : std::format("Did you mean {}?", similar));
 }
 
 state::TableName Scope::Place(Path path, bool temporary) const {

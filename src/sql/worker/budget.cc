@@ -21,16 +21,16 @@ constexpr std::chrono::seconds kCancelTime{5};
 // An idle worker shrinks after the first time if others wait, and otherwise after the second.
 constexpr std::chrono::seconds kShrinkSoon{1};
 constexpr std::chrono::seconds kShrinkAnyway{20};
+// How long workers get to shrink or finish after the total has been lowered.
+constexpr std::chrono::seconds kTimeToFit{2};
+// A backoff lasts for this many times its wait.
+constexpr int kBackoffLife = 10;
 
 bool IsLive(const Claim& claim) { return claim.ending == Ending::kNone; }
 bool IsEvictable(const Claim& claim) { return !claim.busy && claim.disposable; }
 bool IsSmall(const Claim& claim) { return claim.used() - claim.measured_before < kSmallStatement; }
 // A statement whose owner is away, such as one whose result is not being read, needs no memory yet.
 bool IsBlocked(const Claim& claim) { return claim.waiting && claim.in_call; }
-
-int64_t WantedGrant(const Claim& claim) {
-  return std::min(claim.measured + kGrantStep, claim.hard_limit) + claim.charged;
-}
 
 }  // namespace
 
@@ -45,9 +45,19 @@ struct Budget::Holdings {
   }
 };
 
-void Budget::SetLimits(int64_t total, int64_t reserve) {
+void Budget::SetLimits(int64_t total, int64_t reserve, Duration longest_wait) {
+  lowered_ |= total < total_;
   total_ = total;
   reserve_ = reserve;
+  longest_wait_ = longest_wait;
+}
+
+int64_t Budget::LimitOf(const Claim& claim) const {
+  return std::min(claim.hard_limit, std::max(reserve_, total_ / 4 * 3));
+}
+
+int64_t Budget::WantedGrant(const Claim& claim) const {
+  return std::min(claim.measured + kGrantStep, LimitOf(claim)) + claim.charged;
 }
 
 void Budget::Remove(const Claim& claim) {
@@ -58,6 +68,7 @@ void Budget::Remove(const Claim& claim) {
 void Budget::Decide(Claim::Time now) {
   now_ = now;
   EndOffenders();
+  if (lowered_) FitLoweredTotal();
   if (holder_ && (!IsLive(*holder_) || !holder_->busy || holder_->began > holder_since_))
     holder_ = nullptr;
   std::vector<Claim*> running;
@@ -71,18 +82,26 @@ void Budget::Decide(Claim::Time now) {
     return std::tuple(claim->priority != Priority::kIngestion, claim != holder_, claim->began);
   });
   Holdings holdings = Count();
-  for (Claim* claim : running) Grant(*claim, holdings);
+  // Trivial statements borrow from the reserve, one at a time so that each can finish.
+  auto borrower = std::ranges::find_if(running, [&](const Claim* claim) {
+    return claim->trivial && IsSmall(*claim) &&
+           (claim->in_call || now_ - claim->last_call < kShortestTurn);
+  });
+  for (Claim* claim : running)
+    Grant(*claim, holdings, /*skips_queue=*/borrower != running.end() && claim == *borrower);
 
   bool contended = std::ranges::any_of(claims_, IsBlocked);
   if (contended) {
     PassReserveOn();
     MakeRoom();
+    BoundWaits();
   }
   Evict();
   for (Claim& claim : claims_) {
-    claim.should_shrink = !claim.busy && claim.measured > 2 * kGrantStep &&
-                          ((contended && holdings.shared_free < 0) ||
-                           now_ - claim.last_call >= (contended ? kShrinkSoon : kShrinkAnyway));
+    claim.should_shrink =
+        !claim.busy && claim.measured > 2 * kGrantStep &&
+        (lowered_ || claim.measured > LimitOf(claim) || (contended && holdings.shared_free < 0) ||
+         now_ - claim.last_call >= (contended ? kShrinkSoon : kShrinkAnyway));
   }
 }
 
@@ -110,10 +129,10 @@ Budget::Holdings Budget::Count() const {
 }
 
 // Raises the claim's grant if it may, and otherwise makes it wait once little of the grant is left.
-void Budget::Grant(Claim& claim, Holdings& holdings) {
+void Budget::Grant(Claim& claim, Holdings& holdings, bool skips_queue) {
   int64_t wanted = WantedGrant(claim);
   int64_t more = std::max<int64_t>(wanted - claim.held(), 0);
-  bool privileged = &claim == holder_ || claim.priority == Priority::kIngestion;
+  bool privileged = skips_queue || &claim == holder_ || claim.priority == Priority::kIngestion;
   bool allowed =
       wanted <= claim.granted ||
       (more <= holdings.free &&
@@ -140,11 +159,51 @@ void Budget::Grant(Claim& claim, Holdings& holdings) {
 void Budget::EndOffenders() {
   for (Claim& claim : claims_) {
     if (!IsLive(claim)) continue;
-    // The kernel normally refuses the memory before this.
-    if (claim.measured > claim.hard_limit + kGrantStep) End(claim, Ending::kTooLarge);
+    // The kernel normally refuses the memory before this. An idle worker is asked to shrink
+    // instead.
+    if (claim.busy && claim.measured > LimitOf(claim) + kGrantStep) End(claim, Ending::kTooLarge);
     if (claim.cancelled && claim.in_call && now_ - claim.cancelled_at > kCancelTime)
       End(claim, Ending::kUnresponsive);
   }
+}
+
+// Ends the largest workers, unless the workers soon fit the new total by themselves.
+void Budget::FitLoweredTotal() {
+  if (!fit_by_) fit_by_ = now_ + kTimeToFit;
+  while (Count().free < 0) {
+    if (now_ < *fit_by_) return;
+    Claim* victim =
+        Largest([](const Claim& claim) { return claim.priority != Priority::kIngestion; });
+    if (!victim) break;
+    End(*victim, Ending::kDisplaced);
+  }
+  lowered_ = false;
+  fit_by_.reset();
+}
+
+// Ends a statement whose memory another user has waited too long for. Its user then waits twice as
+// long. Otherwise two long statements that are run again would end each other for ever.
+void Budget::BoundWaits() {
+  for (Claim& waiter : claims_) {
+    if (!holder_) return;
+    if (!IsBlocked(waiter) || waiter.cancelled ||
+        now_ - std::max(waiter.waiting_since, holder_since_) < LongestWait(waiter.user))
+      continue;
+    Claim* victim = Largest([&](const Claim& other) {
+      return other.busy && other.user != waiter.user && other.priority != Priority::kIngestion &&
+             (&other == holder_ || (&waiter == holder_ && !IsSmall(other)));
+    });
+    if (!victim) continue;
+    Duration wait = 2 * LongestWait(victim->user);
+    backoffs_.insert_or_assign(victim->user, Backoff{wait, now_ + (kBackoffLife * wait)});
+    return End(*victim, Ending::kOverstayed);
+  }
+}
+
+Duration Budget::LongestWait(const std::string& user) const {
+  auto backoff = backoffs_.find(user);
+  return backoff != backoffs_.end() && now_ < backoff->second.until ? backoff->second.wait
+                                                                    : longest_wait_;
 }
 
 // Gives the reserve to the oldest blocked statement of the user whose last turn is longest ago.

@@ -25,6 +25,7 @@ struct WorkerPool::Worker {
   std::optional<ProcessUsage> usage;
   int64_t inherited_bytes = 0;
   bool gone = false;     // It has died, or has been sent SIGKILL.
+  bool counted = false;  // Its end is in the statistics, or is not to be.
   bool stopped = false;  // By SIGSTOP.
   bool shrunk = false;   // Since its last statement.
   uint32_t request = 0;

@@ -43,6 +43,19 @@ WorkerChannel::WorkerChannel(FileDescriptor socket)
   setsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &kSocketBytes, sizeof(kSocketBytes));
 }
 
+void WorkerChannel::OnSilence(Duration interval, std::function<void()> notify) {
+  on_silence_ = std::move(notify);
+  int64_t micros = interval.count() * kMicrosPerMilli;
+  timeval timeout{.tv_sec = micros / kMicrosPerSecond, .tv_usec = micros % kMicrosPerSecond};
+  for (int option : {SO_RCVTIMEO, SO_SNDTIMEO})
+    setsockopt(socket_.get(), SOL_SOCKET, option, &timeout, sizeof(timeout));
+}
+
+void WorkerChannel::CheckFailure() {
+  if (errno == EAGAIN && on_silence_) return on_silence_();
+  if (errno != EINTR) throw ChannelClosed();
+}
+
 void WorkerChannel::Send(FrameKind kind, int64_t number, std::string_view body, bool more) {
   Frame frame{kind, number, std::ssize(body)};
   // If memory runs out, it must not be between the frame and its body: an error is sent next.
@@ -58,7 +71,7 @@ void WorkerChannel::Send(FrameKind kind, int64_t number, std::string_view body, 
 void WorkerChannel::Write(std::string_view bytes) {
   while (!bytes.empty()) {
     ssize_t sent = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) throw ChannelClosed();
+    if (sent < 0) CheckFailure();
     if (sent > 0) bytes.remove_prefix(sent);
   }
 }
@@ -92,8 +105,11 @@ void WorkerChannel::Read(void* into, int64_t bytes) {
       bool direct = next && bytes >= kChannelBufferBytes;
       count = recv(socket_.get(), direct ? next : buffer_.data(),
                    direct ? bytes : kChannelBufferBytes, 0);
-      if (count < 0 && errno == EINTR) continue;
-      if (count <= 0) throw ChannelClosed();
+      if (count < 0) {
+        CheckFailure();
+        continue;
+      }
+      if (count == 0) throw ChannelClosed();
       if (!direct) unread_ = std::string_view(buffer_).substr(0, std::exchange(count, 0));
     }
     if (next) next += count;

@@ -4,11 +4,13 @@
 
 #include <csignal>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
 #include "clients/file_descriptor.h"
 #include "core/arrow.h"
+#include "core/time.h"
 
 namespace tarn::sql {
 
@@ -60,6 +62,9 @@ class WorkerChannel {
  public:
   explicit WorkerChannel(FileDescriptor socket);
 
+  // From now on, calls `notify` after each `interval` for which a read or a write is blocked.
+  void OnSilence(Duration interval, std::function<void()> notify);
+
   // With `more`, a small frame is held back and sent with the next one.
   void Send(FrameKind kind, int64_t number = 0, std::string_view body = {}, bool more = false);
 
@@ -76,7 +81,11 @@ class WorkerChannel {
   void Write(std::string_view bytes);
   void Read(void* into, int64_t bytes);
 
+  // Throws ChannelClosed unless the system call that has just failed is to be repeated.
+  void CheckFailure();
+
   FileDescriptor socket_;
+  std::function<void()> on_silence_;
   std::string unsent_;
   std::string buffer_;
   std::string_view unread_;  // Part of `buffer_`.

@@ -15,9 +15,10 @@ class WorkerDuckDb final : public DuckDbHandle {
  public:
   WorkerDuckDb(WorkerPool& pool, const WorkerOptions& options)
       : lease_(pool, options.workload, options.hard_limit),
-        hard_limit_(options.hard_limit),
         stop_(options.workload.stop),
         channel_(InCall([&] { return lease_.Start(options.spill_folder); })) {
+    if (options.workload.on_memory_wait)
+      channel_.OnSilence(kMemoryWaitStep, [this] { lease_.NoteSilence(); });
     if (!options.working_folder.empty())
       Call(FrameKind::kChangeFolder, 0, options.working_folder.native());
   }
@@ -53,9 +54,11 @@ class WorkerDuckDb final : public DuckDbHandle {
   void LoadHttpfs() override { Call(FrameKind::kLoadHttpfs, 0, {}); }
   void Interrupt() override { lease_.Interrupt(); }
 
-  void EnforceLimit(int64_t memory_limit) override {
-    Call(FrameKind::kLimit, hard_limit_, std::to_string(memory_limit));
+  void EnforceLimit(int64_t memory_limit, int64_t hard_limit) override {
+    Call(FrameKind::kLimit, hard_limit, std::to_string(memory_limit));
+    lease_.SetHardLimit(hard_limit);
   }
+  void SetTrivial(bool trivial) override { lease_.SetTrivial(trivial); }
   void SetStop(const std::stop_token& stop) override { stop_ = stop; }
 
   void Charge(int64_t bytes) override {
@@ -178,7 +181,6 @@ class WorkerDuckDb final : public DuckDbHandle {
   }
 
   WorkerPool::Lease lease_;
-  int64_t hard_limit_;
   std::stop_token stop_;
   bool disposable_ = true;  // As of the last Rest.
   uint32_t requests_ = 0;

@@ -36,6 +36,11 @@ SqlError WorkerFailure(Ending ending, int status, int64_t hard_limit) {
             "the worker process was ended, because it held memory unused while other statements "
             "waited for `sql.total_memory`",
             "Read results without long pauses, or raise `sql.total_memory`."};
+  if (ending == Ending::kOverstayed)
+    return {ErrorKind::kTransient, "53200",
+            "the worker process was ended, because another user's statement had waited for its "
+            "memory for `sql.memory_wait`",
+            "Run it again, or raise `sql.memory_wait` or `sql.total_memory`."};
   if (ending == Ending::kUnresponsive)
     return {ErrorKind::kTransient, "57014",
             "the worker process was ended, because its statement did not stop"};
@@ -53,11 +58,12 @@ SqlError WorkerFailure(Ending ending, int status, int64_t hard_limit) {
 }  // namespace
 
 WorkerPool::Lease::Lease(WorkerPool& pool, const Workload& workload, int64_t hard_limit)
-    : pool_(pool) {
+    : pool_(pool), on_memory_wait_(workload.on_memory_wait) {
   std::scoped_lock lock(pool_.mutex_);
   worker_ = &pool_.workers_.emplace_back(pool_.budget_.Add({.user = workload.user,
                                                             .priority = workload.priority,
                                                             .hard_limit = hard_limit,
+                                                            .trivial = workload.trivial,
                                                             .last_call = SteadyClock::now()}));
 }
 
@@ -128,11 +134,37 @@ void WorkerPool::Lease::BeginCall(uint32_t request, const std::stop_token& stop)
 void WorkerPool::Lease::AwaitGrant(std::unique_lock<std::mutex>& lock,
                                    const std::stop_token& stop) {
   pool_.Decide();
-  bool granted = worker_->granted.wait(lock, stop, [&] { return !worker_->claim.waiting; });
+  auto has_grant = [&] { return !worker_->claim.waiting; };
+  while (!worker_->granted.wait_for(lock, stop, kMemoryWaitStep, has_grant) &&
+         !stop.stop_requested()) {
+    lock.unlock();
+    NoteSilence();
+    lock.lock();
+  }
+  bool granted = has_grant();
   bool gone = worker_->gone;
   lock.unlock();
   if (!granted) ThrowIfStopped(stop);
   if (gone) throw Failure();
+}
+
+void WorkerPool::Lease::NoteSilence() {
+  if (!on_memory_wait_) return;
+  std::unique_lock lock(pool_.mutex_);
+  bool waiting = worker_->claim.waiting;
+  lock.unlock();
+  if (waiting) on_memory_wait_();
+}
+
+void WorkerPool::Lease::SetHardLimit(int64_t bytes) {
+  std::scoped_lock lock(pool_.mutex_);
+  worker_->Measure();
+  worker_->claim.hard_limit = bytes;
+}
+
+void WorkerPool::Lease::SetTrivial(bool trivial) {
+  std::scoped_lock lock(pool_.mutex_);
+  worker_->claim.trivial = trivial;
 }
 
 void WorkerPool::Lease::EndCall() {
@@ -157,7 +189,7 @@ void WorkerPool::Lease::Charge(int64_t bytes, const std::stop_token& stop) {
   Claim& claim = worker_->claim;
   if (bytes <= claim.charged) return;
   worker_->Measure();
-  if (claim.measured + bytes > claim.hard_limit)
+  if (claim.measured + bytes > pool_.budget_.LimitOf(claim))
     throw OutOfMemory(
         std::format("a value of its result, or its own text, would take {}", FormatBytes(bytes)));
   int64_t before = std::exchange(claim.charged, bytes);
@@ -198,6 +230,7 @@ std::optional<SqlError> WorkerPool::Lease::Wake() {
 void WorkerPool::Lease::Kill() {
   std::scoped_lock lock(pool_.mutex_);
   if (worker_->gone) return;
+  worker_->counted = true;  // The owner has no more use for it, and no statement fails.
   worker_->claim.ending = Ending::kUnresponsive;
   worker_->claim.waiting = false;
   worker_->Obey();
@@ -207,7 +240,9 @@ SqlError WorkerPool::Lease::Failure() {
   if (failure_) return *failure_;
   std::unique_lock lock(pool_.mutex_);
   Claim claim = worker_->claim;
+  claim.hard_limit = pool_.budget_.LimitOf(claim);
   worker_->gone = true;
+  pool_.CountEnd(*worker_);
   worker_->claim.busy = false;
   worker_->claim.measured = worker_->claim.charged = 0;
   lock.unlock();

@@ -65,9 +65,11 @@ void WorkerPool::Prepare() {
 
 void WorkerPool::Reconfigure(const Limits& limits) {
   std::scoped_lock lock(mutex_);
-  if (std::exchange(limits_, limits) == limits) return;
+  if (std::exchange(configured_, limits) == limits) return;
   Limits fitted = ForWorkers(limits, ThisMachine());
-  budget_.SetLimits(fitted.total_memory_bytes, HardLimit(fitted));
+  fitted_ = fitted;
+  budget_.SetLimits(fitted.total_memory_bytes, HardLimit(fitted), fitted.memory_wait);
+  Decide();
   if (limits.total_memory_bytes != 0 && fitted.total_memory_bytes > limits.total_memory_bytes)
     LogWarning(std::format("`sql.total_memory` is too small for one statement, and is raised to {}",
                            FormatBytes(fitted.total_memory_bytes)));
@@ -76,6 +78,11 @@ void WorkerPool::Reconfigure(const Limits& limits) {
         std::format("`sql.memory_limit` is lowered to {}, to fit `sql.total_memory`, which is {}\n"
                     "  Set `sql.total_memory` to about twice `sql.memory_limit`.",
                     FormatBytes(fitted.memory_bytes), FormatBytes(fitted.total_memory_bytes)));
+}
+
+Limits WorkerPool::limits() {
+  std::scoped_lock lock(mutex_);
+  return fitted_;
 }
 
 WorkerPool::Statistics WorkerPool::statistics() {
@@ -112,10 +119,15 @@ void WorkerPool::Watch(const std::stop_token& stop) {
 void WorkerPool::Decide() {
   budget_.Decide(SteadyClock::now());
   for (Worker& worker : workers_) {
-    Ending ending = worker.claim.ending;
-    if (!worker.gone && ending != Ending::kNone && ending != Ending::kEvicted) ++ended_;
     worker.Obey();
+    CountEnd(worker);
   }
+}
+
+void WorkerPool::CountEnd(Worker& worker) {
+  if (worker.gone && worker.claim.ending != Ending::kEvicted &&
+      !std::exchange(worker.counted, true))
+    ++ended_;
 }
 
 void WorkerPool::ShareCores() {

@@ -28,7 +28,7 @@ class WorkerPool {
     int64_t waiting = 0;  // For memory.
     int64_t used_bytes = 0;
     int64_t total_bytes = 0;
-    int64_t ended = 0;  // Workers killed so far, other than idle ones.
+    int64_t ended = 0;  // Workers that were killed or crashed, other than evicted ones.
   };
 
   explicit WorkerPool(const Limits& limits);
@@ -40,8 +40,10 @@ class WorkerPool {
 
   // Starts the zygote, which otherwise starts with the first worker.
   void Prepare();
-  // The total applies at once. Workers that exist keep their own hard limits.
+  // The total applies at once. Each engine takes up the other limits before its next statement.
   void Reconfigure(const Limits& limits);
+  // As ForWorkers has fitted them.
+  Limits limits();
   Statistics statistics();
 
  private:
@@ -50,13 +52,15 @@ class WorkerPool {
   void Watch(const std::stop_token& stop);
   // These need `mutex_`.
   void Decide();
+  void CountEnd(Worker& worker);
   void ShareCores();
 
   std::mutex zygote_mutex_;  // Guards `zygote_` and its calls. Never taken with `mutex_` held.
   std::shared_ptr<Zygote> zygote_;
 
   std::mutex mutex_;  // Guards the members below.
-  std::optional<Limits> limits_;
+  std::optional<Limits> configured_;
+  Limits fitted_;
   Budget budget_;
   std::list<Worker> workers_;
   int64_t ended_ = 0;
@@ -89,6 +93,11 @@ class WorkerPool::Lease {
   void Charge(int64_t bytes, const std::stop_token& stop);
   void Rest(bool disposable);
   std::optional<SqlError> Wake();
+  void SetHardLimit(int64_t bytes);
+  void SetTrivial(bool trivial);
+
+  // The owner calls this after each kMemoryWaitStep in which the worker has not answered.
+  void NoteSilence();
 
   void Kill();
   // Why the worker has gone. Call it only once that is certain.
@@ -99,6 +108,7 @@ class WorkerPool::Lease {
 
   WorkerPool& pool_;
   Worker* worker_;
+  std::function<void()> on_memory_wait_;
   std::shared_ptr<Zygote> zygote_;
   std::optional<SqlError> failure_;
 };

@@ -152,7 +152,9 @@ def test_stopping_the_server_ends_every_kind_of_connection(own_lake, connect):
     busy.send(query(ENDLESS))
     stalled.ask(query("SELECT repeat('x', 1000) FROM range(1000000000000)"), until="D")
     server.stop()
-    assert "Z" not in silent.read().types + idle.read().types + busy.read().types
+    assert "Z" not in silent.read().types
+    for answer in (idle.read(), busy.read()):
+        assert (answer.types, answer.state) == ("E", "57P01")
     assert own_lake.tables() == {}
 
 

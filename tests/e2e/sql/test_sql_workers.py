@@ -4,11 +4,15 @@ import os
 import shutil
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
+import psycopg2
 import pytest
-from sql_sessions import CANCELLED, ServedLake, long
+from sql_sessions import CANCELLED, ENDLESS, ServedLake, long
 
 import sql_client
 from api_client import ApiClient
@@ -19,6 +23,7 @@ from waiting import wait_until
 OUT_OF_MEMORY = "53200"
 MEGABYTE = 1 << 20
 HUGE_LIST = "SELECT len(range(100000000))"
+LIST_OF_160_MB = "SELECT len(range(20000000))"
 SPILLED_TABLE = (
     "CREATE TEMP TABLE big AS SELECT repeat('x', 200) || hash(i) FROM range(300000) r(i)"
 )
@@ -71,6 +76,31 @@ def bytes_of(pid, field):
 def serve(project, **limits):
     project.configure_sql(**({"memory_limit": "256MB", "threads": 2} | limits))
     return ServedLake(project)
+
+
+@cache
+def api_of(lake):
+    return ApiClient.of(lake.project, lake.server)
+
+
+def metric(lake, name):
+    text = api_of(lake).request("GET", "/metrics").content.decode()
+    return float(text.partition(f"\ntarn_sql_{name} ")[2].split()[0])
+
+
+@contextmanager
+def reserve_held(lake):
+    """By an endless statement of a user of its own. Gives that statement's future."""
+    with (
+        closing(sql_client.connect(lake.project, lake.server)) as holder,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        run = thread.submit(sql_client.run, holder, LARGE_AND_ENDLESS)
+        try:
+            wait_until(lambda: metric(lake, "memory_bytes") > 170 * MEGABYTE, "it to grow")
+            yield run
+        finally:
+            holder.cancel()
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +167,7 @@ def test_session_outlives_its_worker_and_is_told_what_it_has_lost(limited):
 def test_result_that_is_closed_early_does_not_hold_up_the_session(limited):
     # The first rows come at once, and the search for more never ends.
     query = "SELECT i FROM range(10000000000000) r(i) WHERE hash(i) = 0 OR i < 140000"
-    api = ApiClient.of(limited.project, limited.server)
+    api = api_of(limited)
     assert api.post("/sql", {"statement": f"{query}; SELECT 2", "limit": 1})["rows"] == [["2"]]
 
 
@@ -153,9 +183,11 @@ def test_session_with_temporary_tables_gets_every_part_of_a_result(limited):
 def test_driver_that_sends_begin_itself_recovers_from_a_lost_worker(limited):
     with limited.session() as sql:
         sql.run("SET VARIABLE x = 1")
+        killed = metric(limited, "workers_killed_total")
         kill(workers_of(limited))
         sql.connection.autocommit = False
         sql.fails("SELECT 1", "lost its temporary tables")
+        assert metric(limited, "workers_killed_total") > killed
         sql.connection.rollback()
         assert sql.value("SELECT 1") == 1
 
@@ -241,3 +273,64 @@ def test_fifty_sessions_stay_within_the_total_and_leave_room_for_another_user(ow
             run.result()
     assert 400 * MEGABYTE < most.result() < 1024 * MEGABYTE
     assert all(sql.value("SELECT 1") == 1 for sql in sessions)
+
+
+def test_errors_name_what_the_client_wrote(limited):
+    with limited.session() as sql:
+        with pytest.raises(psycopg2.errors.UndefinedColumn, match="nope") as raised:
+            sql.run("SELECT nope FROM range(3)")
+        assert "DESCRIBE" not in str(raised.value)
+        sql.run("CREATE TABLE orders (n INT)", "CREATE TABLE main.other (n INT)", "USE main")
+        for name in ["orders", "ordres", "main.orders"]:
+            sql.fails(f"FROM {name}", f"Did you mean {sql.schema}.orders")
+
+
+@pytest.mark.long
+def test_open_sessions_follow_new_limits(own_lake):
+    lake = serve(own_lake, memory_limit="512MB", total_memory="5TB")
+    assert metric(lake, "total_memory_bytes") == 5 << 40
+    with lake.session() as plain, lake.session() as with_state:
+        with_state.run("CREATE TEMP TABLE kept AS SELECT 7 AS n", LIST_OF_160_MB)
+        own_lake.configure_sql(memory_limit="32MB", threads=1, total_memory="1GB", timeout="1m")
+        wait_until(lambda: plain.value("SHOW statement_timeout") == "1min", "the reload")
+        for sql in (plain, with_state):
+            sql.fails(LIST_OF_160_MB, "sql.memory_limit", OUT_OF_MEMORY)
+        assert with_state.value("FROM kept") == 7
+
+        own_lake.configure_sql(memory_limit="512MB", timeout="2s")
+        wait_until(lambda: plain.value("SHOW statement_timeout") == "2s", "the reload")
+        assert with_state.value(LIST_OF_160_MB) == 20_000_000
+        plain.fails(ENDLESS, "the limit of `sql.timeout`", CANCELLED)
+
+
+@pytest.mark.long
+def test_endless_statement_is_ended_for_another_user(own_lake):
+    lake = serve(own_lake, total_memory="600MB", memory_wait="2s")
+    with lake.session() as sql, reserve_held(lake) as endless:
+        sql.run("SET statement_timeout = '1s'")
+        sql.fails(LIST_OF_160_MB, "timed out.*waited for memory", CANCELLED)
+        assert not endless.done()
+        assert sql.run("RESET statement_timeout", LIST_OF_160_MB) == [(20_000_000,)]
+        assert "sql.memory_wait" in str(endless.exception())
+
+
+@pytest.mark.long
+def test_sync_goes_on_while_an_update_of_its_table_waits_for_memory(source, project):
+    source.run("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 0)")
+    project.sync()
+    lake = serve(project, total_memory="600MB")
+    with (
+        lake.session("shop_public") as sql,
+        lake.session("shop_public") as reader,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        with reserve_held(lake):
+            update = thread.submit(sql.count, f"UPDATE t SET n = ({LIST_OF_160_MB} FROM t LIMIT 1)")
+            wait_until(lambda: metric(lake, "statements_waiting") == 1, "the update to wait")
+            began = time.monotonic()
+            source.run("INSERT INTO t VALUES (2, 0)")
+            wait_until(lambda: len(reader.rows()) == 2, "the sync to commit")
+            assert time.monotonic() - began < 30
+            assert not update.done()
+        assert update.result() == 2
+        assert sql.column("SELECT n FROM t") == [20_000_000] * 2

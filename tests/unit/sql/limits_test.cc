@@ -10,7 +10,8 @@ namespace {
 constexpr Machine kServer{.memory_bytes = 16'384 * kMegabyte, .cores = 8};
 
 TEST(SqlLimits, DefaultsAreAHalfAndAQuarterOfTheMachine) {
-  EXPECT_EQ(ForWorkers({}, kServer), (Limits{4096 * kMegabyte, 8192 * kMegabyte, 8}));
+  EXPECT_EQ(ForWorkers({}, kServer),
+            (Limits{4096 * kMegabyte, 8192 * kMegabyte, 8, Duration(0), std::chrono::minutes(2)}));
   EXPECT_EQ(ForWorkers({.total_memory_bytes = 4096 * kMegabyte}, kServer).memory_bytes,
             2048 * kMegabyte);
   EXPECT_EQ(ForWorkers({.memory_bytes = 128 * kMegabyte}, kServer).threads, 2);

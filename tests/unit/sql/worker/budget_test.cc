@@ -15,7 +15,9 @@ class SqlBudget : public testing::Test {
   static constexpr int64_t kTotal = 2000 * kMegabyte;
   static constexpr int64_t kHardLimit = 1000 * kMegabyte;
 
-  SqlBudget() { budget.SetLimits(kTotal, kHardLimit); }
+  static constexpr seconds kLongestWait{120};
+
+  SqlBudget() { budget.SetLimits(kTotal, kHardLimit, kLongestWait); }
 
   Claim& Start(const std::string& user, int64_t megabytes, Priority priority = Priority::kClient) {
     now += Duration(1);
@@ -204,6 +206,85 @@ TEST_F(SqlBudget, WorkerIsEndedPastItsLimitOrLongAfterItWasCancelled) {
   Pass(seconds(4));
   EXPECT_EQ(stubborn.ending, Ending::kUnresponsive);
   EXPECT_EQ(huge.ending, Ending::kTooLarge);
+}
+
+TEST_F(SqlBudget, LoweredTotalBindsAStatementThatIsRunning) {
+  Claim& large = Start("ann", 900);
+  Pass(Duration(200));
+  budget.SetLimits(400 * kMegabyte, 300 * kMegabyte, kLongestWait);
+  Pass(seconds(3));
+  EXPECT_EQ(large.ending, Ending::kTooLarge);
+  EXPECT_LT(large.measured, 400 * kMegabyte);
+}
+
+TEST_F(SqlBudget, IdleWorkersGetAMomentToFitALoweredTotal) {
+  Claim& disposable = AddIdle(100, /*disposable=*/true);
+  Claim& shrinks = AddIdle(600, /*disposable=*/false);
+  Claim& cannot = AddIdle(500, /*disposable=*/false);
+  budget.SetLimits(400 * kMegabyte, 300 * kMegabyte, kLongestWait);
+  Pass(seconds(1));
+  EXPECT_EQ(disposable.ending, Ending::kEvicted);
+  EXPECT_TRUE(shrinks.should_shrink);
+  shrinks.measured = 20 * kMegabyte;
+  Pass(seconds(2));
+  EXPECT_EQ(shrinks.ending, Ending::kNone);
+  EXPECT_EQ(cannot.ending, Ending::kDisplaced);
+}
+
+TEST_F(SqlBudget, EndlessStatementIsEndedOnlyForAnotherUserWhoHasWaited) {
+  Claim& endless = Start("ann", 900);
+  Pass(seconds(10));
+  Claim& own = Start("ann", 900);
+  Pass(3 * kLongestWait);
+  ASSERT_TRUE(own.waiting);
+  Claim& model = Start("pipelines", 900, Priority::kPipeline);
+  Pass(kLongestWait);
+  EXPECT_EQ(endless.ending, Ending::kNone);
+  Pass(seconds(10));
+  EXPECT_EQ(endless.ending, Ending::kOverstayed);
+  EXPECT_TRUE(HasAll(model));
+}
+
+TEST_F(SqlBudget, NoStatementIsEndedForOneThatWasCancelled) {
+  Claim& endless = Start("ann", 900);
+  Pass(seconds(10));
+  Claim& impatient = Start("bob", 900);
+  Pass(kLongestWait);
+  impatient.cancelled = true;
+  impatient.cancelled_at = now;
+  impatient.measured += 2 * kGrantStep;  // It has used up the step that it gets to finish.
+  Pass(seconds(10));
+  EXPECT_EQ(endless.ending, Ending::kNone);
+}
+
+TEST_F(SqlBudget, UserWhoseStatementWasEndedWaitsTwiceAsLong) {
+  Claim& first = Start("ann", 900);
+  Pass(seconds(10));
+  Claim& other = Start("bob", 900);
+  Pass(kLongestWait + seconds(10));
+  ASSERT_EQ(first.ending, Ending::kOverstayed);
+  Finish(first);
+  Start("ann", 900);
+  Pass(2 * kLongestWait);
+  EXPECT_EQ(other.ending, Ending::kNone);
+  Pass(seconds(10));
+  EXPECT_EQ(other.ending, Ending::kOverstayed);
+}
+
+TEST_F(SqlBudget, TrivialStatementsPassTheirUsersQueueOneAtATime) {
+  for (int i = 0; i < 50; ++i) Start("ann", 900);
+  Pass(seconds(30));
+  Claim& first = Start("ann", 40);
+  Claim& second = Start("ann", 40);
+  Pass(seconds(1));
+  ASSERT_TRUE(first.waiting);
+  first.trivial = second.trivial = true;
+  Pass(Duration(300));
+  EXPECT_TRUE(HasAll(first));
+  EXPECT_TRUE(second.waiting);
+  Finish(first);
+  Pass(Duration(300));
+  EXPECT_TRUE(HasAll(second));
 }
 
 }  // namespace
