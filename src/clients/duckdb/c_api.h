@@ -11,6 +11,7 @@ namespace tarn::duckdb_c {
 // Each handle is a pointer to one of these.
 struct Appender;
 struct ArrowOptions;
+struct BindInfo;
 struct Chunk;
 struct Config;
 struct Connection;
@@ -18,10 +19,12 @@ struct ConvertedSchema;
 struct Database;
 struct ErrorData;
 struct FunctionInfo;
+struct InitInfo;
 struct LogicalType;
 struct Prepared;
 struct ReplacementInfo;
 struct ScalarFunction;
+struct TableFunction;
 struct Value;
 struct Vector;
 
@@ -64,10 +67,13 @@ void duckdb_destroy_result(Result* result);
 LogicalType* duckdb_create_logical_type(TypeId id);
 void duckdb_destroy_logical_type(LogicalType** type);
 uint64_t duckdb_data_chunk_get_size(Chunk* chunk);
+void duckdb_data_chunk_set_size(Chunk* chunk, uint64_t size);
+uint64_t duckdb_data_chunk_get_column_count(Chunk* chunk);
 Vector* duckdb_data_chunk_get_vector(Chunk* chunk, uint64_t column);
 void duckdb_destroy_data_chunk(Chunk** chunk);
 void* duckdb_vector_get_data(Vector* vector);
-uint64_t* duckdb_vector_get_validity(Vector* vector);
+LogicalType* duckdb_vector_get_column_type(Vector* vector);
+void duckdb_vector_reference_vector(Vector* to, Vector* from);
 
 const char* duckdb_error_data_message(ErrorData* error);
 void duckdb_destroy_error_data(ErrorData** error);
@@ -91,6 +97,7 @@ ErrorData* duckdb_appender_error_data(Appender* appender);
 State duckdb_appender_destroy(Appender** appender);
 
 Value* duckdb_create_varchar_length(const char* text, uint64_t length);
+int64_t duckdb_get_int64(Value* value);
 void duckdb_destroy_value(Value** value);
 
 void duckdb_add_replacement_scan(Database* database,
@@ -112,6 +119,27 @@ State duckdb_register_scalar_function(Connection* connection, ScalarFunction* fu
 void duckdb_destroy_scalar_function(ScalarFunction** function);
 void* duckdb_scalar_function_get_extra_info(FunctionInfo* info);
 void duckdb_scalar_function_set_error(FunctionInfo* info, const char* message);
+
+TableFunction* duckdb_create_table_function();
+void duckdb_table_function_set_name(TableFunction* function, const char* name);
+void duckdb_table_function_add_parameter(TableFunction* function, LogicalType* type);
+void duckdb_table_function_set_extra_info(TableFunction* function, void* data,
+                                          void (*destroy)(void*));
+void duckdb_table_function_set_bind(TableFunction* function, void (*bind)(BindInfo*));
+void duckdb_table_function_set_init(TableFunction* function, void (*init)(InitInfo*));
+void duckdb_table_function_set_function(TableFunction* function,
+                                        void (*scan)(FunctionInfo*, Chunk*));
+State duckdb_register_table_function(Connection* connection, TableFunction* function);
+void duckdb_destroy_table_function(TableFunction** function);
+void* duckdb_bind_get_extra_info(BindInfo* info);
+Value* duckdb_bind_get_parameter(BindInfo* info, uint64_t index);
+void duckdb_bind_add_result_column(BindInfo* info, const char* name, LogicalType* type);
+void duckdb_bind_set_cardinality(BindInfo* info, uint64_t rows, bool is_exact);
+void duckdb_bind_set_bind_data(BindInfo* info, void* data, void (*destroy)(void*));
+void duckdb_bind_set_error(BindInfo* info, const char* message);
+void duckdb_init_set_init_data(InitInfo* info, void* data, void (*destroy)(void*));
+void* duckdb_function_get_bind_data(FunctionInfo* info);
+void* duckdb_function_get_init_data(FunctionInfo* info);
 }
 // NOLINTEND(performance-enum-size, readability-identifier-naming)
 

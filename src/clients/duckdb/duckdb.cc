@@ -8,6 +8,7 @@
 #include <format>
 
 #include "clients/duckdb/c_api.h"
+#include "clients/duckdb/given_rows.h"
 #include "clients/duckdb/named_queries.h"
 #include "clients/duckdb/row_masks.h"
 #include "core/error.h"
@@ -90,6 +91,22 @@ std::shared_ptr<ResultReader> RunWhole(Connection* connection, const std::string
   return reader;
 }
 
+std::unique_ptr<OwnedChunk> ChunkOf(Connection* connection, const arrow::RecordBatch& rows) {
+  ArrowArray array{};
+  ArrowSchema schema{};
+  Check(arrow::ExportRecordBatch(rows, &array, &schema));
+  auto release = [](auto* exported) {
+    if (exported->release) exported->release(exported);
+  };
+  std::unique_ptr<ArrowArray, decltype(release)> owned_array(&array);
+  std::unique_ptr<ArrowSchema, decltype(release)> owned_schema(&schema);
+  Owned<ConvertedSchema, duckdb_destroy_arrow_converted_schema> types;
+  ThrowIfSet(duckdb_schema_from_arrow(connection, &schema, types.out()));
+  auto chunk = std::make_unique<OwnedChunk>();
+  ThrowIfSet(duckdb_data_chunk_from_arrow(connection, &array, types.get(), chunk->out()));
+  return chunk;
+}
+
 }  // namespace
 }  // namespace duckdb_c
 
@@ -98,8 +115,22 @@ using namespace duckdb_c;
 struct DuckDb::Handles {
   RowMaskFunction masks;  // Outlives the threads that call it.
   NamedQueries queries;
+  GivenRows rows;
   Owned<Database, duckdb_close> database;
   Owned<Connection, duckdb_disconnect> connection;
+  bool has_streamed = false;  // Since the last call of Idle.
+
+  // The connection, with no query running. DuckDB itself would wait for the threads of a result
+  // that was left unread, which may search for its next row for ever.
+  Connection* Idle() {
+    if (std::exchange(has_streamed, false)) {
+      duckdb_interrupt(connection.get());
+      Result none;
+      duckdb_query(connection.get(), "", &none);
+      duckdb_destroy_result(&none);
+    }
+    return connection.get();
+  }
 };
 
 DuckDb::DuckDb() : handles_(std::make_unique<Handles>()) {
@@ -117,15 +148,16 @@ DuckDb::DuckDb() : handles_(std::make_unique<Handles>()) {
   if (duckdb_connect(handles_->database.get(), handles_->connection.out()) != State::kSuccess)
     Fail(nullptr);
   handles_->queries.Register(handles_->database.get());
+  handles_->rows.Register(handles_->connection.get());
   handles_->masks.Register(handles_->connection.get());
 }
 
-DuckDb::~DuckDb() = default;
+DuckDb::~DuckDb() { ForgetScans(); }
 
-void DuckDb::Run(const std::string& sql) { RunWhole(handles_->connection.get(), sql); }
+void DuckDb::Run(const std::string& sql) { RunWhole(handles_->Idle(), sql); }
 
 std::shared_ptr<arrow::RecordBatchReader> DuckDb::Fetch(const std::string& sql) {
-  auto reader = RunWhole(handles_->connection.get(), sql);
+  auto reader = RunWhole(handles_->Idle(), sql);
   reader->ReadSchema();
   return reader;
 }
@@ -134,11 +166,11 @@ std::shared_ptr<arrow::RecordBatchReader> DuckDb::Fetch(const std::string& sql) 
 // is prepared, and when it runs. With the text as a parameter, it can be planned only when it runs.
 std::shared_ptr<arrow::RecordBatchReader> DuckDb::Query(const std::string& sql) {
   Owned<Prepared, duckdb_destroy_prepare> statement;
-  if (duckdb_prepare(handles_->connection.get(), "FROM query($1)", statement.out()) !=
-      State::kSuccess)
+  if (duckdb_prepare(handles_->Idle(), "FROM query($1)", statement.out()) != State::kSuccess)
     Fail(duckdb_prepare_error(statement.get()));
   if (duckdb_bind_varchar_length(statement.get(), 1, sql.data(), sql.size()) != State::kSuccess)
     Fail("the statement is not valid UTF-8");
+  handles_->has_streamed = true;
   auto reader = std::make_shared<ResultReader>();
   reader->Start(
       [&](Result* out) { return duckdb_execute_prepared_streaming(statement.get(), out); },
@@ -148,27 +180,14 @@ std::shared_ptr<arrow::RecordBatchReader> DuckDb::Query(const std::string& sql) 
 }
 
 void DuckDb::Append(const std::string& table, const BatchPtr& rows) {
-  Connection* connection = handles_->connection.get();
+  Connection* connection = handles_->Idle();
   Owned<Appender, duckdb_appender_destroy> appender;
   auto check = [&](State state) {
     if (state != State::kSuccess) ThrowIfSet(duckdb_appender_error_data(appender.get()));
   };
   check(duckdb_appender_create_ext(connection, "temp", "main", table.c_str(), appender.out()));
   if (rows->num_rows() == 0) return;
-
-  ArrowArray array{};
-  ArrowSchema schema{};
-  Check(arrow::ExportRecordBatch(*rows, &array, &schema));
-  auto release = [](auto* exported) {
-    if (exported->release) exported->release(exported);
-  };
-  std::unique_ptr<ArrowArray, decltype(release)> owned_array(&array);
-  std::unique_ptr<ArrowSchema, decltype(release)> owned_schema(&schema);
-  Owned<ConvertedSchema, duckdb_destroy_arrow_converted_schema> types;
-  ThrowIfSet(duckdb_schema_from_arrow(connection, &schema, types.out()));
-  OwnedChunk chunk;
-  ThrowIfSet(duckdb_data_chunk_from_arrow(connection, &array, types.get(), chunk.out()));
-  check(duckdb_append_data_chunk(appender.get(), chunk.get()));
+  check(duckdb_append_data_chunk(appender.get(), ChunkOf(connection, *rows)->get()));
   check(duckdb_appender_close(appender.get()));
 }
 
@@ -180,9 +199,16 @@ void DuckDb::NameQuery(const std::string& name, const std::string& query) {
   handles_->queries.Set(name, query);
 }
 
+void DuckDb::GiveRows(int64_t id, const BatchPtr& rows) {
+  Invariant(rows->num_rows() > 0 && rows->num_rows() <= kMostGivenRows, "the rows fit one chunk");
+  handles_->rows.Set(id, ChunkOf(handles_->Idle(), *rows));
+}
+
 void DuckDb::ForgetScans() {
+  handles_->Idle();
   handles_->masks.Clear();
   handles_->queries.Clear();
+  handles_->rows.Clear();
 }
 
 // The extension is in an installed Tarn's library folder, or else where the build found it.

@@ -25,12 +25,14 @@ class DuckDb {
   // Adds the rows to a temporary table.
   void Append(const std::string& table, const BatchPtr& rows);
 
-  // No result may be open during these three.
+  // No result may be open during these four.
   // Gives the SQL function kRowMaskFunction the masks of one scan, as EncodeRowMasks wrote them.
   void SetRowMasks(int64_t id, const std::string& encoded);
   // Lets SQL read the query by that name, as NamedQueries::Set says.
   void NameQuery(const std::string& name, const std::string& query);
-  // Forgets all masks and named queries.
+  // Gives kGivenRowsFunction from 1 to kMostGivenRows rows.
+  void GiveRows(int64_t id, const BatchPtr& rows);
+  // Forgets all masks, named queries and given rows.
   void ForgetScans();
 
   // Loads the one extension that comes with Tarn, which lets DuckDB read over HTTP.

@@ -288,6 +288,11 @@ int64_t Engine::AddRowMasks(const std::string& encoded) {
   return scan_parts_;
 }
 
+int64_t Engine::GiveRows(const BatchPtr& rows) {
+  duckdb_->GiveRows(++scan_parts_, rows);
+  return scan_parts_;
+}
+
 void Engine::NameScan(const std::string& name, const std::string& query) {
   ++scan_parts_;
   duckdb_->NameQuery(name.substr(name.rfind('.') + 1), query);

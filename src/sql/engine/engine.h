@@ -45,9 +45,11 @@ class Engine {
   }
   // Gives DuckDB the deleted rows of one scan, and returns the id to pass to kRowMaskFunction.
   int64_t AddRowMasks(const std::string& encoded);
+  // Gives DuckDB the few rows of a look-up, and returns the id to pass to kGivenRowsFunction.
+  int64_t GiveRows(const BatchPtr& rows);
   // Lets SQL read a scan by the last part of `name`, as it would a view.
   void NameScan(const std::string& name, const std::string& query);
-  // Ends all the scans written so far: forgets their names and masks, and their files in the
+  // Ends all the scans written so far: forgets their names, masks and rows, and their files in the
   // gateway.
   void ForgetScans();
   // Runs a query with a small result, and returns every value as text. NULL becomes "".
@@ -103,7 +105,7 @@ class Engine {
   std::stop_token stop_;
   std::string last_query_;
   int64_t queries_ = 0;
-  int64_t scan_parts_ = 0;          // The number of masks and names that DuckDB has.
+  int64_t scan_parts_ = 0;          // The number of masks, names and batches that DuckDB has.
   std::set<std::string> disabled_;  // The optimizers that are off.
   SteadyClock::time_point cache_emptied_ = SteadyClock::now();
 };

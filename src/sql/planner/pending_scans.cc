@@ -4,6 +4,7 @@
 #include <format>
 #include <numeric>
 
+#include "clients/duckdb/given_rows.h"
 #include "core/text.h"
 #include "sql/engine/types.h"
 #include "sql/planner/pruning.h"
@@ -99,32 +100,26 @@ std::optional<std::string> PendingScans::LookUp(const PendingScan& scan, const l
                                                 const TableUse& use) {
   const iceberg::Schema& schema = table.metadata.schema();
   std::vector<iceberg::Field> fields;
-  std::vector<std::string> stored;
   std::vector<std::string> items;
   for (auto [index, field] : std::views::enumerate(schema.fields)) {
     std::string type = DuckDbType(field.type);
     std::string value = "NULL::" + type;
     if (use.columns.contains(index)) {
-      fields.push_back(field);
-      value = std::format("c{}", index);
       // Arrow gives a uuid as its bytes.
-      bool is_uuid = type.starts_with("uuid");
-      stored.push_back(std::format("{} {}", value, is_uuid ? "blob" + type.substr(4) : type));
-      if (is_uuid) value += "::" + type;
+      value = std::format("c{}{}", fields.size(), type.starts_with("uuid") ? "::" + type : "");
+      fields.push_back(field);
     }
     items.push_back(AsSqlType(value, field.type) + " AS " + QuoteIdentifier(field.name));
   }
   std::optional<lake::FoundRows> found =
       LookUpRows(*scan.io, table, chosen, RequiredValues(schema, use.condition), fields);
   if (!found) return std::nullopt;
-  if (scan.located) {
-    stored.emplace_back("_tarn_file BIGINT, _tarn_row BIGINT");
-    items.emplace_back("_tarn_file, _tarn_row");
-  }
-  std::string rows = objects_.NewTableName();
-  engine_.Run(std::format("CREATE TEMP TABLE {} ({})", rows, Join(stored, ", ")));
-  engine_.Append(rows, scan.located ? WithLocations(*found) : found->rows);
-  return std::format("SELECT {} FROM {}", Join(items, ", "), rows);
+  if (found->locations.empty()) return NullRowsQuery(0, ScanColumns(table.metadata, scan.located));
+  if (scan.located)
+    items.push_back(
+        std::format("c{} AS _tarn_file, c{} AS _tarn_row", fields.size(), fields.size() + 1));
+  return std::format("SELECT {} FROM {}({})", Join(items, ", "), kGivenRowsFunction,
+                     engine_.GiveRows(scan.located ? WithLocations(*found) : found->rows));
 }
 
 }  // namespace tarn::sql

@@ -22,6 +22,7 @@ enum class FrameKind : int64_t {
   kAppend,       // The table's name, whose length is the number, and then an Arrow stream.
   kSetRowMasks,  // The number is their id.
   kNameQuery,    // The name, whose length is the number, and then the query.
+  kGiveRows,     // The number is their id, and the body an Arrow stream.
   kForgetScans,
   kLoadHttpfs,
   kChangeFolder,

@@ -53,6 +53,10 @@ class WorkerDuckDb final : public DuckDbHandle {
     Call(FrameKind::kNameQuery, std::ssize(name), name + query);
   }
 
+  void GiveRows(int64_t id, const BatchPtr& rows) override {
+    Call(FrameKind::kGiveRows, id, BatchEncoder(rows->schema()).Encode(*rows));
+  }
+
   void ForgetScans() override {
     // A worker that has ended has forgotten them already.
     if (!lease_.Wake()) Call(FrameKind::kForgetScans, 0, {});

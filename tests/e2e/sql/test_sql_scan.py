@@ -162,7 +162,10 @@ def test_look_up_of_a_few_rows_equals_duckdbs(sql, duck, seed):
         "ALTER TABLE t ADD COLUMN late INT",
     )
     assert "READ_PARQUET" not in plan(sql, "FROM t WHERE id = 20000")
+    assert "t: a look-up in 1 of 2 data files" in sql.notices()
     assert "READ_PARQUET" in plan(sql, "FROM t WHERE sorted > 'k'")
+    assert "t: a scan of 2 of 2 data files" in sql.notices()
+    assert_agree(sql, duck, "FROM t a JOIN t b USING (id) WHERE id = ANY([2, 3, 39500])")
     for _ in range(12):
         a, b = (dice.choice([dice.randrange(42000), 39500, 8191, 8192]) for _ in range(2))
         condition = dice.choice(

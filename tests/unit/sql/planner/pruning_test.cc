@@ -64,7 +64,8 @@ TEST_F(Pruning, BoundsLeaveExactlyTheFilesWithMatchingRows) {
                                 "seen < TIMESTAMPTZ '1969-12-27 02:00:00+02'",
                                 "seen > now() - INTERVAL 1 DAY",
                                 "id IN (1, 2, 3, 4, 5, 6, 7, 8, 29, NULL)",
-                                "id < 10.4", "id = ANY([1.5, 2])",
+                                "id < 10.4",
+                                "id = ANY([1.5, 2])",
                                 "id = ANY([3, 25, NULL])",
                                 "id = ANY([3]::SMALLINT[])",
                                 "id IN [3, 25]",
@@ -141,25 +142,14 @@ TEST_F(Pruning, AnyFunctionOfAPartitionsValueIsEvaluated) {
 }
 
 TEST_F(Pruning, ConditionThatBoundsCannotDecideReadsEveryFile) {
-  for (const char* condition : {"id = 1 OR random() < 2",
-                                "id = random()",
-                                "id = ratio",
-                                "NOT (id = 1 AND flag)",
-                                "name = 'NAME 01' COLLATE NOCASE",
-                                "name COLLATE NOCASE IN ('NAME 01')",
-                                "try_cast(name AS INT) > 9",
-                                "name = 1",
-                                "id = 'not a number'",
-                                "id % 10 = 1",
-                                "id <> ANY([1, 2])",
-                                "id // -10 > -5",
-                                "NOT list_contains([1, NULL], id)",
-                                "0 - id > -5 OR hour(seen) = 1",
-                                "id::VARCHAR > '5'",
-                                "at_local + INTERVAL 1 MONTH > '1970-02-10'",
-                                "strftime(seen, '%d %H') = '01 05'",
-                                "unknown = 1",
-                                "other.id = 1"}) {
+  for (const char* condition :
+       {"id = 1 OR random() < 2", "id = random()", "id = ratio", "NOT (id = 1 AND flag)",
+        "name = 'NAME 01' COLLATE NOCASE", "name COLLATE NOCASE IN ('NAME 01')",
+        "try_cast(name AS INT) > 9", "name = 1", "id = 'not a number'", "id % 10 = 1",
+        "id <> ANY([1, 2])", "id // -10 > -5", "NOT list_contains([1, NULL], id)",
+        "0 - id > -5 OR hour(seen) = 1", "id::VARCHAR > '5'",
+        "at_local + INTERVAL 1 MONTH > '1970-02-10'", "strftime(seen, '%d %H') = '01 05'",
+        "unknown = 1", "other.id = 1"}) {
     EXPECT_EQ(ReadFor(condition), all) << condition;
   }
 }
