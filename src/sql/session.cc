@@ -273,8 +273,9 @@ class Session::State {
 
   std::vector<Column> ColumnsOf(const Statement& statement, const std::string& planned) {
     const auto* query = std::get_if<Query>(&statement);
-    if (!query || query->explain.empty()) return engine_->Describe(planned);
-    return {{"explain_key", "VARCHAR"}, {"explain_value", "VARCHAR"}};
+    if (query && !query->explain.empty())
+      return {{"explain_key", "VARCHAR"}, {"explain_value", "VARCHAR"}};
+    return query && !planner_->columns.empty() ? planner_->columns : engine_->Describe(planned);
   }
 
   Result RunTransactionControl(const Control& control) {

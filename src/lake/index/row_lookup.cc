@@ -8,7 +8,6 @@
 #include "core/threads.h"
 #include "formats/parquet/page_bounds.h"
 #include "iceberg/bounds.h"
-#include "iceberg/transform.h"
 #include "lake/index/key_index.h"
 
 namespace tarn::lake {
@@ -41,6 +40,13 @@ ArrayPtr ValuesArray(const iceberg::Type& type, std::span<const std::string> val
                   : static_cast<arrow::FixedSizeBinaryBuilder&>(*builder).Append(value));
   }
   return Unwrap(Unwrap(builder->Finish())->View(wanted));
+}
+
+std::string_view EncodedValue(const arrow::Array& values, int64_t row) {
+  if (values.type_id() == arrow::Type::STRING) return As<arrow::StringArray>(values).GetView(row);
+  int width = values.type()->byte_width();
+  return {values.data()->GetValues<char>(1, (values.offset() + row) * width),
+          static_cast<size_t>(width)};
 }
 
 // An index that a synced table would have if `columns` were its key, with the keys to look for.
@@ -125,11 +131,14 @@ class RowLookup {
         });
       };
     }
+    // Reading the bounds of a small file would take as long as comparing its rows.
     RowSet candidates =
-        RowsWithinBounds(io_.storage,
-                         {.location = file.data.file_path, .bytes = file.data.file_size_in_bytes},
-                         tests) -
-        file.deleted;
+        file.data.record_count <= kLeastScannedRows
+            ? file.Remaining()
+            : RowsWithinBounds(
+                  io_.storage,
+                  {.location = file.data.file_path, .bytes = file.data.file_size_in_bytes}, tests) -
+                  file.deleted;
     compared_ += static_cast<int64_t>(candidates.cardinality());
     RowSet rows;
     if (gave_up()) return rows;
@@ -145,8 +154,10 @@ class RowLookup {
 
   bool IsWanted(const arrow::RecordBatch& batch, int64_t row) const {
     for (const auto& [column, values] : std::views::zip(wanted_, batch.columns())) {
-      auto value = iceberg::Transform().Apply(column.field.type, *values, row);
-      if (!value || !std::ranges::binary_search(column.values, *value)) return false;
+      if (values->IsNull(row) ||
+          !std::ranges::binary_search(column.values, EncodedValue(*values, row),
+                                      std::less<std::string_view>()))
+        return false;
     }
     return true;
   }

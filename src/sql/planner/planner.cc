@@ -181,6 +181,8 @@ std::string Planner::Plan(const std::string& query, const Scope& scope, bool san
   std::string rewritten = Rewrite(query, scope, sandboxed);
   planned_ = outer;
   if (purpose == PlanFor::kColumns) return rewritten;
+  // Placeholders open no file, so a mistake in the query is reported at once.
+  if (purpose == PlanFor::kRowsAsIs) columns = engine_.Describe(rewritten);
   own.scans.Resolve(rewritten);
   explanations = own.scans.explanations();
   if (purpose == PlanFor::kRowsAsIs && own.scans.takes_join_filters())

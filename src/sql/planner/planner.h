@@ -83,6 +83,7 @@ class Planner {
   SqlError FindLostError();
 
   std::vector<std::string> notices;
+  std::vector<Column> columns;            // Of the query that was planned with kRowsAsIs.
   std::vector<std::string> explanations;  // Of the scans of the query that was planned last.
 
  private:
