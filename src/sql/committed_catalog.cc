@@ -30,7 +30,7 @@ std::optional<state::TableEntry> CommittedCatalog::Find(const state::TableName& 
     std::erase_if(current, [&](const state::TableEntry& entry) {
       return !std::ranges::contains(names, Folded(entry.name));
     });
-    Adopt(std::move(current));
+    Adopt(current);
     asked_.insert(folded);
   }
   auto found = entries_.find(folded);
@@ -51,12 +51,10 @@ const std::map<state::TableName, state::TableEntry>& CommittedCatalog::Entries()
 }
 
 // Takes the entries of `current`, except that the names that were asked for keep their answers.
-void CommittedCatalog::Adopt(std::vector<state::TableEntry> current) {
+void CommittedCatalog::Adopt(const std::vector<state::TableEntry>& current) {
   std::map<state::TableName, state::TableEntry> next;
-  for (state::TableEntry& entry : current) {
-    state::TableName folded = Folded(entry.name);
-    next.try_emplace(next.end(), std::move(folded), std::move(entry));
-  }
+  for (const state::TableEntry& entry : current)
+    next.try_emplace(next.end(), Folded(entry.name), entry);
   for (const state::TableName& name : asked_) {
     auto now = next.extract(name);
     auto before = entries_.extract(name);

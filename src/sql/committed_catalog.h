@@ -43,7 +43,7 @@ class CommittedCatalog {
   const state::LockGuard& pin() const { return pin_; }
 
  private:
-  void Adopt(std::vector<state::TableEntry> current);
+  void Adopt(const std::vector<state::TableEntry>& current);
 
   state::Catalog& catalog_;
   Mode mode_;

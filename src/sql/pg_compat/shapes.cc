@@ -190,9 +190,8 @@ void Shapes::Load(std::span<const state::TableEntry> entries) {
     }
     // Most commits only add rows. All sessions then go on sharing the earlier shape.
     std::shared_ptr<const CachedShape> cached = CachedShapes().Find(entry.id);
-    shape = cached && *cached->shape == draft.shape
-                ? cached->shape
-                : std::make_shared<Shape>(std::move(draft.shape));
+    shape = cached && *cached->shape == draft.shape ? cached->shape
+                                                    : std::make_shared<Shape>(draft.shape);
     // Another catalog may give a new version the file name of an old one.
     if (draft.is_from_file && entry.managed) {
       CachedShapes().Put(

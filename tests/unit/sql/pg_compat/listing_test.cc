@@ -41,7 +41,7 @@ TEST(OidsOf, AreDistinctEvenWhereHashesCollide) {
 }
 
 TEST(BoundedCache, StaysWithinItsSizeAndStillServesAScanThatIsTooLarge) {
-  BoundedCache<int> cache(100 * 10);
+  BoundedCache<int> cache(1000);
   auto key = [](int i) { return std::format("{:03}", i % 120); };
   int hits = 0;
   for (int i = 0; i < 240; ++i) {

@@ -220,8 +220,7 @@ TEST_F(Pruning, ReadsEveryFileWhereFewerRowsCouldChangeTheResult) {
         "SELECT (SELECT count(*) FROM $t a WHERE b.id = 1) FROM $other b",
         "FROM (SELECT seen, sum(id) OVER () FROM $t) WHERE seen::DATE = '1970-01-01'",
         "FROM (SELECT max(seen) AS seen FROM $t GROUP BY flag) WHERE seen::DATE = '1970-01-01'",
-        "FROM (SELECT seen FROM $t GROUP BY ROLLUP (seen)) WHERE coalesce(seen::DATE, "
-        "'2000-01-01') > '1999-01-01'",
+        "FROM (SELECT seen FROM $t GROUP BY ROLLUP (seen)) WHERE seen::DATE IS NULL",
         "FROM (SELECT DISTINCT ON (flag) seen FROM $t) WHERE seen::DATE = '1970-01-01'",
         "FROM (SELECT a.seen FROM $other b LEFT JOIN $t a USING (id)) WHERE seen::DATE IS NULL",
         "FROM (SELECT b.seen FROM $other b JOIN $t a USING (id)) WHERE seen::DATE = '1970-01-01'",
