@@ -1,6 +1,7 @@
 """Each cloud's library trusts what SSL_CERT_FILE names, and not what the build installed."""
 
 import json
+import shutil
 
 import pytest
 from recording_proxy import RecordingProxy
@@ -33,6 +34,7 @@ def test_store_is_reached_over_tls(store, resources, project, configure_store, t
         (project.folder / "key.json").write_text(json.dumps(tokens.key_file()))
         configure_store(credentials_file="key.json")
 
+    shutil.rmtree(project.folder / ".tarn/cache")
     query = "SELECT sum(id) FROM shop_public.items"
     assert "5050" in project.run("sql", query, env={"SSL_CERT_FILE": str(certificate.file)}).stdout
     assert proxy.exchanges
