@@ -61,6 +61,7 @@ std::string PendingScans::Add(const lake::Files& io,
 void PendingScans::Resolve(const std::string& query) {
   if (scans_.empty()) return;
   std::optional<PlanProbe> probe = ProbePlan(engine_, query);
+  if (!probe || probe->has_zoned_dates) engine_.Disable(kFaultyForZonedDates);
   takes_join_filters_ = probe && probe->takes_join_filters;
   for (auto [id, scan] : std::views::enumerate(scans_)) {
     const TableUse* use = probe ? &probe->uses[id] : nullptr;

@@ -100,9 +100,16 @@ bool MustShield(const iceberg::TableMetadata& table, const Field& field,
   });
 }
 
-// Whether no column has ever changed its name or type, or taken another's name.
+// The columns that DuckDB adds to a scan. A file's own column of such a name takes their place.
+const std::set<std::string>& ScanColumnNames() {
+  static const std::set<std::string> kNames = {"file_index", "file_row_number", "filename"};
+  return kNames;
+}
+
+// Whether no column has ever changed its name or type, or had the name of another or of the scan's.
 bool HasSteadyColumns(const iceberg::TableMetadata& table) {
   auto agrees = [&](const Field& old) {
+    if (ScanColumnNames().contains(AsciiLower(old.name))) return false;
     return std::ranges::all_of(table.schema().fields, [&](const Field& field) {
       return field.id == old.id ? field.name == old.name && field.type == old.type
                                 : AsciiLower(field.name) != AsciiLower(old.name);
@@ -145,7 +152,7 @@ StoredNames MappedNames(const iceberg::TableMetadata& table,
 
 // Returns nullopt if DuckDB could take one name for another, or for one of its own columns.
 std::optional<StoredNames> DistinctNames(const std::map<std::string, int>& stored) {
-  std::set<std::string> taken = {"file_index", "file_row_number", "filename"};
+  std::set<std::string> taken = ScanColumnNames();
   StoredNames names;
   for (const auto& [name, id] : stored) {
     if (!taken.insert(AsciiLower(name)).second || !names.emplace(id, name).second)

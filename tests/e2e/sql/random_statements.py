@@ -102,7 +102,7 @@ class Statements:
         join = self._pick("", "LEFT~", "RIGHT~", "FULL~") + "JOIN"
         query = self._pick(
             f"SELECT~{a},~{b}~FROM~{first}~{join}~{second}~ON~{a} = {b} + {self._pick(0, 1)}"
-            f"~AND~{self._condition(right, 'b', subqueries=False)}",
+            f"~AND~{b} < {self._random.randrange(60)}",
             f"SELECT~{a},~count(*)::INT~FROM~{first}~WHERE~{self._condition(left, 'a')}~GROUP~BY~1",
             f"SELECT~{a},~0~FROM~{first}~UNION~ALL~SELECT~{b},~{b}~FROM~{second}",
             f"WITH~w~AS~(SELECT~{a}~AS~k~FROM~{first})~FROM~w,~w~o~WHERE~w.k = o.k + 2",

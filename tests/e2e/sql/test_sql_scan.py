@@ -72,6 +72,22 @@ def test_deleted_value_fails_no_condition(sql, files):
     assert sql.count("UPDATE t SET id = 2 WHERE (body ->> 0) = '1'") == files
 
 
+@pytest.mark.parametrize("name", ["file_row_number", "file_index"])
+def test_dropped_column_is_not_taken_for_the_place_of_a_row(sql, name):
+    sql.run(
+        f"CREATE TABLE t AS SELECT i AS id, (9 - i)::UINTEGER AS {name} FROM range(10) r(i)",
+        f"ALTER TABLE t DROP COLUMN {name}",
+        "DELETE FROM t WHERE id < 3",
+    )
+    assert sql.column("SELECT id FROM t ORDER BY id") == list(range(3, 10))
+
+
+def test_date_is_compared_with_a_moment_in_the_sessions_time_zone(sql):
+    sql.run("CREATE TABLE t AS SELECT DATE '2024-01-01' + i::INT AS day FROM range(3) r(i)")
+    sql.run("SET TimeZone = 'Asia/Tokyo'")
+    assert sql.value("SELECT count(*) FROM t WHERE day > TIMESTAMPTZ '2024-01-01 00:00'") == 2
+
+
 def test_count_opens_no_data_file(sql):
     sql.run(
         "CREATE TABLE t AS FROM range(10)",

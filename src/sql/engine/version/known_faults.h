@@ -20,6 +20,10 @@ inline constexpr const char* kFaultyBelowPipelineBreakers = "join_filter_pushdow
 // reads a Parquet file's rows out of order.
 inline constexpr const char* kFaultyForNestedValues = "filter_pushdown";
 
+// This one is off for a query that may cast a date to a TIMESTAMPTZ in a time zone other than UTC.
+// It casts the column's bounds as if in UTC, and so can take a condition for always true or false.
+inline constexpr const char* kFaultyForZonedDates = "statistics_propagation";
+
 // The default client, curl, mistakes a truncated reply for a complete one. DuckDB then parses and
 // caches a buffer that was never filled.
 inline constexpr const char* kUseSoundHttpClient = "SET httpfs_client_implementation = 'httplib'";

@@ -297,6 +297,8 @@ std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query) {
     return std::nullopt;
   PlanProbe probe{.is_utc = answer[1] == "UTC" || answer[1] == "Etc/UTC"};
   PlanWalker(probe.uses).Walk(plans["plans"][0], {});
+  probe.has_zoned_dates = !probe.is_utc && answer[0].contains(R"("id":"DATE")") &&
+                          answer[0].contains(R"("id":"TIMESTAMP WITH TIME ZONE")");
   JoinFilterCheck check;
   check.Visit(plans["plans"][0], /*is_below_join=*/false);
   probe.takes_join_filters = check.has_join && check.is_sound;

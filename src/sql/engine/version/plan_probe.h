@@ -26,6 +26,7 @@ struct TableUse {
 struct PlanProbe {
   std::map<size_t, TableUse> uses;  // By id. A placeholder that the query never reads is absent.
   bool is_utc = false;              // Whether the session's time zone is UTC.
+  bool has_zoned_dates = false;     // Whether it is not safe from kFaultyForZonedDates.
   bool takes_join_filters =
       false;  // Whether it has joins, and is safe from kFaultyBelowPipelineBreakers.
 };

@@ -116,11 +116,13 @@ class PruningModel : public PruningFixture,
       return Pick({std::format("{} {} {}", of("x"), comparison, first),
                    std::format("{} {}IN ({}, {})", of("x"), negation, first, second)});
     }
+    std::string value = Value();
+    std::string other = Value();
     return Pick({std::format("x {} {}", comparison, first),
                  std::format("{} {} x", first, comparison),
                  std::format("x {}BETWEEN {} AND {}", negation, first, second),
                  std::format("x {}IN ({}, {})", negation, first, second),
-                 std::format("{}x = ANY([{}, {}]::{}[])", negation, first, second, type.name),
+                 std::format("{}x = ANY([{}, {}])", negation, value, other),
                  std::format("x IS {}NULL", negation)});
   }
 
@@ -150,6 +152,8 @@ TEST_P(PruningModel, KeepsEveryFileWithAMatchingRow) {
       file.data = {.partition = file.data.partition, .record_count = file.data.record_count};
   }
 
+  // With its statistics, DuckDB may drop a condition on a cast between time zones.
+  engine.Disable("statistics_propagation");
   size_t skipped = 0;
   for (const char* zone : {"UTC", "Asia/Tokyo", "America/Los_Angeles"}) {
     engine.Run("SET TimeZone = " + QuoteLiteral(zone));
