@@ -35,7 +35,7 @@ struct Result {
 
 // NOLINTBEGIN(performance-enum-size, readability-identifier-naming): DuckDB fixes both.
 enum class State : int { kSuccess = 0, kError = 1 };
-enum class TypeId : int { kBoolean = 1, kBigint = 5, kUbigint = 9 };
+enum class TypeId : int { kBoolean = 1, kBigint = 5, kUbigint = 9, kVarchar = 17 };
 
 extern "C" {
 
@@ -97,7 +97,9 @@ ErrorData* duckdb_appender_error_data(Appender* appender);
 State duckdb_appender_destroy(Appender** appender);
 
 Value* duckdb_create_varchar_length(const char* text, uint64_t length);
+bool duckdb_is_null_value(Value* value);
 int64_t duckdb_get_int64(Value* value);
+char* duckdb_get_varchar(Value* value);
 void duckdb_destroy_value(Value** value);
 
 void duckdb_add_replacement_scan(Database* database,
@@ -140,6 +142,7 @@ void duckdb_bind_set_error(BindInfo* info, const char* message);
 void duckdb_init_set_init_data(InitInfo* info, void* data, void (*destroy)(void*));
 void* duckdb_function_get_bind_data(FunctionInfo* info);
 void* duckdb_function_get_init_data(FunctionInfo* info);
+void duckdb_function_set_error(FunctionInfo* info, const char* message);
 }
 // NOLINTEND(performance-enum-size, readability-identifier-naming)
 

@@ -9,7 +9,8 @@
 
 #include "clients/duckdb/c_api.h"
 #include "clients/duckdb/given_rows.h"
-#include "clients/duckdb/named_queries.h"
+#include "clients/duckdb/named_scans.h"
+#include "clients/duckdb/placeholders.h"
 #include "clients/duckdb/row_masks.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -114,7 +115,8 @@ using namespace duckdb_c;
 
 struct DuckDb::Handles {
   RowMaskFunction masks;  // Outlives the threads that call it.
-  NamedQueries queries;
+  NamedScans scans;
+  Placeholders placeholders;
   GivenRows rows;
   Owned<Database, duckdb_close> database;
   Owned<Connection, duckdb_disconnect> connection;
@@ -147,7 +149,8 @@ DuckDb::DuckDb() : handles_(std::make_unique<Handles>()) {
   }
   if (duckdb_connect(handles_->database.get(), handles_->connection.out()) != State::kSuccess)
     Fail(nullptr);
-  handles_->queries.Register(handles_->database.get());
+  handles_->scans.Register(handles_->database.get());
+  handles_->placeholders.Register(handles_->connection.get());
   handles_->rows.Register(handles_->connection.get());
   handles_->masks.Register(handles_->connection.get());
 }
@@ -196,7 +199,12 @@ void DuckDb::SetRowMasks(int64_t id, const std::string& encoded) {
 }
 
 void DuckDb::NameQuery(const std::string& name, const std::string& query) {
-  handles_->queries.Set(name, query);
+  handles_->scans.Set(name, {"query", query});
+}
+
+void DuckDb::NamePlaceholder(const std::string& name, const std::string& query) {
+  handles_->placeholders.Set(handles_->Idle(), name, query);
+  handles_->scans.Set(name, {kPlaceholderFunction, name});
 }
 
 void DuckDb::GiveRows(int64_t id, const BatchPtr& rows) {
@@ -207,7 +215,8 @@ void DuckDb::GiveRows(int64_t id, const BatchPtr& rows) {
 void DuckDb::ForgetScans() {
   handles_->Idle();
   handles_->masks.Clear();
-  handles_->queries.Clear();
+  handles_->scans.Clear();
+  handles_->placeholders.Clear();
   handles_->rows.Clear();
 }
 

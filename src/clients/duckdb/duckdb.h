@@ -25,14 +25,17 @@ class DuckDb {
   // Adds the rows to a temporary table.
   void Append(const std::string& table, const BatchPtr& rows);
 
-  // No result may be open during these four.
+  // No result may be open during these five.
   // Gives the SQL function kRowMaskFunction the masks of one scan, as EncodeRowMasks wrote them.
   void SetRowMasks(int64_t id, const std::string& encoded);
-  // Lets SQL read the query by that name, as NamedQueries::Set says.
+  // Lets SQL read the query by that name, as NamedScans::Set says. The query must not depend on
+  // where it is read, so it may name no CTE or column that it does not define.
   void NameQuery(const std::string& name, const std::string& query);
+  // The same for a call of kPlaceholderFunction that has the query's columns.
+  void NamePlaceholder(const std::string& name, const std::string& query);
   // Gives kGivenRowsFunction from 1 to kMostGivenRows rows.
   void GiveRows(int64_t id, const BatchPtr& rows);
-  // Forgets all masks, named queries and given rows.
+  // Forgets all masks, names and given rows.
   void ForgetScans();
 
   // Loads the one extension that comes with Tarn, which lets DuckDB read over HTTP.

@@ -93,10 +93,16 @@ bool MayHaveRescued(const iceberg::TableMetadata& table, const iceberg::DataFile
 
 class RowLookup {
  public:
-  RowLookup(const Files& io, const Table& table, std::span<const WantedValues> wanted)
-      : io_(io), table_(table), wanted_(wanted), indexes_(PossibleIndexes(wanted)) {}
+  // A scan would read `stored_rows`. Comparing over a quarter of them first saves too little.
+  RowLookup(const Files& io, const Table& table, std::span<const WantedValues> wanted,
+            int64_t stored_rows)
+      : io_(io),
+        table_(table),
+        wanted_(wanted),
+        indexes_(PossibleIndexes(wanted)),
+        most_compared_(std::clamp(stored_rows / 4, kPageRows, kMostComparedRows)) {}
 
-  bool gave_up() const { return compared_ > kMostComparedRows || found_ > kMostFoundRows; }
+  bool gave_up() const { return compared_ > most_compared_ || found_ > kMostFoundRows; }
 
   RowSet Find(const TableFile& file) {
     if (gave_up()) return {};
@@ -166,21 +172,26 @@ class RowLookup {
   const Table& table_;
   std::span<const WantedValues> wanted_;
   std::vector<PossibleIndex> indexes_;
+  int64_t most_compared_;
   std::atomic<int64_t> compared_ = 0;
   std::atomic<int64_t> found_ = 0;
 };
 
+int64_t StoredRows(const Table& table, std::span<const size_t> chosen) {
+  int64_t rows = 0;
+  for (size_t index : chosen) rows += table.files[index].data.record_count;
+  return rows;
+}
+
 bool IsWorthLookingUp(const Table& table, std::span<const size_t> chosen,
                       const std::vector<iceberg::Field>& columns) {
-  int64_t rows = 0;
   for (size_t index : chosen) {
     const iceberg::DataFile& file = table.files[index].data;
-    rows += file.record_count;
     // The rows are read outside any worker's memory limit, so they should be small.
     if (file.file_size_in_bytes / file.record_count > kMostFoundBytes / kMostFoundRows)
       return false;
   }
-  return rows >= kLeastScannedRows && chosen.size() <= kMostLookupFiles &&
+  return StoredRows(table, chosen) >= kLeastScannedRows && chosen.size() <= kMostLookupFiles &&
          !table.metadata.properties.contains(iceberg::kNameMapping) &&
          std::ranges::all_of(columns, IsPlainlyReadable);
 }
@@ -198,7 +209,7 @@ std::optional<FoundRows> LookUpRows(const Files& io, const Table& table,
                                     std::span<const WantedValues> wanted,
                                     const std::vector<iceberg::Field>& columns) {
   if (wanted.empty() || !IsWorthLookingUp(table, chosen, columns)) return std::nullopt;
-  RowLookup lookup(io, table, wanted);
+  RowLookup lookup(io, table, wanted, StoredRows(table, chosen));
   std::vector<RowSet> rows(chosen.size());
   ParallelFor(chosen.size(), IsRemote(table.metadata.location) ? 8 : 1,
               [&](size_t i) { rows[i] = lookup.Find(table.files[chosen[i]]); });

@@ -23,6 +23,9 @@ class LocalDuckDb final : public DuckDbHandle {
   void NameQuery(const std::string& name, const std::string& query) override {
     duckdb_.NameQuery(name, query);
   }
+  void NamePlaceholder(const std::string& name, const std::string& query) override {
+    duckdb_.NamePlaceholder(name, query);
+  }
   void GiveRows(int64_t id, const BatchPtr& rows) override { duckdb_.GiveRows(id, rows); }
   void ForgetScans() override { duckdb_.ForgetScans(); }
   void LoadHttpfs() override { duckdb_.LoadHttpfs(); }

@@ -38,6 +38,7 @@ class DuckDbHandle {
   virtual void Append(const std::string& table, const BatchPtr& rows) = 0;
   virtual void SetRowMasks(int64_t id, const std::string& encoded) = 0;
   virtual void NameQuery(const std::string& name, const std::string& query) = 0;
+  virtual void NamePlaceholder(const std::string& name, const std::string& query) = 0;
   virtual void GiveRows(int64_t id, const BatchPtr& rows) = 0;
   virtual void ForgetScans() = 0;
   virtual void LoadHttpfs() = 0;

@@ -105,6 +105,16 @@ Limits LimitsInForce(const Limits& configured) {
   return pool ? pool->limits() : WithDefaults(configured, ThisMachine());
 }
 
+std::string ScanKey(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+
+std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns) {
+  std::vector<std::string> items;
+  items.reserve(columns.size());
+  for (const Column& column : columns)
+    items.push_back(std::format("NULL::{} AS {}", column.type, QuoteIdentifier(column.name)));
+  return std::format("SELECT {} FROM range({})", Join(items, ", "), rows);
+}
+
 Engine::Engine(lake::Lake& lake, const Options& options, bool sandboxed, const Workload& workload)
     : limits_(LimitsInForce(options.limits)),
       spill_folder_(ChooseSpillFolder(lake.catalog(), options)),
@@ -293,9 +303,14 @@ int64_t Engine::GiveRows(const BatchPtr& rows) {
   return scan_parts_;
 }
 
+void Engine::NamePlaceholder(const std::string& name, const std::vector<Column>& columns) {
+  ++scan_parts_;
+  duckdb_->NamePlaceholder(ScanKey(name), NullRowsQuery(0, columns));
+}
+
 void Engine::NameScan(const std::string& name, const std::string& query) {
   ++scan_parts_;
-  duckdb_->NameQuery(name.substr(name.rfind('.') + 1), query);
+  duckdb_->NameQuery(ScanKey(name), query);
 }
 
 void Engine::ForgetScans() {

@@ -47,6 +47,8 @@ class Engine {
   int64_t AddRowMasks(const std::string& encoded);
   // Gives DuckDB the few rows of a look-up, and returns the id to pass to kGivenRowsFunction.
   int64_t GiveRows(const BatchPtr& rows);
+  // Lets SQL plan a query that reads a table of those columns, by the last part of `name`.
+  void NamePlaceholder(const std::string& name, const std::vector<Column>& columns);
   // Lets SQL read a scan by the last part of `name`, as it would a view.
   void NameScan(const std::string& name, const std::string& query);
   // Ends all the scans written so far: forgets their names, masks and rows, and their files in the
@@ -109,5 +111,11 @@ class Engine {
   std::set<std::string> disabled_;  // The optimizers that are off.
   SteadyClock::time_point cache_emptied_ = SteadyClock::now();
 };
+
+// The part of a scan's name that DuckDB knows it by.
+std::string ScanKey(const std::string& name);
+
+// A query with that many rows of NULLs, which DuckDB counts at almost no cost.
+std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns);
 
 }  // namespace tarn::sql

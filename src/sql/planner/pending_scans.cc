@@ -21,15 +21,6 @@ std::vector<Column> ScanColumns(const iceberg::TableMetadata& table, bool locate
   return columns;
 }
 
-// A query with that many rows of NULLs, which DuckDB counts at almost no cost.
-std::string NullRowsQuery(int64_t rows, const std::vector<Column>& columns) {
-  std::vector<std::string> items;
-  items.reserve(columns.size());
-  for (const Column& column : columns)
-    items.push_back(std::format("NULL::{} AS {}", column.type, QuoteIdentifier(column.name)));
-  return std::format("SELECT {} FROM range({})", Join(items, ", "), rows);
-}
-
 std::vector<size_t> KeepAll(std::span<const lake::RowSummary> summaries) {
   return std::views::iota(size_t{0}, summaries.size()) | std::ranges::to<std::vector>();
 }
@@ -52,8 +43,7 @@ std::string PendingScans::Add(const lake::Files& io,
                               std::shared_ptr<const lake::TableVersion> table, bool located) {
   RequireScannable(table->head().metadata);
   std::string name = objects_.NewScanName();
-  engine_.NameScan(name,
-                   PlaceholderQuery(scans_.size(), ScanColumns(table->head().metadata, located)));
+  engine_.NamePlaceholder(name, ScanColumns(table->head().metadata, located));
   scans_.push_back({.io = &io, .table = std::move(table), .located = located, .name = name});
   return name;
 }
@@ -63,8 +53,8 @@ void PendingScans::Resolve(const std::string& query) {
   std::optional<PlanProbe> probe = ProbePlan(engine_, query);
   if (!probe || probe->has_zoned_dates) engine_.Disable(kFaultyForZonedDates);
   takes_join_filters_ = probe && probe->takes_join_filters;
-  for (auto [id, scan] : std::views::enumerate(scans_)) {
-    const TableUse* use = probe ? &probe->uses[id] : nullptr;
+  for (const PendingScan& scan : scans_) {
+    const TableUse* use = probe ? &probe->uses[ScanKey(scan.name)] : nullptr;
     engine_.NameScan(scan.name, QueryFor(scan, use, probe && probe->is_utc));
   }
 }
@@ -86,8 +76,7 @@ std::string PendingScans::QueryFor(const PendingScan& scan, const TableUse* use,
                             chosen.size(), scan.table->CountDataFiles(io)));
   if (few_rows) return *few_rows;
   takes_join_filters_ &= StoreCurrentTypes(*table, chosen);
-  return ScanQuery(engine_, io.storage, *table, chosen, scan.located,
-                   use ? &use->fallible_columns : nullptr);
+  return ScanQuery(engine_, io.storage, *table, chosen, scan.located, use);
 }
 
 void PendingScans::Explain(const PendingScan& scan, const std::string& how) {

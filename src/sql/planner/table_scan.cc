@@ -183,13 +183,13 @@ bool IsSparse(const lake::TableFile& file) {
 class ScanWriter {
  public:
   ScanWriter(Engine& engine, const Storage& storage, const lake::Table& table, bool located,
-             const std::set<size_t>* fallible_columns)
+             const TableUse* use)
       : engine_(engine),
         storage_(storage),
         table_(table),
         fields_(table.metadata.schema().fields),
         located_(located),
-        fallible_columns_(fallible_columns) {}
+        use_(use) {}
 
   std::string Write(std::span<const size_t> chosen) const {
     constexpr size_t kMostSparseScans = 64;
@@ -219,6 +219,8 @@ class ScanWriter {
 
  private:
   using FileList = std::vector<const lake::TableFile*>;
+
+  bool IsNeeded(size_t column) const { return !use_ || use_->columns.contains(column); }
 
   // Returns nullopt unless the file is imported, and has no field ids.
   std::optional<StoredNames> ImportedNames(const iceberg::DataFile& file) const {
@@ -265,7 +267,12 @@ class ScanWriter {
     bool keeps_names = CurrentNames().has_value();
     std::vector<std::string> schema;
     std::vector<std::string> values;
-    for (const Field& field : fields_) {
+    for (auto [index, field] : std::views::enumerate(fields_)) {
+      // The schema may not be empty. Each of its entries takes DuckDB a while to bind.
+      if (index > 0 && !IsNeeded(index)) {
+        values.emplace_back();
+        continue;
+      }
       std::string name = keeps_names ? field.name : std::format("c{}", field.id);
       schema.push_back(std::format("{}: {{name: {}, type: {}, default_value: {}}}", field.id,
                                    QuoteLiteral(name), QuoteLiteral(DuckDbType(field.type)),
@@ -287,9 +294,13 @@ class ScanWriter {
     std::vector<std::string> items;
     std::string live_rows = LiveRowsClause(files);
     for (auto [index, field] : std::views::enumerate(fields_)) {
+      if (!IsNeeded(index)) {
+        items.push_back(
+            std::format("NULL::{} AS {}", SqlType(field.type), QuoteIdentifier(field.name)));
+        continue;
+      }
       std::string value = AsSqlType(values[index], field.type);
-      bool is_fallible =
-          !fallible_columns_ || fallible_columns_->contains(index) || value != values[index];
+      bool is_fallible = !use_ || use_->fallible_columns.contains(index) || value != values[index];
       // DuckDB pushes no condition through an expression that calls error().
       if (is_fallible && !live_rows.empty())
         value = std::format("CASE WHEN f.file_row_number >= 0 THEN {} ELSE error('') END", value);
@@ -330,7 +341,7 @@ class ScanWriter {
   const lake::Table& table_;
   const std::vector<Field>& fields_;
   bool located_;
-  const std::set<size_t>* fallible_columns_;
+  const TableUse* use_;
 };
 
 // DuckDB matches the fields of a struct by name, which is right only if names and ids have always
@@ -359,9 +370,8 @@ class NestedNames {
 }  // namespace
 
 std::string ScanQuery(Engine& engine, const Storage& storage, const lake::Table& table,
-                      std::span<const size_t> chosen, bool located,
-                      const std::set<size_t>* fallible_columns) {
-  return ScanWriter(engine, storage, table, located, fallible_columns).Write(chosen);
+                      std::span<const size_t> chosen, bool located, const TableUse* use) {
+  return ScanWriter(engine, storage, table, located, use).Write(chosen);
 }
 
 std::string ScanOfFiles(Engine& engine, const Storage& storage, const lake::Table& table,

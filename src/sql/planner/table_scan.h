@@ -1,11 +1,11 @@
 #pragma once
 
-#include <set>
 #include <span>
 #include <string>
 
 #include "lake/table/table.h"
 #include "sql/engine/engine.h"
+#include "sql/engine/version/plan_probe.h"
 
 namespace tarn::sql {
 
@@ -14,11 +14,10 @@ namespace tarn::sql {
 // as `_tarn_file`, and its position as `_tarn_row`.
 //
 // DuckDB may test a condition before it drops the deleted rows. So the scan keeps out the
-// conditions on `fallible_columns`, which by default are all: a deleted value must not fail a
-// query.
+// conditions that can fail: a deleted value must not fail a query. Without a `use`, any can. With
+// one, the columns that it does not need are NULL.
 std::string ScanQuery(Engine& engine, const Storage& storage, const lake::Table& table,
-                      std::span<const size_t> chosen, bool located,
-                      const std::set<size_t>* fallible_columns = nullptr);
+                      std::span<const size_t> chosen, bool located, const TableUse* use = nullptr);
 
 // Like ScanQuery, but over `files` instead of the table's own.
 std::string ScanOfFiles(Engine& engine, const Storage& storage, const lake::Table& table,

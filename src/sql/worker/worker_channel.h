@@ -18,11 +18,12 @@ enum class FrameKind : int64_t {
   // Requests. Each is answered by kDone or kError, which for a query follow its rows.
   kRun,
   kFetch,
-  kQuery,        // The number is a Pace.
-  kAppend,       // The table's name, whose length is the number, and then an Arrow stream.
-  kSetRowMasks,  // The number is their id.
-  kNameQuery,    // The name, whose length is the number, and then the query.
-  kGiveRows,     // The number is their id, and the body an Arrow stream.
+  kQuery,            // The number is a Pace.
+  kAppend,           // The table's name, whose length is the number, and then an Arrow stream.
+  kSetRowMasks,      // The number is their id.
+  kNameQuery,        // The name, whose length is the number, and then the query.
+  kNamePlaceholder,  // The same.
+  kGiveRows,         // The number is their id, and the body an Arrow stream.
   kForgetScans,
   kLoadHttpfs,
   kChangeFolder,

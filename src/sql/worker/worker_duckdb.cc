@@ -53,6 +53,10 @@ class WorkerDuckDb final : public DuckDbHandle {
     Call(FrameKind::kNameQuery, std::ssize(name), name + query);
   }
 
+  void NamePlaceholder(const std::string& name, const std::string& query) override {
+    Call(FrameKind::kNamePlaceholder, std::ssize(name), name + query);
+  }
+
   void GiveRows(int64_t id, const BatchPtr& rows) override {
     Call(FrameKind::kGiveRows, id, BatchEncoder(rows->schema()).Encode(*rows));
   }

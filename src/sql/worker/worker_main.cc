@@ -96,6 +96,8 @@ class WorkerProcess {
         return duckdb_.SetRowMasks(request.number, body);
       case FrameKind::kNameQuery:
         return duckdb_.NameQuery(body.substr(0, request.number), body.substr(request.number));
+      case FrameKind::kNamePlaceholder:
+        return duckdb_.NamePlaceholder(body.substr(0, request.number), body.substr(request.number));
       case FrameKind::kGiveRows:
         return duckdb_.GiveRows(request.number,
                                 BatchDecoder().Decode(arrow::Buffer::FromString(body)));

@@ -85,6 +85,8 @@ std::vector<std::string> WorkerEnvironment() {
       // both count against RLIMIT_DATA. An arena cannot use what another one has freed.
       "DUCKDB_JE_MALLOC_CONF=retain:false,muzzy_decay_ms:0,narenas:1",
       "ARROW_DEFAULT_MEMORY_POOL=system",
+      // Planning makes and frees many small objects, of which glibc by default keeps 7 of a size.
+      "GLIBC_TUNABLES=glibc.malloc.tcache_count=512",
       // The zygote must have only one thread.
       "JE_ARROW_MALLOC_CONF=background_thread:false",
       std::format("ASAN_OPTIONS=quarantine_size_mb=8:{}", sanitizer ? sanitizer : "")};

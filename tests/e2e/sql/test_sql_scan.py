@@ -116,7 +116,8 @@ def test_join_passes_its_keys_to_a_scan_only_where_that_is_safe(sql, duck):
     )
 
     def is_passed(source, key):
-        query = f"SELECT count(*) FROM {source} a JOIN small b ON a.{key} WHERE b.n % 2 = 0"
+        # DuckDB shows the filter only if the scan has enough columns.
+        query = f"SELECT max(a) FROM {source} a JOIN small b ON a.{key} WHERE b.n % 2 = 0"
         assert_agree(sql, duck, query)
         return "Dynamic Filters" in plan(sql, f"ANALYZE {query}")
 

@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "clients/duckdb/placeholders.h"
 #include "core/limits.h"
 #include "core/text.h"
 #include "sql/engine/version/plan_expressions.h"
@@ -17,10 +18,6 @@ constexpr const char* kNotForProbes =
     "reorder_filter,"
     "statistics_propagation,top_n,unused_columns";
 
-// The first argument of a placeholder's repeat_row is this and its id.
-constexpr std::string_view kPlaceholderMark = "tarn placeholder ";
-constexpr int64_t kPlaceholderRows = 1'000'000;
-
 constexpr int64_t kLongestProbedQuery = kMegabyte;
 constexpr int64_t kLongestPlan = 16 * kMegabyte;
 // Limits a condition that is rewritten for the operators below it, which can double its size at
@@ -33,18 +30,14 @@ const Json& ListIn(const Json& node, const char* key) {
   return found == node.end() ? kEmpty : *found;
 }
 
-std::optional<size_t> PlaceholderId(const Json& node) {
-  if (node.at("type") != "LOGICAL_GET" || node.value("name", "") != "repeat_row") return {};
-  const Json& parameters = ListIn(node, "parameters");
-  if (parameters.empty() || !parameters[0].value("value", Json()).is_string()) return {};
-  std::string mark = parameters[0]["value"];
-  if (!mark.starts_with(kPlaceholderMark)) return {};
-  return std::strtoull(mark.c_str() + kPlaceholderMark.size(), nullptr, 10);
+std::optional<std::string> PlaceholderName(const Json& node) {
+  if (node.at("type") != "LOGICAL_GET" || node.value("name", "") != kPlaceholderFunction) return {};
+  return node.at("parameters").at(0).at("value").get<std::string>();
 }
 
-// The table's column for a column that the placeholder's scan gives. The mark is not one of them.
+// The table's column for a column that the placeholder's scan gives.
 size_t TableColumn(const Json& scan, size_t index) {
-  return scan.at("column_indexes").at(index).value("index", size_t{0}) - 1;
+  return scan.at("column_indexes").at(index).value("index", size_t{0});
 }
 
 bool IsPlainJoin(const Json& node) {
@@ -61,7 +54,7 @@ std::optional<size_t> Width(const Json& node) {
   const Json& type = node.at("type");
   const Json& children = ListIn(node, "children");
   if (type == "LOGICAL_PROJECTION") return ListIn(node, "expressions").size();
-  if (PlaceholderId(node)) return ListIn(node, "column_indexes").size();
+  if (PlaceholderName(node)) return ListIn(node, "column_indexes").size();
   if (type == "LOGICAL_DELIM_GET" || type == "LOGICAL_CTE_REF")
     return ListIn(node, "chunk_types").size();
   if (type == "LOGICAL_FILTER" && ListIn(node, "projection_map").empty()) return Width(children[0]);
@@ -160,7 +153,7 @@ std::optional<Expression> AnyOfList(const Json& join) {
 // already, but it leaves one that can fail, such as a cast, above the projection of a view.
 class PlanWalker {
  public:
-  explicit PlanWalker(std::map<size_t, TableUse>& uses) : uses_(uses) {}
+  explicit PlanWalker(std::map<std::string, TableUse>& uses) : uses_(uses) {}
 
   // `conditions` are on the columns of `node`. `needed` are those of its columns that the operators
   // above read, if that is known.
@@ -168,8 +161,8 @@ class PlanWalker {
     const Json& type = node.at("type");
     const Json& children = ListIn(node, "children");
     const Json& expressions = ListIn(node, "expressions");
-    if (std::optional<size_t> id = PlaceholderId(node))
-      return AddUse(uses_[*id], node, std::move(conditions), needed);
+    if (std::optional<std::string> name = PlaceholderName(node))
+      return AddUse(uses_[*name], node, std::move(conditions), needed);
     if (type == "LOGICAL_FILTER" && ListIn(node, "projection_map").empty()) {
       for (const Json& condition : expressions) {
         if (!CannotFail(conditions.emplace_back(ReadExpression(condition))))
@@ -219,11 +212,11 @@ class PlanWalker {
   }
 
   void NoteFallible(const Json& input, const Json& condition) {
-    std::optional<size_t> id = PlaceholderId(input);
-    if (!id) return;
+    std::optional<std::string> name = PlaceholderName(input);
+    if (!name) return;
     std::set<size_t> columns;
     AddColumnsIn(condition, columns);
-    for (size_t index : columns) uses_[*id].fallible_columns.insert(TableColumn(input, index));
+    for (size_t index : columns) uses_[*name].fallible_columns.insert(TableColumn(input, index));
   }
 
   static void AddUse(TableUse& use, const Json& scan, Conditions conditions,
@@ -239,7 +232,7 @@ class PlanWalker {
     }
   }
 
-  std::map<size_t, TableUse>& uses_;
+  std::map<std::string, TableUse>& uses_;
 };
 
 // Finds out whether a plan could meet the fault of kFaultyBelowPipelineBreakers, in any join order.
@@ -257,7 +250,7 @@ struct JoinFilterCheck {
     bool breaks = kBreakers.contains(type) || !ListIn(node, "groups").empty();
     // The files of another reader may differ in their types.
     bool is_foreign =
-        type == "LOGICAL_GET" && !PlaceholderId(node) && node.value("name", "") != "seq_scan";
+        type == "LOGICAL_GET" && !PlaceholderName(node) && node.value("name", "") != "seq_scan";
     for (const Json& condition : ListIn(node, "conditions")) {
       if (condition.value("comparison", "").contains("THAN")) ++range_conditions;
     }
@@ -269,17 +262,6 @@ struct JoinFilterCheck {
 };
 
 }  // namespace
-
-std::string PlaceholderQuery(size_t id, const std::vector<Column>& columns) {
-  std::vector<std::string> values = {std::format("'{}{}'", kPlaceholderMark, id)};
-  std::vector<std::string> items;
-  for (const Column& column : columns) {
-    items.push_back(std::format("column{} AS {}", values.size(), QuoteIdentifier(column.name)));
-    values.push_back("NULL::" + column.type);
-  }
-  return std::format("SELECT {} FROM repeat_row({}, num_rows = {})", Join(items, ", "),
-                     Join(values, ", "), kPlaceholderRows);
-}
 
 std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query) {
   if (std::ssize(query) > kLongestProbedQuery) return std::nullopt;

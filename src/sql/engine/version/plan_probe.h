@@ -24,14 +24,13 @@ struct TableUse {
 };
 
 struct PlanProbe {
-  std::map<size_t, TableUse> uses;  // By id. A placeholder that the query never reads is absent.
-  bool is_utc = false;              // Whether the session's time zone is UTC.
-  bool has_zoned_dates = false;     // Whether it is not safe from kFaultyForZonedDates.
+  // By ScanKey. A placeholder that the query never reads is absent.
+  std::map<std::string, TableUse> uses;
+  bool is_utc = false;           // Whether the session's time zone is UTC.
+  bool has_zoned_dates = false;  // Whether it is not safe from kFaultyForZonedDates.
   bool takes_join_filters =
       false;  // Whether it has joins, and is safe from kFaultyBelowPipelineBreakers.
 };
-
-std::string PlaceholderQuery(size_t id, const std::vector<Column>& columns);
 
 // Returns nullopt if the query has an error, or if its plan is too large or cannot be shown. The
 // plan has now() as a constant, so a query that reads the clock must run in the same transaction.

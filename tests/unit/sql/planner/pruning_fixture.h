@@ -67,14 +67,13 @@ class PruningFixture : public testing::Test {
     for (const iceberg::Field& field : table.metadata.schema().fields)
       columns.push_back({.name = field.name, .type = SqlType(field.type)});
     for (size_t id = 0; const std::string name : {"$t", "$other"}) {
-      engine.Run(
-          std::format("CREATE OR REPLACE VIEW scan{} AS {}", id, PlaceholderQuery(id, columns)));
+      engine.NamePlaceholder(std::format("scan{}", id), columns);
       for (size_t at = query.find(name); at != std::string::npos; at = query.find(name))
         query.replace(at, name.size(), std::format("scan{}", id));
       ++id;
     }
     std::optional<PlanProbe> probe = ProbePlan(engine, query);
-    Expression condition = probe ? probe->uses[0].condition : Expression();
+    Expression condition = probe ? probe->uses["scan0"].condition : Expression();
     return FilesToRead(table,
                        PruningFilter(engine, probe && probe->is_utc, table.metadata, condition));
   }
