@@ -17,7 +17,7 @@ from answers import Rows, checked_seconds
 from catalog_watch import CatalogWatch
 from freshness import Observer, follow_churn, lag_columns, warm_up
 from measurement import percentile
-from process_tree import cpu_seconds, proportional_megabytes
+from process_tree import cpu_seconds, anonymous_megabytes
 from report import Line, milliseconds, note, print_table
 from tarn_project import Project, Server
 from workbench import TABLE, Options, Workbench, check, run, tarn
@@ -134,7 +134,7 @@ def _phase(
     delays = [observer.delay(transaction) for transaction in transactions]
     line = lag_columns(observer, transactions, started) | {
         "Tarn's cores": f"{cores:.2f}",
-        "Peak PSS": f"{max(memory):,.0f} MB",
+        "Peak memory": f"{max(memory):,.0f} MB",
     }
     return line, percentile(delays, 99)
 
@@ -168,11 +168,11 @@ def _running(
 @contextmanager
 def _memory_samples(server: Server, limit_megabytes: int) -> Iterator[list[float]]:
     """Kills the server at the limit, before it takes all of the machine's memory."""
-    samples, stop = [proportional_megabytes(server.process.pid)], threading.Event()
+    samples, stop = [anonymous_megabytes(server.process.pid)], threading.Event()
 
     def sample() -> None:
         while not stop.wait(POLL_SECONDS):
-            samples.append(proportional_megabytes(server.process.pid))
+            samples.append(anonymous_megabytes(server.process.pid))
             if samples[-1] > limit_megabytes:
                 note(f"error: Tarn is over {limit_megabytes:,} MB, so the benchmark kills it")
                 server.process.kill()

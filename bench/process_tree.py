@@ -42,6 +42,9 @@ def megabytes(pid: int, file: str, *names: str) -> list[float]:
     return list(sizes.values())
 
 
-def proportional_megabytes(pid: int) -> float:
-    """The tree's PSS, in which a page that several of its processes share counts once."""
-    return sum(megabytes(each, "smaps_rollup", "Pss")[0] for each in tree(pid))
+def anonymous_megabytes(pid: int) -> float:
+    """The tree's resident memory without mapped files, which its processes would each count.
+
+    PSS would be more exact, but reading it walks every page, which takes most of a core.
+    """
+    return sum(megabytes(each, "status", "RssAnon")[0] for each in tree(pid))

@@ -116,10 +116,10 @@ def test_join_passes_its_keys_to_a_scan_only_where_that_is_safe(sql, duck):
     )
 
     def is_passed(source, key):
-        # DuckDB shows the filter only if the scan has enough columns.
-        query = f"SELECT max(a) FROM {source} a JOIN small b ON a.{key} WHERE b.n % 2 = 0"
+        query = f"SELECT count(*) FROM {source} a JOIN small b ON a.{key} WHERE b.n % 2 = 0"
         assert_agree(sql, duck, query)
-        return "Dynamic Filters" in plan(sql, f"ANALYZE {query}")
+        # The plan does not always show the filter, but does show that the scan gave fewer rows.
+        return "18,000 rows" not in plan(sql, f"ANALYZE {query}")
 
     assert is_passed("t", "code = b.code")
     assert is_passed("t", "late = b.code")
