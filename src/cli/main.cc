@@ -7,19 +7,9 @@
 
 #include "cli/command_line.h"
 #include "clients/certificates.h"
+#include "core/sanitizers.h"
 #include "sql/worker/zygote.h"
 #include "storage/storage.h"
-
-namespace {
-
-// A sanitizer reports leaks and sets the exit status in a handler that only a normal exit runs.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-#endif
-
-}  // namespace
 
 int main(int argc, char** argv) {
   if (argc == 2 && argv[1] == tarn::sql::kZygoteCommand) return tarn::sql::RunZygote();
@@ -32,7 +22,8 @@ int main(int argc, char** argv) {
   }
   tarn::TrustSystemCertificates();
   int status = tarn::cli::Run(argc, argv, TARN_VERSION);
-  if (kSanitized) {
+  // A sanitizer reports leaks and sets the exit status in a handler that only a normal exit runs.
+  if (tarn::kSanitized) {
     tarn::ShutDownStorage();
     return status;
   }

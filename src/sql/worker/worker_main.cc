@@ -10,19 +10,12 @@
 #include "clients/duckdb/duckdb.h"
 #include "core/error.h"
 #include "core/limits.h"
+#include "core/sanitizers.h"
 #include "sql/worker/process_usage.h"
 #include "sql/worker/worker_channel.h"
 
 namespace tarn::sql {
 namespace {
-
-// A sanitizer ends the process when it cannot map memory, and reports crashes itself. In such a
-// build only the pool's measurements enforce the hard limit.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-#endif
 
 // Larger batches are split, so that the owner holds little of a result at a time.
 constexpr int64_t kLargestPart = 2 * kMegabyte;
@@ -139,6 +132,8 @@ class WorkerProcess {
   // RLIMIT_DATA counts what is mapped, used or not. So it is raised by what is mapped and takes no
   // memory of this process's own: the threads' stacks, the libraries' data, and freed heap.
   void ApplyLimit() {
+    // A sanitizer ends the process when it cannot map memory. In such a build only the pool's
+    // measurements enforce the hard limit.
     if (kSanitized || hard_limit_ == 0) return;
     ProcessUsage::Memory now = usage_.memory();
     rlimit limit{};
@@ -197,7 +192,7 @@ class WorkerProcess {
 }  // namespace
 
 void RunWorker(FileDescriptor socket) {
-  if (!kSanitized) {
+  if (!kSanitized) {  // A sanitizer reports crashes itself.
     for (int number : {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE})
       std::ignore = signal(number, ExitOnCrash);
   }
