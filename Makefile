@@ -207,7 +207,7 @@ fuzz-%: fuzzer
 
 bench-peers: $(BENCH_PEERS)
 
-bench: all bench-peers $(BENCH_PACKAGES) $(INTEROP)/.ready-maven
+bench: all bench-peers $(BENCH_PACKAGES) $(INTEROP_PEERS) $(WAREHOUSES)
 	$(BIN)/python bench/run.py build/tarn $(BENCH_ARGS)
 
 soak: all $(INTEROP_PEERS)

@@ -1,11 +1,12 @@
 """Loads and commits through the REST catalog, by 64 clients that never pause."""
 
 import itertools
+import statistics
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -29,13 +30,14 @@ from http_load import encode_request, run_load
 from measurement import percentile
 from postgres_server import FAST_SETTINGS, PostgresServer
 from process_tree import cpu_seconds
-from report import note, print_table
+from report import against, note, print_table
 from rest_client import CATALOG, RestClient, create_credential, open_catalog, table_path
 from source_database import Source
 from tarn_project import Project, Server
 from workbench import TABLE, Workbench, check, load_orders, run, tarn
 
 CLIENTS = 64
+LOAD_TARGET_MS = 10
 MOST_ROWS = 100_000
 MOST_SECONDS = 10
 SYNCED_COMMITS = 100
@@ -43,6 +45,27 @@ APPENDS_PER_TABLE = 20
 NAMESPACE = "work"
 
 type Line = dict[str, str]
+type Scripts = Sequence[Iterator[bytes]]
+
+
+class Figures(NamedTuple):
+    reply_bytes: float
+    per_second: float
+    p50: float
+    p99: float
+    server_cores: float
+    client_cores: float
+
+    def line(self, name: str, target_ms: float | None = None) -> Line:
+        return {
+            "Request": name,
+            "Reply": f"{self.reply_bytes / 1000:.1f} kB",
+            "A second": f"{self.per_second:,.0f}",
+            "p50": f"{self.p50 * 1000:.1f} ms",
+            "p99": against(self.p99 * 1000, target_ms, " ms"),
+            "Tarn's cores": f"{self.server_cores:.2f}",
+            "Clients' cores": f"{self.client_cores:.2f}",
+        }
 
 
 class Clients:
@@ -60,20 +83,22 @@ class Clients:
         body = {"requirements": requirements, "updates": updates}
         return encode_request("POST", CATALOG + table_path(*table.name()), self._headers, body)
 
-    def measure(self, name: str, scripts: Sequence[Iterator[bytes]], status: int = 200) -> Line:
+    def run(self, name: str, scripts: Scripts, status: int = 200) -> Figures:
         note(f"catalog: {name}")
         pid = self._server.process.pid
         server_before, own_before = cpu_seconds(pid), time.process_time()
         load = run_load(self._server.port, scripts, self._seconds, status)
-        return {
-            "Request": name,
-            "Reply": f"{load.reply_bytes / 1000:.1f} kB",
-            "A second": f"{len(load.latencies) / load.seconds:,.0f}",
-            "p50": f"{percentile(load.latencies, 50) * 1000:.1f} ms",
-            "p99": f"{percentile(load.latencies, 99) * 1000:.1f} ms",
-            "Tarn's cores": f"{(cpu_seconds(pid) - server_before) / load.seconds:.2f}",
-            "Clients' cores": f"{(time.process_time() - own_before) / load.seconds:.2f}",
-        }
+        return Figures(
+            load.reply_bytes,
+            len(load.latencies) / load.seconds,
+            percentile(load.latencies, 50),
+            percentile(load.latencies, 99),
+            (cpu_seconds(pid) - server_before) / load.seconds,
+            (time.process_time() - own_before) / load.seconds,
+        )
+
+    def measure(self, name: str, scripts: Scripts) -> Line:
+        return self.run(name, scripts).line(name)
 
 
 def main(bench: Workbench) -> None:
@@ -94,9 +119,13 @@ def main(bench: Workbench) -> None:
             shared, changed, appended = tables[0], tables[1::2], tables[2::2]
 
             clients = Clients(server, RestClient(server.port).log_in(writer), seconds)
-            lines = measure_loads(clients, shared)
+            lines = measure_loads(clients, shared, bench.options.runs)
             lines += measure_commits(clients, shared, changed, appended)
-            print_table(f"The catalog under {CLIENTS} clients, for up to {seconds} s each.", lines)
+            print_table(
+                f"The catalog under {CLIENTS} clients, for up to {seconds} s each."
+                f" The loads are medians of {bench.options.runs}.",
+                lines,
+            )
 
             for table in appended:
                 if table.refresh().scan().count() != len(table.snapshots()):
@@ -112,16 +141,21 @@ def make_snapshots(project: Project, server: Server) -> None:
             next_ingestion(server, watch)
 
 
-def measure_loads(clients: Clients, fresh: Table) -> list[Line]:
+def measure_loads(clients: Clients, fresh: Table, runs: int) -> list[Line]:
     synced = table_path(*TABLE.split("."))
     reply = clients.client.get(synced)
     snapshots = len(reply.expect()["metadata"]["snapshots"])
     unchanged = {"If-None-Match": reply.headers["ETag"]}
+    loads = {
+        "Load a new table": (clients.loads(table_path(*fresh.name())), 200),
+        f"Load a synced table of {snapshots} snapshots": (clients.loads(synced), 200),
+        "The same, `snapshots=refs`": (clients.loads(f"{synced}?snapshots=refs"), 200),
+        "The same, by its ETag": (clients.loads(synced, unchanged), 304),
+    }
+    rounds = [[clients.run(name, *load) for name, load in loads.items()] for _ in range(runs)]
     return [
-        clients.measure("Load a new table", clients.loads(table_path(*fresh.name()))),
-        clients.measure(f"Load a synced table of {snapshots} snapshots", clients.loads(synced)),
-        clients.measure("The same, `snapshots=refs`", clients.loads(f"{synced}?snapshots=refs")),
-        clients.measure("The same, by its ETag", clients.loads(synced, unchanged), 304),
+        Figures(*map(statistics.median, zip(*each, strict=True))).line(name, LOAD_TARGET_MS)
+        for name, each in zip(loads, zip(*rounds, strict=True), strict=True)
     ]
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-from results import TARN, Result, by_setting, load, print_results
+from results import CATCH_UP, FIRST_COPY, TARN, Result, by_setting, load, print_results
 
 WIDTH = 900
 COLUMN = WIDTH // 2
 LABEL = 110
-LONGEST_BAR = 170
+LONGEST_BAR = 130
 LINE = 20
 # The chart brings its own page, since an image cannot tell the colour of the one that shows it.
 STYLE = """
@@ -30,8 +30,8 @@ STYLE = """
     }
 """
 FOOTNOTE = (
-    "Median time and peak memory. Each panel has a scale of its own. Grey bars write nothing."
-    " * A full reload, for want of a reader of the log."
+    "Median time and CPU time, and peak memory. Each panel has its own scale."
+    " Grey bars write nothing. * A full reload, with no reader of the log."
 )
 
 
@@ -40,8 +40,8 @@ def draw(results: list[Result]) -> str:
     for setting, jobs in by_setting(results).items():
         top += LINE + 8
         shapes.append(text(12, top, str(setting), "title"))
-        for column, (job, group) in enumerate(jobs.items()):
-            shapes += panel(column * COLUMN, top + LINE, job, group)
+        for column, job in enumerate([FIRST_COPY, CATCH_UP]):
+            shapes += panel(column * COLUMN, top + LINE, job, jobs[job])
         top += LINE * (1 + max(map(len, jobs.values()))) + 4
     shapes.append(text(12, top + LINE, FOOTNOTE, "quiet"))
     height = top + LINE + 12
@@ -72,7 +72,9 @@ def panel(left: int, top: int, job: str, results: list[Result]) -> Iterator[str]
         kind = "baseline" if result.is_baseline else "tarn" if result.program == TARN else "peer"
         length = max(1, round(LONGEST_BAR * result.median / longest))
         yield f'<rect class="{kind}" x="{x}" y="{y - 11}" width="{length}" height="14"/>'
-        yield text(x + length + 6, y, f"{result.median:.1f} s, {result.peak_megabytes:,.0f} MB")
+        cpu = f", CPU {result.median_cpu:.1f} s" if result.median_cpu else ""
+        figures = f"{result.median:.1f} s{cpu}, {result.peak_megabytes:,.0f} MB"
+        yield text(x + length + 6, y, figures)
 
 
 def text(x: int, y: int, content: str, kind: str = "") -> str:

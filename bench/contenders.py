@@ -8,43 +8,68 @@ import sqlite3
 import sys
 from abc import ABC, abstractmethod
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from duckdb_extensions import extension_file, reach_store
 from limited_run import Command
 from object_stores import REGION, Minio
 from postgres_server import CHECKOUT
+from results import DUCKDB
+from slow_store import SlowStore
 from source_database import Source
 from workbench import Workbench, tarn
 
 PROGRAMS = Path(__file__).resolve().with_name("peers")
 
 
+@dataclass(frozen=True)
+class Workload:
+    source: Source
+    tables: list[str]
+    rows: int
+    transactions: int
+    # The title of one of the job `shapes`.
+    shape: str = ""
+    tarn_options: dict[str, Any] = field(default_factory=dict)
+    partition_by: str = ""
+
+
 class Contender(ABC):
-    """Copies `tables` into a lake of its own: in `store`, or else on the local disk."""
+    """Copies the workload's tables into a lake of its own: in `store`, or else on the disk."""
 
     name: str
     reads_log = False
+    catches_up = True
 
     def __init__(
-        self,
-        bench: Workbench,
-        source: Source,
-        tables: list[str],
-        store: Minio | None,
-        resources: ExitStack,
+        self, bench: Workbench, workload: Workload, store: Minio | None, resources: ExitStack
     ) -> None:
         self.options = bench.options
-        self.source = source
-        self.tables = tables
+        self.workload = workload
+        self.source = workload.source
+        self.tables = workload.tables
         self.store = store
         # A peer has no use for the project but as a folder that is cleared away with its slots.
-        self.project = resources.enter_context(bench.project(source))
+        self.project = resources.enter_context(bench.project(self.source, **workload.tarn_options))
         self.folder = self.project.folder
         self.bucket = store.hold_lake(self.project) if store else None
         if self.bucket:
             resources.callback(self.bucket.filesystem.delete_dir_contents, self.bucket.name)
+        if isinstance(store, SlowStore):
+            store.relay_lake(self.project)
         self._resources = resources
+        self._counted_files: set[str] = set()
+
+    def newly_stored_bytes(self) -> int:
+        """The size of the lake's files that are new since the last call."""
+        if self.bucket:
+            sizes = self.bucket.sizes()
+        else:
+            sizes = {str(f): f.stat().st_size for f in self.project.lake.rglob("*") if f.is_file()}
+        known, self._counted_files = self._counted_files, set(sizes)
+        return sum(size for name, size in sizes.items() if name not in known)
 
     @abstractmethod
     def command(self, is_first: bool) -> Command:
@@ -116,6 +141,39 @@ class Peer(Contender):
         variables["LD_PRELOAD"] = f"{sys.base_prefix}/lib/libstdc++.so.6"
         arguments = [self.installation() / "bin/python", PROGRAMS / script, job]
         return Command(arguments, self.environment(**variables))
+
+
+class DuckDb(Peer):
+    """Writes plain Parquet files and no Iceberg table, so it makes only the first copy."""
+
+    name = DUCKDB
+    catches_up = False
+
+    def command(self, is_first: bool) -> Command:
+        extensions, statements = ["postgres_scanner"], ""
+        if store := self.store:
+            extensions.append("httpfs")
+            address = store.relay_address if isinstance(store, SlowStore) else store.address
+            statements = reach_store(store, address)
+        else:
+            self.project.lake.mkdir()
+        job = self.write_job(
+            url=self.source.url,
+            tables=self.tables,
+            folder=self._lake,
+            partition_by=self.workload.partition_by,
+            extensions=[extension_file(name) for name in extensions],
+            reach_store=statements,
+        )
+        return Command([sys.executable, PROGRAMS / "copy_with_duckdb.py", job], self.environment())
+
+    def files(self, table: str) -> str:
+        """A pattern for the table's Parquet files."""
+        return f"{self._lake}/{table}{'' if len(self.tables) > 1 else '/**/*'}.parquet"
+
+    @property
+    def _lake(self) -> str:
+        return self.warehouse if self.bucket else str(self.project.lake)
 
 
 class PyIceberg(Peer):
@@ -254,6 +312,7 @@ class Debezium(Peer):
 
 
 PEERS: dict[str, type[Peer]] = {
+    "duckdb": DuckDb,
     "pyiceberg": PyIceberg,
     "dlt": Dlt,
     "sling": Sling,

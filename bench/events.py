@@ -7,16 +7,18 @@ import statistics
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from http_load import encode_request, run_load
 from measurement import MemoryWatch, measure, percentile
 from postgres_server import CHECKOUT
-from report import note, print_table
+from report import milliseconds, note, print_table
 from tarn_project import Project
 from workbench import Workbench, tarn
 
 CLIENTS = 64
+# The least rate with ids, as a multiple of that without.
+TARGET_WITH_IDS = 0.9
 PARTITIONS = 4
 _FIRST_ID = 10**9  # So that all ids are of one length.
 
@@ -31,13 +33,20 @@ def event(number: int) -> dict[str, Any]:
     }
 
 
-def require_each_once(project: Project, count: int) -> None:
-    query = "SELECT count(*) AS n, count(DISTINCT id) AS ids FROM shop.events"
+def require_each_once(project: Project, count: int, namespace: str = "shop") -> None:
+    query = f"SELECT count(*) AS n, count(DISTINCT id) AS ids FROM {namespace}.events"
     if (found := project.json("sql", query)) != [{"n": count, "ids": count}]:
         sys.exit(f"error: the lake has {found} for {count} events")
 
 
-def receive(bench: Workbench, id_field: str | None) -> dict[str, object]:
+class Received(NamedTuple):
+    per_second: float
+    p50: float
+    p99: float
+    megabytes: float
+
+
+def receive(bench: Workbench, id_field: str | None) -> Received:
     request = encode_request("POST", "/webhooks/shop", {"Authorization": "Bearer t"}, event(0))
     before, after = request.split(str(_FIRST_ID).encode())
     requests: Iterator[bytes] = (b"%b%d%b" % (before, n, after) for n in itertools.count(_FIRST_ID))
@@ -48,18 +57,35 @@ def receive(bench: Workbench, id_field: str | None) -> dict[str, object]:
         server.stop(signal.SIGKILL)
         project.sync()
         require_each_once(project, len(load.latencies))
-    return {
-        "Events": "With `id_field`" if id_field else "With no id",
-        "Requests a second": f"{len(load.latencies) / load.seconds:,.0f}",
-        "p50": f"{percentile(load.latencies, 50) * 1000:.1f} ms",
-        "p99": f"{percentile(load.latencies, 99) * 1000:.1f} ms",
-        "Peak RSS": f"{memory.megabytes:.0f} MB",
-    }
+    p50, p99 = (percentile(load.latencies, percent) for percent in (50, 99))
+    return Received(len(load.latencies) / load.seconds, p50, p99, memory.megabytes)
 
 
 def webhooks(bench: Workbench) -> None:
-    rows = [receive(bench, id_field) for id_field in (None, "id")]
-    print_table(f"Webhooks from {CLIENTS} clients, one event in each request.", rows)
+    runs = bench.options.runs
+    rounds = [[receive(bench, id_field) for id_field in (None, "id")] for _ in range(runs)]
+    plain, with_ids = (
+        Received(*map(statistics.median, zip(*each, strict=True)))
+        for each in zip(*rounds, strict=True)
+    )
+    ratio = with_ids.per_second / plain.per_second
+    missed = ", missed" if ratio < TARGET_WITH_IDS else ""
+    rows = [
+        {
+            "Events": events,
+            "Requests a second": f"{received.per_second:,.0f}",
+            "Ratio": compared,
+            "p50": milliseconds(received.p50),
+            "p99": milliseconds(received.p99),
+            "Peak RSS": f"{received.megabytes:.0f} MB",
+        }
+        for events, received, compared in [
+            ("With no id", plain, ""),
+            ("With `id_field`", with_ids, f"{ratio:.2f} (target {TARGET_WITH_IDS}{missed})"),
+        ]
+    ]
+    caption = f"Webhooks from {CLIENTS} clients, one event in each request. Medians of {runs}."
+    print_table(caption, rows)
 
 
 def kafka(bench: Workbench) -> None:

@@ -1,13 +1,18 @@
-"""`tarn load` of a large CSV and a large JSON Lines file, beside DuckDB's COPY to Parquet."""
+"""`tarn load` of files of several shapes beside DuckDB's COPY to Parquet, and many small files."""
 
+import gzip
+import shutil
 import statistics
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from answers import expect
 from manifests import DATA, CurrentSnapshot
-from measurement import measure
-from report import note, print_table
+from measurement import measure, median_of
+from report import Line, against, note, print_table
 from tarn_project import Project
 from workbench import AGGREGATE, Workbench, open_duckdb, tarn
 
@@ -21,63 +26,143 @@ ORDERS = """
            TIMESTAMP '2024-01-01' + to_seconds(i) AS updated_at
     FROM range({}) AS numbers(i)
 """
-SAMPLE_ROWS = 1_000_000
+SAMPLE_ROWS = 2000
 SMALL_FILES = 100_000
 
 
-def write_orders(project: Project, path: Path, megabytes: int) -> None:
+@dataclass(frozen=True)
+class FileShape:
+    name: str
+    # The file's text is this many times smaller than `--file-megabytes`.
+    divisor: int = 4
+    more_columns: str = ""
+    # An expression over those columns, whose sum the check compares.
+    summed: str = "0"
+    target: float | None = None
+
+
+REVIEW = (
+    """'She wrote, "' || note || '", and then:' || chr(10) || 'fine, "thanks", ' || id AS review"""
+)
+MANY = ", ".join(
+    f"'v' || hash(id, {n}) % 1000 AS c{n}" if n % 4 == 0 else f"hash(id, {n}) % 100000 AS c{n}"
+    for n in range(1, 990)
+)
+NESTED = """
+    {'address': {'city': 'city ' || id % 500, 'zip': id % 90000},
+     'tags': ['a', status]} AS customer,
+    [{'sku': note[1:n + 6], 'price': amount + n} FOR n IN range(1 + id % 4)] AS items
+"""
+IN_NESTED = "length(customer::JSON ->> '$.address.city') + json_array_length(items::JSON)"
+SHAPES = {
+    "csv": FileShape("orders.csv", 1, target=0.6),
+    "jsonl": FileShape("orders.jsonl", 1, target=0.7),
+    "quoted": FileShape("quoted.csv", more_columns=REVIEW, summed="hash(review) % 1000"),
+    "wide": FileShape("wide.csv", more_columns=MANY, summed="c1 + length(c500) + c989"),
+    "nested": FileShape("nested.jsonl", more_columns=NESTED, summed=IN_NESTED),
+    "gzip": FileShape("orders.csv.gz"),
+    "small": FileShape("small.csv", 10_000),
+}
+FOLDER = "folder"
+NAMES = [*SHAPES, FOLDER]
+
+
+def write_file(project: Project, shape: FileShape, megabytes: int) -> Path:
+    note(f"writing {shape.name}")
+    path = project.folder / shape.name
+    plain = path.with_name(shape.name.removesuffix(".gz"))
     with open_duckdb(project) as engine:
-        engine.execute(f"COPY ({ORDERS.format(SAMPLE_ROWS)}) TO '{path}'")
-        rows = SAMPLE_ROWS * megabytes * 2**20 // path.stat().st_size
-        engine.execute(f"COPY ({ORDERS.format(rows)}) TO '{path}'")
+
+        def write(rows: int) -> None:
+            query = f"SELECT *, {shape.more_columns} FROM ({ORDERS.format(rows)})"
+            engine.execute(f"COPY ({query}) TO '{plain}'")
+
+        write(SAMPLE_ROWS)
+        write(max(10, SAMPLE_ROWS * megabytes * 2**20 // shape.divisor // plain.stat().st_size))
+    if path != plain:
+        with plain.open("rb") as text, gzip.open(path, "wb", compresslevel=1) as packed:
+            shutil.copyfileobj(text, packed)
+    return path
 
 
-def load_large(bench: Workbench, name: str) -> dict[str, object]:
+def copy_with_duckdb(project: Project, path: Path) -> tuple[float, float]:
+    """Writes `copy.parquet` beside the file. Returns the time and the CPU time."""
+    copy = path.with_name("copy.parquet")
+    with open_duckdb(project) as engine:
+        started, cpu = time.perf_counter(), time.process_time()
+        engine.execute(f"COPY (FROM '{path}') TO '{copy}' (COMPRESSION zstd)")
+        return time.perf_counter() - started, time.process_time() - cpu
+
+
+def check_loads(project: Project, shape: FileShape) -> int:
+    """Exits unless each table has the sums of DuckDB's copy. Returns the bytes of one table."""
+    with open_duckdb(project) as engine:
+
+        def sums(files: list[str]) -> list[Any]:
+            rows = f"read_parquet({files})"
+            more = engine.execute(f"SELECT sum({shape.summed}) FROM {rows}").fetchall()
+            return engine.execute(AGGREGATE.format(rows)).fetchall() + more
+
+        expected = sums([str(project.folder / "copy.parquet")])
+        for name, table in project.tables().items():
+            files = CurrentSnapshot(table["metadata_location"]).files(DATA)
+            expect(f"{name}, from {shape.name}", sums([f["file_path"] for f in files]), expected)
+    return int(table["bytes"])
+
+
+def load(bench: Workbench, shape: FileShape) -> Line:
     with bench.project() as project:
-        path, copy = project.folder / name, project.folder / "copy.parquet"
-        note(f"writing {name}")
-        write_orders(project, path, bench.options.file_megabytes)
-        ours, theirs = [], []
+        path = write_file(project, shape, bench.options.file_megabytes)
+        runs, theirs = [], []
         for run in range(bench.options.runs):
-            ours.append(measure(tarn(project, "load", str(path), f"raw.orders_{run}")))
-            with open_duckdb(project) as engine:
-                started = time.perf_counter()
-                engine.execute(f"COPY (FROM '{path}') TO '{copy}' (COMPRESSION zstd)")
-                theirs.append(time.perf_counter() - started)
-        current = CurrentSnapshot(project.tables()["raw.orders_0"]["metadata_location"])
-        with open_duckdb(project) as engine:
-            in_lake, in_copy = (
-                engine.execute(AGGREGATE.format(f"read_parquet({files})")).fetchall()
-                for files in ([file["file_path"] for file in current.files(DATA)], [str(copy)])
-            )
-        if in_lake != in_copy:
-            sys.exit(f"error: the lake has\n  {in_lake}\nand DuckDB's copy\n  {in_copy}")
-        seconds, baseline = statistics.median(m.seconds for m in ours), statistics.median(theirs)
+            runs.append(measure(tarn(project, "load", str(path), f"raw.orders_{run}")))
+            theirs.append(copy_with_duckdb(project, path))
+        stored = check_loads(project, shape)
+        ours = median_of(runs)
+        seconds, cpu = map(statistics.median, zip(*theirs, strict=True))
         return {
-            "File": f"{name}, {path.stat().st_size / 2**20:,.0f} MB",
-            "Tarn": f"{seconds:.2f} s",
-            "DuckDB": f"{baseline:.2f} s",
-            "Ratio": f"{seconds / baseline:.2f}",
-            "Peak RSS": f"{max(m.peak_megabytes for m in ours):.0f} MB",
+            "File": f"{shape.name}, {path.stat().st_size / 2**20:,.1f} MB",
+            "Tarn": f"{ours.seconds:.2f} s",
+            "DuckDB": f"{seconds:.2f} s",
+            "Ratio": against(ours.seconds / seconds, shape.target),
+            "Tarn's CPU": f"{ours.cpu_seconds:.2f} s",
+            "DuckDB's CPU": f"{cpu:.2f} s",
+            "Tarn stores": f"{stored / 2**20:,.1f} MB",
+            "DuckDB stores": f"{path.with_name('copy.parquet').stat().st_size / 2**20:,.1f} MB",
+            "Peak RSS": f"{ours.peak_megabytes:.0f} MB",
         }
 
 
-def poll_small(bench: Workbench) -> list[dict[str, object]]:
-    with bench.project(type="files", path="drop", table="orders") as project:
-        for n in range(SMALL_FILES):
-            path = project.folder / f"drop/{n // 1000}/{n}.csv"
+def poll_small(bench: Workbench, count: int) -> list[Line]:
+    first, unchanged = [], []
+    with bench.project() as holder:
+        for n in range(count):
+            path = holder.folder / f"drop/{n // 1000}/{n}.csv"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"id,status\n{n},paid\n")
-        syncs = {name: measure(tarn(project, "sync")) for name in ("First", "With no change")}
-        if project.tables()["shop.orders"]["rows"] != SMALL_FILES:
-            sys.exit("error: the lake does not have one row for each file")
+        options = {"path": str(holder.folder / "drop"), "table": "orders", "quiet_time": "0s"}
+        for _ in range(bench.options.runs):
+            with bench.project(None, type="files", **options) as project:
+                first.append(measure(tarn(project, "sync")))
+                unchanged.append(measure(tarn(project, "sync")))
+                if project.tables()["shop.orders"]["rows"] != count:
+                    sys.exit("error: the lake does not have one row for each file")
     return [
-        {"Sync": name, "Time": f"{m.seconds:.2f} s", "Peak RSS": f"{m.peak_megabytes:.0f} MB"}
-        for name, m in syncs.items()
+        {
+            "Sync": name,
+            "Time": f"{m.seconds:.2f} s",
+            "CPU": f"{m.cpu_seconds:.2f} s",
+            "Peak RSS": f"{m.peak_megabytes:.0f} MB",
+        }
+        for name, m in {"First": median_of(first), "With no change": median_of(unchanged)}.items()
     ]
 
 
 def main(bench: Workbench) -> None:
-    loads = [load_large(bench, name) for name in ("orders.csv", "orders.jsonl")]
-    print_table(f"Loading a file, medians of {bench.options.runs}.", loads)
-    print_table(f"A folder of {SMALL_FILES:,} files.", poll_small(bench))
+    options = bench.options
+    if loads := [load(bench, SHAPES[name]) for name in options.file_shape if name != FOLDER]:
+        print_table(f"Loading a file. Medians of {options.runs}.", loads)
+    if FOLDER in options.file_shape:
+        count = options.counted(SMALL_FILES)
+        lines = poll_small(bench, count)
+        print_table(f"A folder of {count:,} files. Medians of {options.runs}.", lines)

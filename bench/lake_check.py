@@ -1,4 +1,4 @@
-"""Compares the Iceberg tables of any writer with the source, by sums over every column."""
+"""Compares the tables of any writer with the source, by sums over every column."""
 
 import sys
 from typing import Any
@@ -7,7 +7,8 @@ import duckdb
 from pyiceberg.manifest import DataFileContent
 from pyiceberg.table import StaticTable
 
-from contenders import Contender
+from contenders import Contender, DuckDb
+from duckdb_extensions import reach_store
 from report import note
 from source_database import Source
 
@@ -31,11 +32,13 @@ def source_totals(source: Source, tables: list[str]) -> Totals:
 
 
 def equals_source(contender: Contender, expected: Totals) -> bool:
-    locations = contender.metadata_locations()
+    locations = {} if isinstance(contender, DuckDb) else contender.metadata_locations()
     with _open_reader(contender) as engine:
         for name, totals in expected.items():
             found = []
-            if name in locations:
+            if isinstance(contender, DuckDb):
+                found = engine.execute(TOTALS.format(f"'{contender.files(name)}'")).fetchall()
+            elif name in locations:
                 table = StaticTable.from_metadata(locations[name], contender.project.io_properties)
                 found = _lake_totals(engine, table)
             if found != totals:
@@ -58,27 +61,19 @@ def _open_reader(contender: Contender) -> duckdb.DuckDBPyConnection:
     )
     engine.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     if store := contender.store:
-        engine.execute(f"""
-            LOAD httpfs;
-            SET http_proxy = '';
-            CREATE SECRET (TYPE s3, ENDPOINT '{store.address}', URL_STYLE 'path', USE_SSL false,
-                           KEY_ID '{store.access_key_id}', SECRET '{store.secret_access_key}')
-        """)
+        engine.execute(f"LOAD httpfs; {reach_store(store, store.address)}")
     return engine
 
 
 def _lake_totals(engine: duckdb.DuckDBPyConnection, table: StaticTable) -> list[Any]:
     """PyIceberg only lists the files, since its scans refuse equality deletes."""
-    files: dict[DataFileContent, list[str]] = {content: [] for content in DataFileContent}
+    files: dict[DataFileContent, list[tuple[str, int | None]]] = {c: [] for c in DataFileContent}
     snapshot = table.current_snapshot()
     for manifest in snapshot.manifests(table.io) if snapshot else []:
         for entry in manifest.fetch_manifest_entry(table.io):
-            path = entry.data_file.file_path
-            files[entry.data_file.content].append(
-                f"SELECT *, '{path}' AS path, file_row_number, {entry.sequence_number} AS sequence"
-                f" FROM read_parquet('{path.removeprefix('file://')}')"
-            )
-    data, by_position, by_key = (" UNION ALL BY NAME ".join(each) for each in files.values())
+            file = entry.data_file
+            files[file.content].append((file.file_path, entry.sequence_number))
+    data, by_position, by_key = map(_read_files, files.values())
     if not data:
         return []
     rows = f"({data}) AS data"
@@ -90,4 +85,19 @@ def _lake_totals(engine: duckdb.DuckDBPyConnection, table: StaticTable) -> list[
             ON data.id = keys.id AND data.sequence < keys.sequence"""
     if "_fivetran_deleted" in table.schema().column_names:
         rows += " WHERE NOT _fivetran_deleted"
+    if "_fivetran_active" in table.schema().column_names:
+        rows += " WHERE _fivetran_active"
     return engine.execute(TOTALS.format(rows)).fetchall()
+
+
+def _read_files(files: list[tuple[str, int | None]]) -> str:
+    """A query for the rows, each with its file's `path` and `sequence`. Empty for no files."""
+    if not files:
+        return ""
+    names = [path.removeprefix("file://") for path, _ in files]
+    listed = ", ".join(str((name, *file)) for name, file in zip(names, files, strict=True))
+    return f"""
+        FROM read_parquet({names}, filename = true, file_row_number = true,
+                          union_by_name = true, hive_partitioning = false)
+        JOIN (VALUES {listed}) AS files(filename, path, sequence) USING (filename)
+    """

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
-from process_tree import POLLS_PER_SEARCH, megabytes, tree
+from process_tree import POLLS_PER_SEARCH, cpu_seconds, megabytes, tree
 from report import note
 
 _POLL_SECONDS = 0.02
@@ -34,6 +34,7 @@ class Run:
     peak_megabytes: float
     # Why the time does not count, such as "over 600 s".
     failure: str = ""
+    cpu_seconds: float = 0
 
 
 def run_within(limits: Limits, command: Command, folder: Path) -> Run:
@@ -80,4 +81,4 @@ def _watch(pid: int, started: float, ended: Future[float], limits: Limits) -> Ru
             return Run(seconds, peak, f"over {limits.megabytes:,} MB")
         if seconds > limits.seconds:
             return Run(seconds, peak, f"over {limits.seconds:,} s")
-    return Run(ended.result() - started, peak)
+    return Run(ended.result() - started, peak, cpu_seconds=cpu_seconds(pid))

@@ -3,13 +3,14 @@
 import itertools
 import math
 import os
+import statistics
 import subprocess
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from process_tree import POLLS_PER_SEARCH, cpu_seconds, megabytes, tree
 
@@ -62,11 +63,15 @@ class MemoryWatch:
         self.anonymous_megabytes = max(self.anonymous_megabytes, sum(anonymous))
 
 
-def measure(command: Sequence[str | Path], poll_seconds: float = _POLL_SECONDS) -> Measurement:
-    """Runs `command` with its output discarded, and raises if it fails."""
+def measure(
+    command: Sequence[str | Path],
+    poll_seconds: float = _POLL_SECONDS,
+    output: IO[str] | int = subprocess.DEVNULL,
+) -> Measurement:
+    """Runs `command`, and raises if it fails."""
     started = time.perf_counter()
     with (
-        subprocess.Popen(command, stdout=subprocess.DEVNULL) as process,
+        subprocess.Popen(command, stdout=output) as process,
         MemoryWatch(process.pid, poll_seconds) as memory,
     ):
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
@@ -75,6 +80,16 @@ def measure(command: Sequence[str | Path], poll_seconds: float = _POLL_SECONDS) 
     if process.returncode != 0:
         raise RuntimeError(f"{command[0]} exited with {process.returncode}")
     return Measurement(seconds, cpu, memory.megabytes, memory.anonymous_megabytes)
+
+
+def median_of(runs: Sequence[Measurement]) -> Measurement:
+    """The median times, and the highest peaks."""
+    return Measurement(
+        statistics.median(run.seconds for run in runs),
+        statistics.median(run.cpu_seconds for run in runs),
+        max(run.peak_megabytes for run in runs),
+        max(run.peak_anonymous_megabytes for run in runs),
+    )
 
 
 def percentile(values: Sequence[float], percent: int) -> float:

@@ -6,7 +6,6 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -20,7 +19,7 @@ import duckdb
 
 import sql_client
 from answers import Engine, Rows
-from postgres_server import CHECKOUT
+from duckdb_extensions import extension_file, reach_store
 from report import note
 from rest_client import Credential
 from slow_store import DELAY_SECONDS, SlowStore
@@ -28,7 +27,6 @@ from source_database import Source
 from tarn_project import Project, Server
 from workbench import Workbench, open_duckdb, run, tarn
 
-PACKAGES = CHECKOUT / "build/env-bench"
 BUCKET = "bench"
 STORAGE_NAMES = {"local": "Disk", "minio": f"MinIO + {DELAY_SECONDS * 1000:.0f} ms"}
 
@@ -120,9 +118,10 @@ class Lake:
                 SET validate_external_file_cache = 'NO_VALIDATION'
             """)
             if self.store:
-                _reach(engine, self.store)
+                engine.load_extension(extension_file("httpfs"))
+                engine.execute(reach_store(self.store, self.store.relay_address))
             for name in extensions:
-                _load(engine, name)
+                engine.load_extension(extension_file(name))
             yield partial(_execute, engine, limit_seconds)
 
     @contextmanager
@@ -212,19 +211,3 @@ def _execute(
         return engine.execute(statement).fetchall()
     finally:
         timer.cancel()
-
-
-def _load(engine: duckdb.DuckDBPyConnection, name: str) -> None:
-    file = next(PACKAGES.glob(f"duckdb_extension_{name}/**/{name}.duckdb_extension"), None)
-    if not file:
-        sys.exit(f"error: {PACKAGES} lacks DuckDB's {name} extension\n  `make bench` installs it.")
-    engine.load_extension(str(file))
-
-
-def _reach(engine: duckdb.DuckDBPyConnection, store: SlowStore) -> None:
-    _load(engine, "httpfs")
-    engine.execute(f"""
-        SET http_proxy = '';
-        CREATE SECRET (TYPE s3, ENDPOINT '{store.relay_address}', URL_STYLE 'path', USE_SSL false,
-                       KEY_ID '{store.access_key_id}', SECRET '{store.secret_access_key}')
-    """)

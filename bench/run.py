@@ -3,6 +3,7 @@
 import argparse
 import os
 import subprocess
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import catalog
 import comparison
+import cores
 import delivery
 import endurance
 import events
@@ -21,18 +23,22 @@ import isolation
 import large_table
 import listing
 import lookup
+import many_tables
 import models
 import pruning
 import query
 import scale
 import schema_change
+import shapes
 import singer
+import survey
 import throughput
 import tpc
 import trivial
 import update_growth
 from contenders import PEERS
 from postgres_server import PROGRAMS
+from report import note
 from results import STORAGES
 from workbench import Options, Workbench
 
@@ -41,6 +47,11 @@ JOBS: dict[str, Callable[[Workbench], None]] = {
     "memory": throughput.memory,
     "peers": comparison.one_table,
     "small-tables": comparison.small_tables,
+    "shapes": shapes.main,
+    "table-commits": many_tables.commits,
+    "idle": many_tables.idle,
+    "cores": cores.main,
+    "survey": survey.main,
     "freshness": freshness.main,
     "query": partial(query.main, query.ORDERS),
     "query-readings": partial(query.main, query.READINGS),
@@ -98,11 +109,15 @@ def parse_arguments() -> tuple[list[str], Options]:
     add("--scale", type=float, default=1, help="the scale factor of TPC-H and TPC-DS")
     add("--memory-only", action="store_true", help="throughput, once and with no baselines")
     add("--storage", nargs="+", choices=STORAGES, default=list(STORAGES))
+    add("--count-percent", type=positive, default=100, help="of tables, partitions, small files")
+    add("--shape", nargs="+", choices=shapes.NAMES, default=shapes.NAMES, help="in shapes")
+    add("--file-shape", nargs="+", choices=files.NAMES, default=files.NAMES, help="in files")
+    add("--part", nargs="+", choices=survey.PARTS, default=list(survey.PARTS), help="of survey")
     add = parser.add_argument_group("query jobs").add_argument
     add("--keep", type=lambda text: Path(text).resolve(), help="a folder for lakes to use again")
     add("--query-percent", type=positive, default=100, help="of the sizes that the targets state")
     add("--total-memory", help="sql.total_memory in isolation, instead of Tarn's default")
-    add = parser.add_argument_group("peers and small-tables").add_argument
+    add = parser.add_argument_group("peers, small-tables and shapes").add_argument
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="none, for Tarn alone")
     add("--tables", type=positive, default=500, help="that share the rows, in small-tables")
     add("--limit-seconds", type=positive, default=600, help="after which a peer is ended")
@@ -122,7 +137,9 @@ def main() -> None:
     with ExitStack() as resources:
         bench = Workbench(options, resources)
         for job in jobs:
+            started = time.perf_counter()
             JOBS[job](bench)
+            note(f"{job} took {time.perf_counter() - started:.0f} s")
     print("\nEvery result of Tarn's passed its check.")
 
 

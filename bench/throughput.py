@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from measurement import Measurement, measure
-from report import note, print_table
+from report import against, note, print_table
+from results import PG_RECVLOGICAL, PSQL, TIME_TARGETS
 from source_database import Source
 from tarn_project import Project
 from waiting import wait_until
@@ -24,6 +25,7 @@ MEMORY_FACTOR = 10
 class Job:
     name: str
     baseline_name: str = ""
+    target: float | None = None
     tarn: list[Measurement] = field(default_factory=list)
     baseline: list[Measurement] = field(default_factory=list)
 
@@ -44,7 +46,7 @@ class Job:
             "Tarn": f"{seconds:.2f} s",
             "Tarn's CPU": f"{statistics.median(run.cpu_seconds for run in self.tarn):.2f} s",
             "Baseline": f"{baseline:.2f} s ({self.baseline_name})" if baseline else "",
-            "Ratio": f"{seconds / baseline:.2f}" if baseline else "",
+            "Ratio": against(seconds / baseline, self.target) if baseline else "",
             "Peak RSS": f"{max(run.peak_megabytes for run in self.tarn):.0f} MB",
             "Peak anonymous": f"{max(run.peak_anonymous_megabytes for run in self.tarn):.0f} MB",
         }
@@ -52,7 +54,7 @@ class Job:
 
 def main(bench: Workbench) -> None:
     options, source = bench.options, bench.source
-    first_copy = Job("first copy", "psql COPY")
+    first_copy = Job("first copy", "psql COPY", TIME_TARGETS[PSQL])
     copy = psql(source, "-c", "COPY orders TO STDOUT (FORMAT binary)")
     for _ in range(options.runs - 1):
         with bench.project(source) as project:
@@ -77,7 +79,7 @@ def memory(bench: Workbench) -> None:
 
 def catch_up(project: Project, options: Options) -> Job:
     """Only the first run builds the key index of the copied files."""
-    job = Job(f"churn({options.transactions})", "pg_recvlogical")
+    job = Job(f"churn({options.transactions})", PG_RECVLOGICAL, TIME_TARGETS[PG_RECVLOGICAL])
     source = project.source
     [publication] = source.publications()
     for _ in range(options.runs):

@@ -62,6 +62,14 @@ class Options:
     query_percent: int
     keep: Path | None
     total_memory: str | None
+    shape: list[str]
+    file_shape: list[str]
+    part: list[str]
+    count_percent: int
+
+    def counted(self, count: int) -> int:
+        """A number of tables, partitions or small files, reduced by `--count-percent`."""
+        return max(1, count * self.count_percent // 100)
 
     def scaled(self, size: int) -> int:
         """A size that a query job's target states, reduced by `--query-percent`."""
@@ -115,7 +123,8 @@ def run(command: list[str | Path]) -> None:
 
 
 def load_orders(source: Source, rows: int) -> None:
-    note(f"loading {rows:,} rows")
+    if rows:
+        note(f"loading {rows:,} rows")
     run(psql(source, "-v", f"rows={rows}", "-f", Path(__file__).with_name("orders.sql")))
 
 
