@@ -26,6 +26,7 @@ def main(bench: Workbench) -> None:
                     life.inspect()
                     life.administer()
                     life.change()
+                    life.register()
                     life.recover()
     timings.print("Command", "Commands on a local lake.")
 
@@ -80,6 +81,17 @@ class Life:
 
         self._time("erase --dry-run", erase, has_rows(size.rows_each))
         self._time("erase", erase, has_rows(size.rows_each - 1), " of one row")
+
+    def register(self) -> None:
+        """Another lake takes one of this lake's tables."""
+        project = self._project
+        location = project.tables()[FIRST_TABLE]["metadata_location"]
+        with Project(project.folder.with_name("other")) as other:
+            other.binary = project.binary
+            other.configure_lake(external_locations=[str(project.lake)])
+            life = Life(self._timings, self._size, other)
+            life._time("register", ["their.orders", location], lambda _: len(other.tables()) == 1)
+            life._time("unregister", ["their.orders"], lambda _: not other.tables())
 
     def recover(self) -> None:
         project, tables = self._project, self._size.tables
