@@ -91,7 +91,7 @@ class Comparison:
             if self._workload.shape:
                 self._small_syncs(contenders)
             self._check(CATCH_UP, contenders, source_totals(self._source, self._checked))
-        print_results(self._results.values())
+            print_results(self._results.values())
 
     def _first_copies(self, stores: list[Minio | None], lakes: ExitStack) -> list[Contender]:
         """Returns the contenders of the last run, whose lakes stay in `lakes`."""

@@ -18,8 +18,8 @@ NAMES = [
     "jsonb",
     "keyless",
     "history",
-    "tables",
     "partitions",
+    "tables",
 ]
 COLUMNS, TABLES, PARTITIONS = 1000, 3000, 2000
 USUAL_COLUMNS = 14

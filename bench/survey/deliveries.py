@@ -19,6 +19,8 @@ from workbench import SERVER_SETTINGS, Workbench, run, tarn
 
 SMALL_ROWS = 100
 ROWS_DIVISOR = 25
+# With this emulator, the check of 40,000 rows takes minutes.
+SMALL_ONLY = {"sqlserver"}
 BY_ID = {"key": ["id"]}
 WAYS: dict[str, dict[str, Any]] = {
     "": BY_ID,
@@ -43,6 +45,7 @@ def main(bench: Workbench) -> None:
             } | {
                 f"`{each.kind}`, emulated": (each.options(each.port, _new_schema()), BY_ID)
                 for each in emulators
+                if rows == SMALL_ROWS or each.kind not in SMALL_ONLY
             }
             with bench.project() as project:
                 _deliver(timings, project, targets, rows)

@@ -38,8 +38,9 @@ class Timings:
 
     def print(self, heading: str, caption: str) -> None:
         lines: list[tuple[float, Line]] = []
+        columns = {size: "" for sizes in self._runs.values() for size in sizes}
         for operation, sizes in self._runs.items():
-            line: Line = {heading: operation}
+            line: Line = {heading: operation, **columns}
             longest = 0.0
             for size, runs in sizes.items():
                 seconds, cpu = map(statistics.median, zip(*runs, strict=True))
