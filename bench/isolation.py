@@ -17,7 +17,7 @@ from answers import Rows, checked_seconds
 from catalog_watch import CatalogWatch
 from freshness import Observer, follow_churn, lag_columns, warm_up
 from measurement import percentile
-from process_tree import cpu_seconds, anonymous_megabytes
+from process_tree import anonymous_megabytes, cpu_seconds
 from report import Line, milliseconds, note, print_table
 from tarn_project import Project, Server
 from workbench import TABLE, Options, Workbench, check, run, tarn

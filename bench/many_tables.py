@@ -15,7 +15,7 @@ from pyiceberg.table import StaticTable
 from answers import expect
 from measurement import measure
 from postgres_server import PostgresServer
-from process_tree import cpu_seconds, proportional_megabytes
+from process_tree import anonymous_megabytes, cpu_seconds
 from report import Line, against, milliseconds, note, print_table
 from shaped_orders import ONLY_PUBLIC, Layout, shaped_source
 from slow_store import DELAY_SECONDS, SlowStore
@@ -145,7 +145,7 @@ def idle(bench: Workbench) -> None:
         _await_one_change(project, server)
         postmaster = int((postgres.data / "postmaster.pid").read_text().split()[0])
         periods = [_cores([server.process.pid, postmaster], period) for _ in range(options.runs)]
-        megabytes = proportional_megabytes(server.process.pid)
+        megabytes = anonymous_megabytes(server.process.pid)
         _await_one_change(project, server)
         server.stop()
     ours, theirs = map(statistics.median, zip(*periods, strict=True))
@@ -154,7 +154,7 @@ def idle(bench: Workbench) -> None:
         "Tables": f"{layout.tables:,}",
         "Tarn's cores": f"{ours:.3f} (target {IDLE_TARGET_CORES}{missed})",
         "PostgreSQL's cores": f"{theirs:.3f}",
-        "Memory": f"{megabytes:,.0f} MB",
+        "Anonymous memory": f"{megabytes:,.0f} MB",
     }
     print_table(f"An idle connection. Medians of {options.runs} periods of {period:g} s.", [line])
 
