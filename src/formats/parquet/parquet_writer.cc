@@ -3,47 +3,56 @@
 #include <arrow/extension/uuid.h>
 #include <arrow/io/memory.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
+#include <parquet/file_writer.h>
 #include <parquet/statistics.h>
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
+#include <ranges>
+#include <unordered_map>
 
-#include "core/kernels.h"
+#include "core/error.h"
 #include "core/limits.h"
 #include "core/row_bytes.h"
+#include "formats/parquet/encoding/chunk_writer.h"
 
 namespace tarn {
 namespace {
 
-constexpr int64_t kSampleRows = 1024;
-constexpr int64_t kDictionaryBytes = 256 * kKilobyte;
-constexpr int64_t kWriteBatchRows = 4096;
-// Parquet keeps no bounds for values longer than this.
-constexpr int64_t kLongestBoundBytes = 4 * kKilobyte;
+// A page can end only after a step of this many rows, or of as many as take about kStepBytes.
+constexpr int64_t kStepRows = 4096;
+constexpr int64_t kStepBytes = kMegabyte;
 
 // Splits large writes, because a storage's stream copies what it is given, and a page can be as
-// large as a row.
+// large as a row. Throws its failures as Errors, which Parquet's classes let through.
 class PiecewiseOutput final : public arrow::io::OutputStream {
  public:
-  explicit PiecewiseOutput(std::shared_ptr<arrow::io::OutputStream> output)
-      : output_(std::move(output)) {}
+  PiecewiseOutput(const Storage& storage, const std::string& location)
+      : action_("write " + location), output_(storage.Create(location)) {}
 
   using OutputStream::Write;
   arrow::Status Write(const void* data, int64_t bytes) override {
     for (int64_t done = 0; done < bytes; done += kMegabyte) {
-      ARROW_RETURN_NOT_OK(
-          output_->Write(static_cast<const char*>(data) + done, std::min(kMegabyte, bytes - done)));
+      Check(
+          output_->Write(static_cast<const char*>(data) + done, std::min(kMegabyte, bytes - done)),
+          action_);
     }
+    position_ += bytes;
     return arrow::Status::OK();
   }
-  arrow::Result<int64_t> Tell() const override { return output_->Tell(); }
-  arrow::Status Close() override { return output_->Close(); }
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  arrow::Status Close() override {
+    Check(output_->Close(), action_);
+    return arrow::Status::OK();
+  }
   bool closed() const override { return output_->closed(); }
 
  private:
+  std::string action_;
   std::shared_ptr<arrow::io::OutputStream> output_;
+  int64_t position_ = 0;
 };
 
 TypePtr StoredType(const TypePtr& type) {
@@ -56,66 +65,25 @@ TypePtr StoredType(const TypePtr& type) {
   return type->id() == arrow::Type::STRUCT ? arrow::struct_(children) : type;
 }
 
-std::shared_ptr<arrow::ArrayData> Retype(const arrow::ArrayData& data, const TypePtr& type) {
-  std::shared_ptr<arrow::ArrayData> copy = data.Copy();
-  copy->type = type;
-  for (int i = 0; i < type->num_fields(); ++i)
-    copy->child_data[i] = Retype(*data.child_data[i], type->field(i)->type());
-  return copy;
+// They decide only the file's schema and what its footer says about compression.
+const std::shared_ptr<parquet::WriterProperties>& FooterProperties() {
+  static const std::shared_ptr<parquet::WriterProperties> kProperties =
+      parquet::WriterProperties::Builder()
+          .compression(arrow::Compression::ZSTD)
+          ->enable_store_decimal_as_integer()
+          ->build();
+  return kProperties;
 }
 
-// Whether a sample has few enough distinct values for a dictionary. Building a dictionary only to
-// abandon it costs more than the rest of a column's encoding.
-bool HasFewValues(const arrow::Array& values) {
-  int width = values.type()->byte_width();
-  bool variable = arrow::is_binary_like(values.type_id());
-  if (!variable && width <= 0) return false;
-  int64_t step = std::max<int64_t>(1, values.length() / kSampleRows);
-  std::unordered_set<std::string_view> distinct;
-  size_t sampled = 0;
-  for (int64_t row = 0; row < values.length(); row += step) {
-    if (values.IsNull(row)) continue;
-    ++sampled;
-    if (variable) {
-      distinct.insert(As<arrow::BinaryArray>(values).GetView(row));
-    } else {
-      distinct.emplace(values.data()->GetValues<char>(1, (values.offset() + row) * width), width);
-    }
-  }
-  return distinct.size() * 2 <= sampled + 1;
-}
-
-parquet::WriterProperties::Builder CommonProperties() {
-  parquet::WriterProperties::Builder builder;
-  builder.compression(arrow::Compression::ZSTD)->compression_level(1);
-  builder.enable_store_decimal_as_integer()->disable_dictionary();
-  builder.max_rows_per_page(kPageRows)
-      ->data_pagesize(kPageBytes)
-      ->dictionary_pagesize_limit(kDictionaryBytes);
-  builder.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
-  return builder;
-}
-
-// Turns off statistics for long values, which Arrow would copy six times and then leave out.
-std::shared_ptr<parquet::WriterProperties> PropertiesForLargeRow(const arrow::RecordBatch& row) {
-  parquet::WriterProperties::Builder builder = CommonProperties();
-  builder.disable_statistics();
-  for (int i = 0; i < row.num_columns(); ++i) {
-    if (ValueBytes(*row.column(i), 0, 1) <= kLongestBoundBytes)
-      builder.enable_statistics(row.column_name(i));
-  }
-  return builder.build();
-}
-
-std::shared_ptr<parquet::WriterProperties> PropertiesFor(const arrow::RecordBatch& sample) {
-  int64_t row_bytes = 1 + (ByteSize(sample) / std::max<int64_t>(1, sample.num_rows()));
-  parquet::WriterProperties::Builder builder = CommonProperties();
-  // The size of a page is checked only between these batches.
-  builder.write_batch_size(std::clamp<int64_t>(kMegabyte / row_bytes, 1, kWriteBatchRows));
-  for (int i = 0; i < sample.num_columns(); ++i) {
-    if (HasFewValues(*sample.column(i))) builder.enable_dictionary(sample.column_name(i));
-  }
-  return builder.build();
+std::shared_ptr<parquet::SchemaDescriptor> StoredSchema(const arrow::Schema& schema) {
+  arrow::FieldVector fields;
+  for (const FieldPtr& field : schema.fields())
+    fields.push_back(field->WithType(StoredType(field->type())));
+  std::shared_ptr<parquet::SchemaDescriptor> stored;
+  Check(parquet::arrow::ToParquetSchema(arrow::schema(std::move(fields)).get(), *FooterProperties(),
+                                        *parquet::default_arrow_writer_properties(), &stored),
+        "write a Parquet file");
+  return stored;
 }
 
 template <typename Array>
@@ -179,90 +147,153 @@ ColumnSummary SummarizeColumn(const parquet::FileMetaData& footer, int leaf) {
 
 }  // namespace
 
+// Tarn encodes the pages itself, because Arrow's column writers take three times as long and make a
+// zstd context for each page. Arrow's classes write the schema, the page index and the footer.
+class ParquetWriter::File {
+ public:
+  File(const Storage& storage, const std::string& location, const arrow::RecordBatch& sample)
+      : schema_(sample.schema()),
+        stored_schema_(StoredSchema(*schema_)),
+        output_(std::make_unique<PiecewiseOutput>(storage, location)),
+        footer_(parquet::FileMetaDataBuilder::Make(stored_schema_.get(), FooterProperties())),
+        index_(parquet::PageIndexBuilder::Make(stored_schema_.get())) {
+    int64_t sample_bytes = 0;
+    for (const ArrayPtr& values : sample.columns())
+      sample_bytes += ValueBytes(*values, 0, values->length());
+    int64_t row_bytes = 1 + (sample_bytes / std::max<int64_t>(1, sample.num_rows()));
+    step_rows_ = std::clamp<int64_t>(kStepBytes / row_bytes, 1, kStepRows);
+    leaves_.reserve(stored_schema_->num_columns());
+    for (int column = 0; column < sample.num_columns(); ++column) {
+      for (encoding::LeafPath& path : encoding::LeavesOf(schema_->field(column))) {
+        leaves_.push_back(
+            {.column = column,
+             .writer = {std::move(path), *stored_schema_->Column(static_cast<int>(leaves_.size())),
+                        *sample.column(column), compressed_}});
+      }
+    }
+    Check(output_->Write(parquet::kParquetMagic, sizeof parquet::kParquetMagic));
+  }
+
+  void Write(const arrow::RecordBatch& rows) {
+    const arrow::ArrayVector& columns = rows.columns();
+    Invariant(std::ssize(columns) == schema_->num_fields(), "the rows have the file's columns");
+    for (const auto& [field, values] : std::views::zip(schema_->fields(), columns)) {
+      if (values->type_id() == arrow::Type::FLOAT) {
+        nans_[field.get()] += CountNans(As<arrow::FloatArray>(*values));
+      } else if (values->type_id() == arrow::Type::DOUBLE) {
+        nans_[field.get()] += CountNans(As<arrow::DoubleArray>(*values));
+      }
+    }
+    ForEachRun(RowBytes(columns, rows.num_rows()), kBatchBytes,
+               [&](int64_t first, int64_t count, int64_t bytes) {
+                 if (bytes > kBatchBytes) return WriteLargeRow(columns, first, bytes);
+                 WriteSmallRows(columns, first, count, bytes);
+               });
+  }
+
+  int64_t bytes() const { return Unwrap(output_->Tell()); }
+
+  ParquetSummary Close() {
+    EndRowGroup();
+    index_->Finish();
+    parquet::PageIndexBuilder::WriteResult indexes = index_->WriteTo(output_.get());
+    footer_->SetIndexLocations(parquet::IndexKind::kColumnIndex, indexes.column_index_locations);
+    footer_->SetIndexLocations(parquet::IndexKind::kOffsetIndex, indexes.offset_index_locations);
+    std::unique_ptr<parquet::FileMetaData> footer = footer_->Finish();
+    parquet::WriteFileMetaData(*footer, output_.get());
+    Check(output_->Close());
+
+    ParquetSummary summary{
+        .rows = footer->num_rows(), .bytes = bytes(), .row_group_offsets = group_offsets_};
+    for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
+      const arrow::Field* field = schema_->field(leaves_[leaf].column).get();
+      if (arrow::is_nested(field->type()->id())) continue;
+      ColumnSummary& column = summary.columns[FieldId(*field)] = SummarizeColumn(*footer, leaf);
+      if (nans_.contains(field)) column.nans = nans_[field];
+    }
+    return summary;
+  }
+
+ private:
+  struct Leaf {
+    int column;  // The index of the top-level column that it belongs to.
+    encoding::ChunkWriter writer;
+  };
+
+  void WriteSmallRows(const arrow::ArrayVector& columns, int64_t first, int64_t rows,
+                      int64_t bytes) {
+    for (int64_t begin = first, end = first; begin < first + rows; begin = end) {
+      end = std::min(first + rows, begin + kRowGroupRows - group_rows_);
+      for (Leaf& leaf : leaves_) {
+        for (int64_t row = begin; row < end; row += step_rows_)
+          leaf.writer.Append(*columns[leaf.column], row, std::min(end, row + step_rows_));
+      }
+      group_rows_ += end - begin;
+      group_bytes_ += bytes * (end - begin) / rows;
+      if (group_rows_ >= kRowGroupRows || group_bytes_ >= kRowGroupBytes) EndRowGroup();
+    }
+  }
+
+  // The row goes to the file column by column, so that only one of its values is copied at a time.
+  void WriteLargeRow(const arrow::ArrayVector& columns, int64_t row, int64_t bytes) {
+    EndRowGroup();
+    std::unique_lock lock = LockIfVeryLarge(bytes);
+    group_rows_ = 1;
+    EndRowGroup([&](Leaf& leaf) {
+      compressed_.Clear(0);
+      leaf.writer.AppendLargeRow(*columns[leaf.column], row);
+    });
+    compressed_.Clear(0);
+  }
+
+  void EndRowGroup(const std::function<void(Leaf&)>& before_each = nullptr) {
+    if (group_rows_ == 0) return;
+    parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
+    group.set_num_rows(group_rows_);
+    index_->AppendRowGroup();
+    size_t ordinal = group_offsets_.size();
+    group_offsets_.push_back(bytes());
+    int64_t uncompressed_bytes = 0;
+    for (int number = 0; Leaf& leaf : leaves_) {
+      if (before_each) before_each(leaf);
+      uncompressed_bytes +=
+          leaf.writer.FinishChunk(*output_, *group.NextColumnChunk(), *index_, number++);
+    }
+    group.Finish(uncompressed_bytes,
+                 std::in_range<int16_t>(ordinal) ? static_cast<int16_t>(ordinal) : int16_t{-1});
+    compressed_.Clear(2 * kRowGroupBytes);
+    group_rows_ = group_bytes_ = 0;
+  }
+
+  SchemaPtr schema_;
+  std::shared_ptr<parquet::SchemaDescriptor> stored_schema_;
+  std::unique_ptr<arrow::io::OutputStream> output_;
+  std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
+  std::unique_ptr<parquet::PageIndexBuilder> index_;
+  int64_t step_rows_ = 0;
+  encoding::ByteBuffer compressed_;  // The finished pages of the open row group.
+  std::vector<Leaf> leaves_;
+  std::unordered_map<const arrow::Field*, int64_t> nans_;
+  std::vector<int64_t> group_offsets_;
+  int64_t group_rows_ = 0;  // The rows in the open row group.
+  int64_t group_bytes_ = 0;
+};
+
 ParquetWriter::ParquetWriter(const Storage& storage, const std::string& location,
                              const arrow::RecordBatch& sample)
-    : action_("write " + location),
-      schema_(sample.schema()),
-      output_(std::make_shared<PiecewiseOutput>(storage.Create(location))),
-      properties_(PropertiesFor(sample)) {
-  LoadKernels();  // Arrow's Parquet writer uses the kernels to cast.
-  arrow::FieldVector fields;
-  for (const FieldPtr& field : schema_->fields())
-    fields.push_back(field->WithType(StoredType(field->type())));
-  stored_schema_ = arrow::schema(fields);
-  writer_ = Unwrap(parquet::arrow::FileWriter::Open(*stored_schema_, arrow::default_memory_pool(),
-                                                    output_, properties_),
-                   action_);
-}
+    : file_(std::make_unique<File>(storage, location, sample)) {}
 
 ParquetWriter::~ParquetWriter() = default;
 
 void ParquetWriter::Write(const BatchPtr& rows) {
   if (rows->num_rows() == 0) return;
-  arrow::ArrayDataVector columns;
-  for (int i = 0; i < rows->num_columns(); ++i) {
-    const arrow::Array& values = *rows->column(i);
-    columns.push_back(Retype(*values.data(), stored_schema_->field(i)->type()));
-    if (values.type_id() == arrow::Type::FLOAT) {
-      nans_[FieldId(*schema_->field(i))] += CountNans(As<arrow::FloatArray>(values));
-    } else if (values.type_id() == arrow::Type::DOUBLE) {
-      nans_[FieldId(*schema_->field(i))] += CountNans(As<arrow::DoubleArray>(values));
-    }
-  }
-
-  BatchPtr stored = arrow::RecordBatch::Make(stored_schema_, rows->num_rows(), columns);
-  ForEachRun(RowBytes(rows->columns(), rows->num_rows()), kBatchBytes,
-             [&](int64_t first, int64_t count, int64_t run_bytes) {
-               if (run_bytes > kBatchBytes)
-                 return WriteLargeRow(*stored->Slice(first, 1), run_bytes);
-               WriteSmallRows(*stored->Slice(first, count), run_bytes);
-             });
+  file_->Write(*rows);
   rows_ += rows->num_rows();
 }
 
-void ParquetWriter::WriteSmallRows(const arrow::RecordBatch& rows, int64_t bytes) {
-  for (int64_t done = 0; done < rows.num_rows();) {
-    if (group_rows_ == 0) Check(writer_->NewBufferedRowGroup(), action_);
-    int64_t count = std::min(rows.num_rows() - done, kRowGroupRows - group_rows_);
-    Check(writer_->WriteRecordBatch(*rows.Slice(done, count)), action_);
-    done += count;
-    group_rows_ += count;
-    group_bytes_ += bytes * count / rows.num_rows();
-    if (group_rows_ >= kRowGroupRows || group_bytes_ >= kRowGroupBytes)
-      group_rows_ = group_bytes_ = 0;
-  }
-}
+int64_t ParquetWriter::bytes() const { return file_->bytes(); }
 
-// A row group that is not buffered goes to the file column by column. Arrow looks at the properties
-// as it starts each column of a row group, so they can differ for this one.
-void ParquetWriter::WriteLargeRow(const arrow::RecordBatch& row, int64_t bytes) {
-  std::unique_lock lock = LockIfVeryLarge(bytes);
-  Check(writer_->NewRowGroup(), action_);
-  group_rows_ = group_bytes_ = 0;
-  parquet::WriterProperties usual = std::exchange(*properties_, *PropertiesForLargeRow(row));
-  for (const ArrayPtr& column : row.columns()) Check(writer_->WriteColumnChunk(*column), action_);
-  *properties_ = usual;
-}
-
-int64_t ParquetWriter::bytes() const { return Unwrap(output_->Tell()); }
-
-ParquetSummary ParquetWriter::Close() {
-  Check(writer_->Close(), action_);
-  ParquetSummary summary{.rows = rows_, .bytes = bytes()};
-  Check(output_->Close(), action_);
-
-  const parquet::FileMetaData& footer = *writer_->metadata();
-  for (int group = 0; group < footer.num_row_groups(); ++group) {
-    summary.row_group_offsets.push_back(footer.RowGroup(group)->file_offset());
-  }
-  for (int leaf = 0; leaf < footer.num_columns(); ++leaf) {
-    if (!footer.schema()->GetColumnRoot(leaf)->is_primitive()) continue;
-    int id = footer.schema()->Column(leaf)->schema_node()->field_id();
-    summary.columns[id] = SummarizeColumn(footer, leaf);
-    if (nans_.contains(id)) summary.columns[id].nans = nans_[id];
-  }
-  return summary;
-}
+ParquetSummary ParquetWriter::Close() { return file_->Close(); }
 
 std::string EncodeParquet(const arrow::RecordBatchVector& rows, bool compressed) {
   auto output = Unwrap(arrow::io::BufferOutputStream::Create());

@@ -10,13 +10,6 @@
 #include "core/arrow.h"
 #include "storage/storage.h"
 
-namespace parquet {
-class WriterProperties;
-namespace arrow {
-class FileWriter;
-}
-}  // namespace parquet
-
 namespace tarn {
 
 struct ColumnSummary {
@@ -54,19 +47,10 @@ class ParquetWriter {
   ParquetSummary Close();
 
  private:
-  void WriteSmallRows(const arrow::RecordBatch& rows, int64_t bytes);
-  void WriteLargeRow(const arrow::RecordBatch& row, int64_t bytes);
+  class File;
 
-  std::string action_;
-  SchemaPtr schema_;
-  SchemaPtr stored_schema_;
-  std::shared_ptr<arrow::io::OutputStream> output_;
-  std::shared_ptr<parquet::WriterProperties> properties_;  // Shared with `writer_`.
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
-  std::map<int, int64_t> nans_;
+  std::unique_ptr<File> file_;
   int64_t rows_ = 0;
-  int64_t group_rows_ = 0;  // The rows in the open row group. 0 if none is open.
-  int64_t group_bytes_ = 0;
 };
 
 // Encodes a whole file in memory, for any types, with settings that every reader accepts.

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/file_reader.h>
+#include <parquet/statistics.h>
 
 #include "core/error.h"
 #include "core/limits.h"
@@ -195,7 +196,7 @@ TEST(LargeValues, LargeRowIsARowGroupByItself) {
     auto chunk = footer->RowGroup(group)->ColumnChunk(0);
     bool is_large = group > 0 && group < 4;
     EXPECT_EQ(chunk->has_dictionary_page(), !is_large);
-    EXPECT_EQ(chunk->is_stats_set(), !is_large);
+    EXPECT_EQ(chunk->statistics()->HasMinMax(), !is_large);
   }
 }
 
