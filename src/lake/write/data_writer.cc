@@ -7,16 +7,19 @@
 #include "core/error.h"
 #include "core/limits.h"
 #include "core/rescued.h"
-#include "core/threads.h"
+#include "core/row_bytes.h"
+#include "core/thread_pool.h"
 #include "iceberg/bounds.h"
 #include "lake/table/table_properties.h"
 
 namespace tarn::lake {
 namespace {
 
-// The number of threads. Each holds a row group in memory. With many small files, they mostly wait
-// for the storage.
-constexpr size_t kPartitionWriters = 4;
+// The memory for the partitions that are written at once. Each holds up to a row group, so many
+// small partitions, which mostly wait for the storage, are written at once, but few large ones.
+constexpr int64_t kPartitionWritersBytes = 4 * kRowGroupBytes;
+// What an open file takes beyond its rows.
+constexpr int64_t kOpenFileBytes = kMegabyte;
 
 }  // namespace
 
@@ -98,13 +101,19 @@ void DataWriter::Write(const BatchPtr& rows) {
   if (options_.track_rows) {
     for (int32_t series : partitions) note(series, 1);
   }
+  std::vector<int64_t> row_bytes = RowBytes(rows->columns(), rows->num_rows());
+  for (auto [series, bytes] : std::views::zip(partitions, row_bytes))
+    series_[series].bytes += bytes;
   if (!buckets_) buckets_.emplace(io_.cache);
   buckets_->Add(rows, partitions);
 }
 
 std::vector<iceberg::DataFile> DataWriter::Finish() {
   if (buckets_) buckets_->Seal();
-  ParallelFor(series_.size(), kPartitionWriters, [&](size_t i) {
+  int64_t most_bytes = 0;
+  for (const Series& series : series_) most_bytes = std::max(most_bytes, series.bytes);
+  size_t writers = kPartitionWritersBytes / std::min(kRowGroupBytes, kOpenFileBytes + most_bytes);
+  ParallelFor(series_.size(), Bound::kIo, writers, [&](size_t i) {
     if (buckets_) buckets_->Read(i, [&](const BatchPtr& rows) { Append(series_[i], rows); });
     CloseFile(series_[i]);
   });

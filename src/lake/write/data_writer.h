@@ -62,6 +62,7 @@ class DataWriter {
     std::unique_ptr<ParquetWriter> writer;
     std::string location;
     bool with_rescued = false;
+    int64_t bytes = 0;  // Of its rows in `buckets_`.
   };
 
   std::vector<int32_t> PartitionsOf(const arrow::RecordBatch& rows);
