@@ -7,6 +7,7 @@
 #include "core/quantity.h"
 #include "core/text.h"
 #include "sql/engine/sql_error.h"
+#include "sql/engine/version/query_faults.h"
 
 namespace tarn::sql {
 namespace {
@@ -128,6 +129,7 @@ void Settings::Apply(const Set& set, Planner& planner, CatalogMirror& mirror) {
   }
   if (set.values.empty()) value = known->second;
   if (name == "statement_timeout") timeout_ = ParseTimeout(value);
+  if (name == "TimeZone") RequireSoundTimeZone(value);
   if (IsDuckDbs(name)) engine.Run(std::format("SET {} = {}", name, QuoteLiteral(value)));
   values_[name] = value;
 }

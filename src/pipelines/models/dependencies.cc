@@ -6,6 +6,7 @@
 #include "core/json_members.h"
 #include "core/text.h"
 #include "pipelines/models/spark_inputs.h"
+#include "sql/engine/version/query_faults.h"
 #include "sql/execute/view_metadata.h"
 #include "sql/incremental/syntax.h"
 #include "sql/parser/references.h"
@@ -25,8 +26,11 @@ void NoteNames(const sql::Scope& scope, const sql::Named& named, Dependencies& f
 void Gather(sql::Engine& engine, const sql::Scope& scope, const std::string& query,
             std::set<std::string>& views, Dependencies& found) {
   Json tree = engine.Parse(query);
+  // An incremental refresh runs parts of the query without the planner.
+  sql::AvoidFaultsOfAnyType(engine, tree);
   found.trees.push_back(sql::Bare(tree));
   sql::References references(tree);
+  if (references.is_distinct_from_nested) engine.Disable(sql::kFaultyForNestedValues);
   if (auto call = sql::FindVolatile(engine, tree)) found.unsteady = *call + " is not deterministic";
   // No erasure would reach the deleted rows that such a model had copied.
   Demand(references.feeds.empty(), "a model cannot read table_changes");

@@ -8,6 +8,8 @@
 #include "core/threads.h"
 #include "core/value_text.h"
 #include "sql/engine/sql_error.h"
+#include "sql/engine/version/query_faults.h"
+#include "sql/engine/version/sound_sql.h"
 #include "sql/worker/worker_duckdb.h"
 
 namespace tarn::sql {
@@ -21,10 +23,6 @@ constexpr std::chrono::seconds kFileCacheLife{20};
 constexpr int64_t kQueriesUntilReopen = 2000;
 // The memory that a parsed syntax tree takes, for each character of its JSON.
 constexpr int64_t kTreeBytesPerCharacter = 12;
-
-std::set<std::string> DisabledByDefault() {
-  return {kFaultyOptimizer, kFaultyBelowPipelineBreakers};
-}
 
 std::string DisableStatement(const std::set<std::string>& optimizers) {
   return "SET disabled_optimizers = " +
@@ -180,14 +178,14 @@ std::shared_ptr<arrow::RecordBatchReader> Engine::Query(const std::string& sql) 
   last_query_ = sql;
   gateway_.ClearFailure();
   return std::make_shared<QueryResult>(
-      WithReadErrors(gateway_, [&] { return duckdb_->Query(sql); }), gateway_);
+      WithReadErrors(gateway_, [&] { return duckdb_->Query(WithSoundTry(sql)); }), gateway_);
 }
 
 std::shared_ptr<arrow::RecordBatchReader> Engine::Fetch(const std::string& sql) {
   ThrowIfStopped(stop_);
   ++queries_;
   gateway_.ClearFailure();
-  return WithReadErrors(gateway_, [&] { return duckdb_->Fetch(sql); });
+  return WithReadErrors(gateway_, [&] { return duckdb_->Fetch(WithSoundTry(sql)); });
 }
 
 bool Engine::needs_reopening() const {
@@ -210,7 +208,7 @@ void Engine::UpdateLimits() {
 void Engine::Run(const std::string& sql) {
   ThrowIfStopped(stop_);
   gateway_.ClearFailure();
-  WithReadErrors(gateway_, [&] { duckdb_->Run(sql); });
+  WithReadErrors(gateway_, [&] { duckdb_->Run(WithSoundTry(sql)); });
 }
 
 std::vector<std::vector<std::string>> Engine::Rows(const std::string& sql) {
@@ -232,6 +230,7 @@ Json Engine::Parse(const std::string& sql) {
         ErrorKind::kInvalidInput, "0A000", "only a query is allowed here",
         "Use SELECT, FROM, VALUES, DESCRIBE, SUMMARIZE or SHOW. A PIVOT needs an IN list.");
   }
+  AvoidFaults(*this, tree["statements"][0]["node"]);
   return std::move(tree["statements"][0]["node"]);
 }
 
@@ -284,10 +283,7 @@ std::vector<std::string> Engine::RowWithout(const std::string& optimizers, const
   // If the query fails, these stay off until ResetOptimizers.
   disabled_.insert(optimizers);
   std::vector<std::string> row =
-      Rows(std::format(
-               "{}; {}; {}",
-               DisableStatement({kFaultyOptimizer, kFaultyBelowPipelineBreakers, optimizers}), sql,
-               DisableStatement(before)))
+      Rows(std::format("{}; {}; {}", DisableStatement(disabled_), sql, DisableStatement(before)))
           .at(0);
   disabled_ = before;
   return row;

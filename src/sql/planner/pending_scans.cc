@@ -7,6 +7,7 @@
 #include "clients/duckdb/given_rows.h"
 #include "core/text.h"
 #include "sql/engine/types.h"
+#include "sql/engine/version/query_faults.h"
 #include "sql/planner/pruning.h"
 #include "sql/planner/table_scan.h"
 
@@ -49,10 +50,12 @@ std::string PendingScans::Add(const lake::Files& io,
 }
 
 void PendingScans::Resolve(const std::string& query) {
-  if (scans_.empty()) return;
+  // Temporary tables and views need no pruning, but their plan may meet a fault too.
+  if (scans_.empty() && !query.contains("temp.main.")) return;
   std::optional<PlanProbe> probe = ProbePlan(engine_, query);
-  if (!probe || probe->has_zoned_dates) engine_.Disable(kFaultyForZonedDates);
-  takes_join_filters_ = probe && probe->takes_join_filters;
+  if (!probe) AvoidFaultsOfAnyPlan(engine_);
+  if (probe && probe->has_zoned_dates) engine_.Disable(kFaultyForZonedDates);
+  takes_join_filters_ = !scans_.empty() && probe && probe->takes_join_filters;
   for (const PendingScan& scan : scans_) {
     const TableUse* use = probe ? &probe->uses[ScanKey(scan.name)] : nullptr;
     engine_.NameScan(scan.name, QueryFor(scan, use, probe && probe->is_utc));

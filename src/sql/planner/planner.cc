@@ -7,6 +7,8 @@
 #include "core/text.h"
 #include "lake/read/change_feed.h"
 #include "sql/engine/sql_error.h"
+#include "sql/engine/version/query_faults.h"
+#include "sql/engine/version/sound_sql.h"
 #include "sql/execute/view_metadata.h"
 #include "sql/pg_compat/listing_syntax.h"
 #include "sql/pg_compat/pg_catalog.h"
@@ -197,9 +199,13 @@ std::string Planner::Rewrite(const std::string& query, const Scope& scope, bool 
   NoteVariables(query);
   Demand(!references.cte_names.contains(kTarget), "the name {} is reserved", kTarget);
   if (auto edited = AdjustListings(query, tree, references)) return Plan(*edited, scope, sandboxed);
+  if (auto edited = WithSoundSeries(query, tree)) return Rewrite(*edited, scope, sandboxed);
   mirror_.List(engine_, scope, tree, references, listed_);
   if (references.is_distinct_from_nested) engine_.Disable(kFaultyForNestedValues);
-  if (references.tables.empty() && references.feeds.empty()) return query;
+  if (references.tables.empty() && references.feeds.empty()) {
+    AvoidFaultsOfAnyType(engine_, tree);
+    return query;
+  }
 
   Text text(query);
   for (const Json* feed : references.feeds) {
@@ -214,7 +220,10 @@ std::string Planner::Rewrite(const std::string& query, const Scope& scope, bool 
     TokenStream at =
         table.node->at("at_clause").is_null() ? TokenStream({}) : text.CutAtClause(name);
     std::optional<std::string> source = Resolve(table, at, described, scope, sandboxed);
-    if (!source) continue;
+    if (!source) {
+      AvoidFaultsOfAnyType(engine_, tree);
+      continue;
+    }
     bool is_target = table.path == Path{kTarget};
     if (is_target && target_.entry && AsciiLower(table.alias) == AsciiLower(target_.name.name))
       Unqualify(references, {.path = {target_.name.name}}, target_.entry->name, text);

@@ -291,3 +291,15 @@ def test_text_column_takes_a_logical_type_and_keeps_its_id_if_its_values_fit(mak
     assert field_ids()[1] != b
     top = project.json("sql", "SELECT a::VARCHAR AS a, typeof(a) AS type FROM top")
     assert top == [{"a": "10 days", "type": "INTERVAL"}]
+
+
+def test_a_model_avoids_the_faults_of_duckdb(lake):
+    lake.run("CREATE TABLE t AS SELECT i AS k, 'long-name-' || i AS name FROM range(4) r(i)")
+    lake.model("bounds", "SELECT min(name) AS first, max(name) AS last FROM t")
+    lake.model("tried", "SELECT CASE WHEN k % 2 = 1 THEN TRY(k * 2) ELSE 0 END AS x FROM t")
+    lake.project.run("sync")
+    assert lake.rows("bounds") == [("long-name-0", "long-name-3")]
+    lake.run("INSERT INTO t SELECT i, 'long-name-' || i FROM range(4, 6) r(i)")
+    lake.project.run("sync")
+    assert lake.rows("bounds") == [("long-name-0", "long-name-5")]
+    assert sorted(lake.rows("tried")) == [(0,), (0,), (0,), (2,), (6,), (10,)]

@@ -6,6 +6,7 @@
 #include "core/limits.h"
 #include "core/text.h"
 #include "sql/engine/version/plan_expressions.h"
+#include "sql/engine/version/query_faults.h"
 
 namespace tarn::sql {
 namespace {
@@ -281,6 +282,7 @@ std::optional<PlanProbe> ProbePlan(Engine& engine, const std::string& query) {
   PlanWalker(probe.uses).Walk(plans["plans"][0], {});
   probe.has_zoned_dates = !probe.is_utc && answer[0].contains(R"("id":"DATE")") &&
                           answer[0].contains(R"("id":"TIMESTAMP WITH TIME ZONE")");
+  AvoidFaultsOfPlan(engine, plans["plans"][0]);
   JoinFilterCheck check;
   check.Visit(plans["plans"][0], /*is_below_join=*/false);
   probe.takes_join_filters = check.has_join && check.is_sound;
