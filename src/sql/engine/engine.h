@@ -58,7 +58,8 @@ class Engine {
   std::vector<std::vector<std::string>> Rows(const std::string& sql);
   std::string Value(const std::string& sql) { return Rows(sql).at(0).at(0); }
 
-  // Returns the syntax tree of a query. Throws unless `sql` is exactly one query.
+  // Returns the syntax tree of a query. Throws unless `sql` is exactly one query. Also turns off
+  // the optimizers that are faulty for the query, or refuses it, as AvoidFaults says.
   Json Parse(const std::string& sql);
   // Throws if `sql`, which may be any kind of statement, has a syntax error.
   void CheckSyntax(const std::string& sql) { Serialize(sql); }

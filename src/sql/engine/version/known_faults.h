@@ -1,5 +1,5 @@
 // The version of DuckDB that Tarn is written for, and the settings that avoid its faults.
-// docs/development.md says how to move to another.
+// query_faults.h and sound_sql.h avoid more. docs/development.md says how to move to another.
 #pragma once
 
 namespace tarn::sql {
