@@ -38,7 +38,7 @@ bool HasFewValues(const PlainType& type, const arrow::Array& values) {
     if (type.width > 0 || As<arrow::BinaryArray>(values).value_length(row) < kBatchBytes)
       AppendPlain(type, values, row, row + 1, plain);
   }
-  ValueDictionary dictionary(type);
+  ValueDictionary dictionary(type, values.length() / step);
   std::vector<uint32_t> codes;
   dictionary.Encode(plain, codes);
   return dictionary.size() * 2 <= codes.size() + 1;
@@ -134,7 +134,9 @@ int64_t ChunkWriter::FinishChunk(arrow::io::OutputStream& output,
 
   bool is_ordered = column_.sort_order() != parquet::SortOrder::UNKNOWN;
   parquet::OffsetIndexBuilder& offsets = *index.GetOffsetIndexBuilder(leaf);
-  parquet::ColumnIndexBuilder* bounds = is_ordered ? index.GetColumnIndexBuilder(leaf) : nullptr;
+  // The bounds of a single page would only repeat those of the chunk.
+  parquet::ColumnIndexBuilder* bounds =
+      is_ordered && chunk_.pages.size() > 1 ? index.GetColumnIndexBuilder(leaf) : nullptr;
   for (const Page& page : chunk_.pages) {
     int64_t offset = position;
     write(page);
@@ -142,8 +144,8 @@ int64_t ChunkWriter::FinishChunk(arrow::io::OutputStream& output,
     if (bounds) bounds->AddPage(page.statistics, {});
   }
   offsets.Finish(0);
-  if (bounds) {
-    bounds->Finish();
+  if (bounds) bounds->Finish();
+  if (is_ordered) {
     metadata.SetStatistics(StatisticsOf(BoundsOf(type_, chunk_.page_bounds, kLongestBoundBytes + 1),
                                         chunk_.levels, chunk_.nulls));
   }

@@ -3,6 +3,7 @@
 #define ZSTD_STATIC_LINKING_ONLY  // For ZSTD_compressSequences. A release includes its own zstd.
 #include <zstd.h>
 
+#include <array>
 #include <bit>
 #include <format>
 #include <memory>
@@ -24,9 +25,11 @@ constexpr int64_t kLeastNeighborPageBytes = 4 * kKilobyte;
 constexpr int64_t kMostNeighborPageBytes = kMegabyte;
 // Well within the window that zstd chooses for any page that has two such values.
 constexpr size_t kFarthestNeighborBytes = 16 * kKilobyte;
+constexpr size_t kNumberBytes = sizeof(uint64_t);
 // A number is compared with the fourth before it. A reader that copied from a nearer one would
 // wait for its own last write, and take half as long again.
-constexpr size_t kNumberDistanceBytes = 4 * sizeof(uint64_t);
+constexpr size_t kNumberDistanceBytes = 4 * kNumberBytes;
+constexpr size_t kSampleStepBytes = 37 * kNumberBytes;
 constexpr size_t kLeastNumberMatchBytes = ZSTD_MINMATCH_MIN;
 constexpr size_t kLeastStringMatchBytes = 4;
 
@@ -118,12 +121,30 @@ uint64_t DifferentBits(const char* one, const char* other) {
   return Load<uint64_t>(one) ^ Load<uint64_t>(other);
 }
 
+size_t CommonHighBytes(const char* number) {
+  return std::countl_zero(DifferentBits(number, number - kNumberDistanceBytes)) / 8;
+}
+
+// The length that few of a page's matches exceed. Matches of one length take no bits to describe,
+// and a reader predicts its branches for them, which is worth more than a rare longer match.
+size_t UsualMatchBytes(std::string_view numbers) {
+  std::array<size_t, kNumberBytes + 1> counts{};
+  size_t sampled = 0;
+  for (size_t at = kNumberDistanceBytes; at < numbers.size(); at += kSampleStepBytes, ++sampled)
+    ++counts.at(CommonHighBytes(numbers.data() + at));
+  size_t length = kNumberBytes;
+  for (size_t longer = counts.back(); length > kLeastNumberMatchBytes && longer * 4 < sampled;)
+    longer += counts.at(--length);
+  return length;
+}
+
 void MatchNumbers(std::string_view page, size_t first_value, MatchList& matches) {
-  constexpr size_t kWidth = sizeof(uint64_t);
-  for (size_t at = first_value + kNumberDistanceBytes; at < page.size(); at += kWidth) {
-    const char* number = page.data() + at;
-    size_t same = std::countl_zero(DifferentBits(number, number - kNumberDistanceBytes)) / 8;
-    if (same >= kLeastNumberMatchBytes) matches.Add(at + kWidth - same, kNumberDistanceBytes, same);
+  size_t usual = UsualMatchBytes(page.substr(first_value));
+  for (size_t at = first_value + kNumberDistanceBytes; at < page.size(); at += kNumberBytes) {
+    size_t same = CommonHighBytes(page.data() + at);
+    if (same < kNumberBytes) same = std::min(same, usual);
+    if (same >= kLeastNumberMatchBytes)
+      matches.Add(at + kNumberBytes - same, kNumberDistanceBytes, same);
   }
 }
 

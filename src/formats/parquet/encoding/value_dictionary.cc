@@ -2,10 +2,12 @@
 
 #include <xxhash.h>
 
+#include <bit>
+
 namespace tarn::encoding {
 namespace {
 
-constexpr int kFirstSlotBits = 6;
+constexpr size_t kLeastSlots = 64;
 constexpr size_t kSlotsPerEntry = 4;
 constexpr uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
 // The key of a value of under eight bytes has the value's size in its highest byte. A hash has
@@ -14,8 +16,12 @@ constexpr uint64_t kHashMark = uint64_t{0xff} << 56;
 
 }  // namespace
 
+ValueDictionary::ValueDictionary(const PlainType& type, size_t expected_size) : type_(type) {
+  entries_.reserve(expected_size);
+  Rehash(expected_size);
+}
+
 void ValueDictionary::Encode(const ByteBuffer& plain, std::vector<uint32_t>& codes) {
-  if (slots_.empty()) Grow();
   bool words = type_.width == sizeof(uint64_t);
   ForEachValue(type_, plain.view(), [&](std::string_view value) {
     auto key = Load<uint64_t>(value.data());
@@ -53,12 +59,13 @@ int32_t ValueDictionary::Add(std::string_view value, uint64_t key, Slot& slot) {
   slot = {.key = key, .code = code, .is_recent = true};
   AppendPlain(type_, value, plain_);
   entries_.push_back({.offset = plain_.size() - std::ssize(value), .size = value.size()});
-  if (entries_.size() * kSlotsPerEntry > slots_.size()) Grow();
+  if (entries_.size() * kSlotsPerEntry > slots_.size()) Rehash(entries_.size());
   return code;
 }
 
-void ValueDictionary::Grow() {
-  slot_bits_ = std::max(slot_bits_ + 1, kFirstSlotBits);
+void ValueDictionary::Rehash(size_t entries) {
+  slot_bits_ =
+      static_cast<int>(std::bit_width(std::max(entries * kSlotsPerEntry, kLeastSlots) - 1));
   std::vector<Slot> former = std::exchange(slots_, std::vector<Slot>(size_t{1} << slot_bits_));
   for (const Slot& slot : former) {
     if (slot.code < 0) continue;

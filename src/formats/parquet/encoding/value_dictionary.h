@@ -11,7 +11,7 @@ namespace tarn::encoding {
 // are the same if their bytes are.
 class ValueDictionary {
  public:
-  explicit ValueDictionary(const PlainType& type) : type_(type) {}
+  explicit ValueDictionary(const PlainType& type, size_t expected_size = 0);
 
   // Appends the code of each plain value to `codes`.
   void Encode(const ByteBuffer& plain, std::vector<uint32_t>& codes);
@@ -39,7 +39,7 @@ class ValueDictionary {
     return {plain_.view().data() + entries_[code].offset, entries_[code].size};
   }
   int32_t Add(std::string_view value, uint64_t key, Slot& slot);
-  void Grow();
+  void Rehash(size_t entries);
 
   PlainType type_;
   ByteBuffer plain_;
