@@ -159,7 +159,12 @@ void Connection::Stream(const std::string& sql, const TextRowConsumer& consume) 
   CollectResults(consume);
 }
 
+// libpq reads no more than fits its buffer. That starts with 16 kB, grows only to hold a larger
+// message, and never shrinks.
+void Connection::EnlargeInputBuffer() { Query("SELECT pg_catalog.repeat(' ', 200000)"); }
+
 void Connection::StartCopy(const std::string& sql) {
+  copied_bytes_ = 0;
   Query(sql);
   Invariant(copying_, "the statement starts a copy");
 }
@@ -171,11 +176,15 @@ std::optional<std::string_view> Connection::ReadCopy(bool wait) {
     if (PQconsumeInput(handle_.get()) == 0) FailConnection();
     size = PQgetCopyData(handle_.get(), &data, /*async=*/1);
   }
+  if (wait && size == 0) LetInputGather();
   for (Silence silence; wait && size == 0; size = PQgetCopyData(handle_.get(), &data, /*async=*/1))
     ReceiveMore(silence);
   if (size != 0) stream_silence_ = {};
   message_.reset(data);
-  if (size > 0) return std::string_view(data, size);
+  if (size > 0) {
+    copied_bytes_ += size;
+    return std::string_view(data, size);
+  }
   if (size == -2) FailConnection();
   if (size == -1) {
     CollectResults();

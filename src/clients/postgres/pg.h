@@ -77,6 +77,9 @@ class Connection {
   // cannot be used again.
   void Stream(const std::string& sql, const TextRowConsumer& consume);
 
+  // Makes later reads from the socket larger and fewer, for a large result. Costs one round trip.
+  void EnlargeInputBuffer();
+
   // Sends a statement that starts a stream of messages: COPY or START_REPLICATION.
   void StartCopy(const std::string& sql);
 
@@ -124,6 +127,7 @@ class Connection {
   bool IsBusy(Duration limit) const;
   void RequireOwnSession();
   void ReceiveMore(Silence& silence);
+  void LetInputGather() const;
   void Flush();
 
   std::vector<Row> CollectResults(const TextRowConsumer& consume = nullptr);
@@ -140,6 +144,7 @@ class Connection {
   Silence stream_silence_;                       // The silence that WaitForInput has added up.
   std::map<std::string, std::string> prepared_;  // The prepared name of each SQL statement.
   bool copying_ = false;
+  int64_t copied_bytes_ = 0;  // What ReadCopy has returned since StartCopy.
   bool only_sending_ = false;
 };
 

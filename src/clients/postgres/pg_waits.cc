@@ -3,7 +3,10 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 
+#include <thread>
+
 #include "clients/postgres/pg_connect.h"
+#include "core/limits.h"
 #include "core/threads.h"
 
 namespace tarn::pg {
@@ -14,6 +17,10 @@ constexpr int kProbeSteps = 3;
 // A longer gap between two polls means that this process was not listening, and does not count as
 // the server's silence.
 constexpr Duration kLongestCountedGap{1000};
+// A COPY that has sent this much is likely to go on for much longer than a pause.
+constexpr int64_t kLongCopyBytes = 4 * kMegabyte;
+// Short enough for the socket's buffers to hold what a server sends meanwhile.
+constexpr std::chrono::microseconds kGatherPause{500};
 // Earlier versions, and Redshift, do not show what a session waits for.
 constexpr int kFirstWithWaitEvents = 100'000;
 
@@ -38,6 +45,14 @@ bool HasDecryptedInput(PGconn* handle) {
 }  // namespace
 
 void Connection::WaitForInput(Duration longest) { Poll(POLLIN, longest, stream_silence_); }
+
+// A server sends 8 kB at a time. A reader that keeps up with it would sleep and be woken for each
+// piece, which costs both sides about as much as reading the rows in it.
+void Connection::LetInputGather() const {
+  if (copied_bytes_ < kLongCopyBytes || HasDecryptedInput(handle_.get())) return;
+  pollfd watched{.fd = socket_.get(), .events = POLLIN};
+  if (poll(&watched, 1, 0) == 0) std::this_thread::sleep_for(kGatherPause);
+}
 
 void Connection::ReceiveMore(Silence& silence) {
   if (!HasDecryptedInput(handle_.get())) Poll(POLLIN, kWaitSlice, silence);

@@ -23,6 +23,9 @@ constexpr Duration kWriterPollInterval{20};
 constexpr int kPollsBeforeNotice = 150;
 // Small enough that a batch is still in the processor's cache when it is encoded.
 constexpr int64_t kCopyBatchBytes = kMegabyte;
+// A wide table has larger batches, because a batch has a fixed cost for each column.
+constexpr int64_t kCopyColumnBytes = 8 * kKilobyte;
+constexpr int64_t kLargeTableBytes = 8 * kMegabyte;
 // Before PostgreSQL 14, reading a range of blocks scans the whole table.
 constexpr int64_t kMaxRangesWithoutRangeScan = 4;
 
@@ -114,10 +117,12 @@ TableReader::TableReader(pg::Connection& connection, Projection projection)
                .reads_xmin = table.has_system_columns()};
   RequireUnchanged();
 
-  // A partitioned root has no blocks of its own.
+  // A partitioned root has no blocks of its own. Large values lie in the TOAST table.
   pg::Row size = connection_.QueryRow(R"sql(
       SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int AS longest,
-             sum(pg_relation_size(oid)) AS bytes, sum(greatest(reltuples, 0))::int8 AS tuples
+             sum(pg_relation_size(oid) + coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0))
+               AS bytes,
+             sum(greatest(reltuples, 0))::int8 AS tuples
       FROM pg_class WHERE oid = ANY ($1::oid[]) AND relkind = 'r')sql",
                                       {Relations(table)});
   longest_blocks_ = size.Integer("longest");
@@ -126,7 +131,10 @@ TableReader::TableReader(pg::Connection& connection, Projection projection)
 }
 
 TableReader::TableReader(pg::Connection& connection, const TableReader& leader)
-    : connection_(connection), projection_(leader.projection_), snapshot_(leader.snapshot_) {
+    : connection_(connection),
+      projection_(leader.projection_),
+      snapshot_(leader.snapshot_),
+      total_bytes_(leader.total_bytes_) {
   Begin("NOWAIT");
   connection_.Query("SET TRANSACTION SNAPSHOT " + QuoteLiteral(snapshot_.exported));
 }
@@ -252,6 +260,7 @@ void TableReader::Read(const Projection& projection, const BlockRange& range,
   if (projection.table.is_view()) PrepareToReadView(connection_, projection.table);
   if (range.begin > 0) query += std::format(" AND ctid >= '({},0)'", range.begin);
   if (range.end) query += std::format(" AND ctid < '({},0)'", *range.end);
+  if (total_bytes_ >= kLargeTableBytes) connection_.EnlargeInputBuffer();
   try {
     StartBinaryCopy(connection_, query);
   } catch (const pg::ServerError& error) {
@@ -261,16 +270,11 @@ void TableReader::Read(const Projection& projection, const BlockRange& range,
   }
 
   RowBuilder builder(projection, HasUncheckedText(connection_));
+  int64_t batch_bytes =
+      std::clamp(kCopyColumnBytes * std::ssize(expressions), kCopyBatchBytes, 2 * kBatchBytes);
   while (std::optional<WireReader> row = NextCopyRow(connection_)) {
-    for (size_t column = 0; column < expressions.size(); ++column) {
-      if (auto size = row->Read<int32_t>(); size < 0) {
-        builder.AppendNull(column);
-      } else {
-        builder.AppendBinary(column, row->Bytes(size));
-      }
-    }
-    builder.EndRow();
-    if (builder.bytes() >= kCopyBatchBytes) consume(builder.Finish());
+    builder.AppendCopyRow(*row);
+    if (builder.bytes() >= batch_bytes) consume(builder.Finish());
   }
   if (builder.rows() > 0) consume(builder.Finish());
 } catch (const pg::ServerError& error) {

@@ -1,35 +1,40 @@
 #include "sources/postgres/values/column_builder.h"
 
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
 
-#include "core/limits.h"
 #include "core/text.h"
 #include "sources/postgres/values/text_values.h"
-#include "sources/postgres/values/wire.h"
 
 namespace tarn::postgres {
 namespace {
 
-template <typename Builder>
-bool Put(arrow::ArrayBuilder* builder, const auto& value) {
-  auto* typed = static_cast<Builder*>(builder);
-  if constexpr (std::is_same_v<Builder, arrow::BinaryBuilder>) {
-    Check(typed->Append(value));
-  } else {
-    if (typed->Builder::length() == typed->capacity()) [[unlikely]]
-      Check(typed->Reserve(1));
-    typed->UnsafeAppend(value);
-  }
+using UuidBytes = std::array<char, 16>;
+
+bool Put(ArrayBuffers& values, const auto& value) {
+  values.Append(value);
   return true;
 }
 
-template <typename Builder, typename Value>
-bool PutOrNull(arrow::ArrayBuilder* builder, const std::optional<Value>& value) {
-  if (value) return Put<Builder>(builder, *value);
-  Check(builder->AppendNull());
+bool PutBytes(ArrayBuffers& values, std::string_view bytes) {
+  values.AppendBytes(bytes);
+  return true;
+}
+
+// `Stored` is the type of the Arrow column's values.
+template <typename Stored, typename Value>
+bool PutOrNull(ArrayBuffers& values, const std::optional<Value>& value) {
+  if (value) return Put(values, static_cast<Stored>(*value));
+  values.AppendNull();
   return false;
+}
+
+bool PutUuid(ArrayBuffers& values, std::string_view bytes) {
+  UuidBytes uuid;
+  std::memcpy(uuid.data(), WireReader(bytes).Bytes(uuid.size()).data(), uuid.size());
+  return Put(values, uuid);
 }
 
 template <typename Number>
@@ -57,9 +62,10 @@ bool IsInfinite(Integer value) {
 ColumnBuilder::ColumnBuilder(ValueType type, const TypePtr& arrow_type, bool check_text)
     : type_(type),
       check_text_(check_text),
-      builder_(Unwrap(arrow::MakeBuilder(arrow_type))),
-      scalars_(type.array ? static_cast<arrow::ListBuilder&>(*builder_).value_builder()
-                          : builder_.get()) {}
+      is_verbatim_(!type.array &&
+                   (type.kind == Kind::kBytes ||
+                    (!check_text && (type.kind == Kind::kText || type.kind == Kind::kPrinted)))),
+      values_(arrow_type) {}
 
 bool ColumnBuilder::AppendText(std::string_view text) {
   if (check_text_ && !IsUtf8(text)) {
@@ -67,117 +73,116 @@ bool ColumnBuilder::AppendText(std::string_view text) {
     exact_text_ = "\\x" + ToHex(text);
     return false;
   }
-  bool exact = type_.array ? AppendArrayText(text) : AppendScalarText(text);
+  bool exact = type_.array ? AppendArrayText(text) : AppendScalarText(text, values_);
   if (!exact) exact_text_ = text;
   return exact;
 }
 
-bool ColumnBuilder::AppendBinary(std::string_view bytes) {
+bool ColumnBuilder::ConvertBinary(std::string_view bytes) {
   if (type_.array) return AppendText(bytes);
   WireReader reader(bytes);
   switch (type_.kind) {
     case Kind::kBool:
-      return Put<arrow::BooleanBuilder>(scalars_, reader.Read<char>() != 0);
+      return Put(values_, reader.Read<char>() != 0);
     case Kind::kInt:
-      return Put<arrow::Int32Builder>(
-          scalars_, bytes.size() == 2 ? reader.Read<int16_t>() : reader.Read<int32_t>());
-    case Kind::kLong:
-      return Put<arrow::Int64Builder>(scalars_, reader.Read<int64_t>());
+      return Put(values_, int32_t{reader.Read<int16_t>()});
     case Kind::kFloat:
-      return Put<arrow::FloatBuilder>(scalars_,
-                                      OneNan(std::bit_cast<float>(reader.Read<uint32_t>())));
+      return Put(values_, OneNan(std::bit_cast<float>(reader.Read<uint32_t>())));
     case Kind::kDouble:
-      return Put<arrow::DoubleBuilder>(scalars_,
-                                       OneNan(std::bit_cast<double>(reader.Read<uint64_t>())));
+      return Put(values_, OneNan(std::bit_cast<double>(reader.Read<uint64_t>())));
     case Kind::kDecimal:
       return AppendBinaryNumeric(bytes);
     case Kind::kMoney:
-      return Put<arrow::Decimal128Builder>(scalars_, arrow::Decimal128(reader.Read<int64_t>()));
+      return Put(values_, __int128_t{reader.Read<int64_t>()});
     case Kind::kDate: {
       auto days = reader.Read<int32_t>();
-      if (IsInfinite(days)) return AppendText(days > 0 ? "infinity" : "-infinity");
-      return Put<arrow::Date32Builder>(scalars_, static_cast<int32_t>(days + kEpochDays));
+      return IsInfinite(days) ? AppendAsPrinted(bytes)
+                              : Put(values_, static_cast<int32_t>(days + kEpochDays));
     }
     case Kind::kTime: {
       auto micros = reader.Read<int64_t>();
-      return micros < kMicrosPerDay ? Put<arrow::Time64Builder>(scalars_, micros)
-                                    : AppendText(FormatTime(micros));
+      return micros < kMicrosPerDay ? Put(values_, micros) : AppendAsPrinted(bytes);
     }
     case Kind::kTimestamp:
-    case Kind::kTimestampTz:
-      return AppendBinaryTimestamp(reader.Read<int64_t>());
+    case Kind::kTimestampTz: {
+      auto micros = reader.Read<int64_t>();
+      int64_t since_1970 = 0;
+      if (IsInfinite(micros) || __builtin_add_overflow(micros, kEpochMicros, &since_1970))
+        return AppendAsPrinted(bytes);
+      return Put(values_, since_1970);
+    }
     case Kind::kUuid:
-      return Put<arrow::FixedSizeBinaryBuilder>(scalars_, reader.Bytes(16));
-    case Kind::kBytes:
-      return Put<arrow::BinaryBuilder>(scalars_, bytes);
+      return PutUuid(values_, bytes);
     default:
-      return check_text_ ? AppendText(bytes) : Put<arrow::BinaryBuilder>(scalars_, bytes);
+      return AppendText(bytes);
   }
 }
 
-// Reserves room for the next batch, which is likely to be as large. Growing the buffers step by
-// step would copy every value again.
-ArrayPtr ColumnBuilder::Finish() {
-  ArrayPtr values = Unwrap(builder_->Finish());
-  Check(builder_->Reserve(values->length() + (values->length() / 8)));
-  if (arrow::is_binary_like(values->type_id())) {
-    int64_t bytes =
-        std::min<int64_t>(As<arrow::BinaryArray>(*values).total_values_length(), kBatchBytes);
-    Check(static_cast<arrow::BinaryBuilder&>(*builder_).ReserveData(bytes + (bytes / 8)));
-  }
-  return values;
+// Prints a rare binary value that has no direct conversion, and parses that text. It is not
+// inlined, so that the common values do not pay for its strings.
+[[gnu::noinline]] bool ColumnBuilder::AppendAsPrinted(std::string_view bytes) {
+  if (type_.kind == Kind::kDecimal) return AppendText(PrintNumeric(bytes));
+  WireReader reader(bytes);
+  if (type_.kind == Kind::kDate)
+    return AppendText(reader.Read<int32_t>() > 0 ? "infinity" : "-infinity");
+  auto micros = reader.Read<int64_t>();
+  if (type_.kind == Kind::kTime) return AppendText(FormatTime(micros));
+  if (IsInfinite(micros)) return AppendText(micros > 0 ? "infinity" : "-infinity");
+  return AppendText(FormatTimestamp((micros / kMicrosPerDay) + kEpochDays, micros % kMicrosPerDay,
+                                    type_.kind == Kind::kTimestampTz));
 }
 
-bool ColumnBuilder::AppendScalarText(std::string_view text) {
+bool ColumnBuilder::AppendScalarText(std::string_view text, ArrayBuffers& scalars) const {
   switch (type_.kind) {
     case Kind::kBool:
-      return Put<arrow::BooleanBuilder>(scalars_, text == "t");
+      return Put(scalars, text == "t");
     case Kind::kInt:
-      return PutOrNull<arrow::Int32Builder>(scalars_, ParseNumber<int32_t>(text));
+      return PutOrNull<int32_t>(scalars, ParseNumber<int32_t>(text));
     case Kind::kLong:
-      return PutOrNull<arrow::Int64Builder>(scalars_, ParseNumber<int64_t>(text));
+      return PutOrNull<int64_t>(scalars, ParseNumber<int64_t>(text));
     case Kind::kFloat:
-      return PutOrNull<arrow::FloatBuilder>(scalars_,
-                                            ParseNumber<float>(text).transform(OneNan<float>));
+      return PutOrNull<float>(scalars, ParseNumber<float>(text).transform(OneNan<float>));
     case Kind::kDouble:
-      return PutOrNull<arrow::DoubleBuilder>(scalars_,
-                                             ParseNumber<double>(text).transform(OneNan<double>));
+      return PutOrNull<double>(scalars, ParseNumber<double>(text).transform(OneNan<double>));
     case Kind::kDecimal: {
       std::optional<RoundedDecimal> decimal = ParseDecimal(text, type_.precision, type_.scale);
-      PutOrNull<arrow::Decimal128Builder>(
-          scalars_, decimal.transform([](const RoundedDecimal& parsed) { return parsed.value; }));
+      PutOrNull<arrow::Decimal128>(
+          scalars, decimal.transform([](const RoundedDecimal& parsed) { return parsed.value; }));
       return decimal && decimal->exact;
     }
     case Kind::kMoney:
-      return PutOrNull<arrow::Decimal128Builder>(scalars_, ParseMoney(text));
+      return PutOrNull<arrow::Decimal128>(scalars, ParseMoney(text));
     case Kind::kDate:
-      return PutOrNull<arrow::Date32Builder>(scalars_, ParseDate(text));
+      return PutOrNull<int32_t>(scalars, ParseDate(text));
     case Kind::kTime:
-      return PutOrNull<arrow::Time64Builder>(scalars_, ParseTime(text));
+      return PutOrNull<int64_t>(scalars, ParseTime(text));
     case Kind::kTimestamp:
     case Kind::kTimestampTz:
-      return PutOrNull<arrow::TimestampBuilder>(scalars_, ParseTimestamp(text));
+      return PutOrNull<int64_t>(scalars, ParseTimestamp(text));
     case Kind::kUuid:
-      return Put<arrow::FixedSizeBinaryBuilder>(scalars_, WireReader(ParseHex(text)).Bytes(16));
+      return PutUuid(scalars, ParseHex(text));
     case Kind::kBytes:
-      return Put<arrow::BinaryBuilder>(scalars_, ParseHex(text));
+      return PutBytes(scalars, ParseHex(text));
     default:
-      return Put<arrow::BinaryBuilder>(scalars_, text);
+      return PutBytes(scalars, text);
   }
 }
 
 bool ColumnBuilder::AppendArrayText(std::string_view text) {
   std::optional<ArrayElements> elements = ParseArray(text, type_.delimiter);
-  Check(static_cast<arrow::ListBuilder&>(*builder_).Append(elements.has_value()));
-  if (!elements) return false;
+  if (!elements) {
+    AppendNull();
+    return false;
+  }
   bool exact = true;
   for (const std::optional<std::string>& element : *elements) {
     if (element) {
-      exact &= AppendScalarText(*element);
+      exact &= AppendScalarText(*element, values_.elements());
     } else {
-      Check(scalars_->AppendNull());
+      values_.elements().AppendNull();
     }
   }
+  values_.AppendList();
   return exact;
 }
 
@@ -190,7 +195,7 @@ bool ColumnBuilder::AppendBinaryNumeric(std::string_view bytes) {
   auto sign = reader.Read<uint16_t>();
   int scale = reader.Read<uint16_t>();
   if (sign > 0x4000 || scale > type_.scale || (4 * (weight + 1)) + type_.scale > 34)
-    return AppendText(PrintNumeric(bytes));
+    return AppendAsPrinted(bytes);
 
   __int128_t digits = 0;
   int exponent = (4 * (weight + 1)) + type_.scale;
@@ -205,19 +210,7 @@ bool ColumnBuilder::AppendBinaryNumeric(std::string_view bytes) {
     digits = (digits * factor) + group;
   }
   for (; exponent > 0; --exponent) digits *= 10;
-  if (sign != 0) digits = -digits;
-  return Put<arrow::Decimal128Builder>(
-      scalars_,
-      arrow::Decimal128(static_cast<int64_t>(digits >> 64), static_cast<uint64_t>(digits)));
-}
-
-bool ColumnBuilder::AppendBinaryTimestamp(int64_t micros) {
-  if (IsInfinite(micros)) return AppendText(micros > 0 ? "infinity" : "-infinity");
-  int64_t since_1970 = 0;
-  if (!__builtin_add_overflow(micros, kEpochMicros, &since_1970))
-    return Put<arrow::TimestampBuilder>(scalars_, since_1970);
-  return AppendText(FormatTimestamp((micros / kMicrosPerDay) + kEpochDays, micros % kMicrosPerDay,
-                                    type_.kind == Kind::kTimestampTz));
+  return Put(values_, sign == 0 ? digits : -digits);
 }
 
 }  // namespace tarn::postgres

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
+#include "sources/postgres/values/array_buffers.h"
 #include "sources/postgres/values/types.h"
+#include "sources/postgres/values/wire.h"
 
 namespace tarn::postgres {
 
@@ -19,22 +20,34 @@ class ColumnBuilder {
   // value is then available from exact_text().
   bool AppendText(std::string_view text);
   // For arrays and Kind::kPrinted, `bytes` is the value's text.
-  bool AppendBinary(std::string_view bytes);
-  void AppendNull() { Check(builder_->AppendNull()); }
+  bool AppendBinary(std::string_view bytes) {
+    if (is_verbatim_) {
+      values_.AppendBytes(bytes);
+    } else if (type_.kind == Kind::kLong && !type_.array) {
+      values_.Append(WireReader(bytes).Read<int64_t>());
+    } else if (type_.kind == Kind::kInt && !type_.array && bytes.size() == sizeof(int32_t)) {
+      values_.Append(WireReader(bytes).Read<int32_t>());
+    } else {
+      return ConvertBinary(bytes);
+    }
+    return true;
+  }
+  void AppendNull() { values_.AppendNull(); }
 
   const std::string& exact_text() const { return exact_text_; }
-  ArrayPtr Finish();
+  ArrayPtr Finish() { return arrow::MakeArray(values_.Finish()); }
 
  private:
-  bool AppendScalarText(std::string_view text);
+  bool ConvertBinary(std::string_view bytes);
+  bool AppendScalarText(std::string_view text, ArrayBuffers& scalars) const;
   bool AppendArrayText(std::string_view text);
   bool AppendBinaryNumeric(std::string_view bytes);
-  bool AppendBinaryTimestamp(int64_t micros);
+  bool AppendAsPrinted(std::string_view bytes);
 
   ValueType type_;
   bool check_text_;
-  std::unique_ptr<arrow::ArrayBuilder> builder_;
-  arrow::ArrayBuilder* scalars_;  // `builder_`, or for an array the builder of its elements.
+  bool is_verbatim_;  // Whether a cell is the bytes that AppendBinary gets, with no check.
+  ArrayBuffers values_;
   std::string exact_text_;
 };
 

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int64_t kCellOverheadBytes = 8;
 constexpr int64_t kDigestBytes = 64;
+constexpr int64_t kFieldSizeBytes = sizeof(int32_t);
 
 }  // namespace
 
@@ -54,6 +55,7 @@ RowBuilder::RowBuilder(Projection projection, bool check_text)
     }
     columns_.emplace_back(type, clear_fields_[i]->type(), check_text);
   }
+  clear_schema_ = arrow::schema(clear_fields_);
   for (int index : projection_.entered)
     entered_names_[index] = projection_.SourceColumn(index).name;
 }
@@ -68,14 +70,26 @@ void RowBuilder::EndRow() {
             (kDigestBytes * std::ssize(projection_.hashed));
 }
 
+void RowBuilder::AppendCopyRow(WireReader fields) {
+  bytes_ += std::ssize(fields.rest()) - (kFieldSizeBytes * std::ssize(columns_));
+  for (ColumnBuilder& column : columns_) {
+    if (auto size = fields.Read<int32_t>(); size < 0) {
+      column.AppendNull();
+    } else if (!column.AppendBinary(fields.Bytes(size))) [[unlikely]] {
+      Rescue(&column - columns_.data());
+    }
+  }
+  EndRow();
+}
+
 BatchPtr RowBuilder::Finish() {
   arrow::ArrayVector arrays;
   for (ColumnBuilder& column : columns_) arrays.push_back(column.Finish());
   Check(rescued_->AppendNulls(rows_ - rescued_->length()));
   arrays.push_back(Unwrap(rescued_->Finish()));
   bytes_ = 0;
-  BatchPtr clear = arrow::RecordBatch::Make(arrow::schema(clear_fields_), std::exchange(rows_, 0),
-                                            std::move(arrays));
+  BatchPtr clear =
+      arrow::RecordBatch::Make(clear_schema_, std::exchange(rows_, 0), std::move(arrays));
   if (projection_.HasUncheckedValue(*clear))
     throw Error(ErrorKind::kConflict, "a column with private members has got its first values");
   if (!projection_.entered.empty()) clear = concealer_.Conceal(entered_names_, clear);

@@ -37,12 +37,10 @@ class RowBuilder {
     bytes_ += std::ssize(text);
     if (!columns_[column].AppendText(text)) Rescue(column);
   }
-  void AppendBinary(size_t column, std::string_view bytes) {
-    bytes_ += std::ssize(bytes);
-    if (!columns_[column].AppendBinary(bytes)) Rescue(column);
-  }
   void AppendNull(size_t column) { columns_[column].AppendNull(); }
   void EndRow();
+  // Appends and ends a row of a binary COPY, as NextCopyRow gives it.
+  void AppendCopyRow(WireReader fields);
 
   int32_t rows() const { return rows_; }
   // Roughly the memory that the rows take.
@@ -58,6 +56,7 @@ class RowBuilder {
   Projection projection_;
   std::vector<ColumnBuilder> columns_;
   arrow::FieldVector clear_fields_;
+  SchemaPtr clear_schema_;
   Concealer concealer_;
   // By column: its name if it is in Projection::entered, or else "".
   std::vector<std::string> entered_names_;
