@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <format>
 
@@ -188,7 +189,14 @@ uint64_t HashOf(const Key& key) { return XXH3_64bits(&key, sizeof key); }
 
 uint64_t OrderedBits(int64_t value) { return static_cast<uint64_t>(value) ^ (uint64_t{1} << 63); }
 
-std::string FormatRowId(const Key& id) { return std::format("{:016x}-{}", id.high, id.low); }
+// As "{:016x}-{}", which takes std::format several times as long.
+std::string FormatRowId(const Key& id) {
+  std::array<char, 40> text{};
+  for (size_t digit = 0; digit < kRowIdHashDigits; ++digit)
+    text[kRowIdHashDigits - 1 - digit] = "0123456789abcdef"[(id.high >> (4 * digit)) & 15];
+  text[kRowIdHashDigits] = '-';
+  return {text.data(), std::to_chars(&text[kRowIdHashDigits + 1], text.end(), id.low).ptr};
+}
 
 std::optional<iceberg::Field> CurrentFlag(const Layout& layout) {
   if (layout.mode == Mode::kLive) return std::nullopt;

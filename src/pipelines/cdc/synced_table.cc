@@ -295,11 +295,8 @@ void SyncedTable::DiscardUncommitted(Status status, std::string note) {
   state().Enter(status, std::move(note));
 }
 
-// Whether the copy's files become the table's data files as they are. That needs a new table with a
-// key, because rows without a key get their ids in the merge.
-bool SyncedTable::reuses_copy_files() const {
-  return !state().mapping && !Required(plan_.table).key.empty();
-}
+// Whether the copy's files become the table's data files as they are. That needs a new table.
+bool SyncedTable::reuses_copy_files() const { return !state().mapping; }
 
 database::Projection SyncedTable::Projection(const Mapping& mapping) const {
   database::Projection projection = Project(mapping, context_.options.hash_salt);

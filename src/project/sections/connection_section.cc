@@ -79,7 +79,7 @@ void ReadDatabase(const Section& section, const fs::path& folder, const database
                                     {{"allow_all", SchemaChanges::kAllowAll},
                                      {"allow_columns", SchemaChanges::kAllowColumns},
                                      {"block_all", SchemaChanges::kBlockAll}});
-  options.copy_workers = std::clamp(ThisMachine().cores, 2, 4);
+  options.copy_workers = std::clamp(ThisMachine().cores, 2, 8);
   section.ReadInteger("copy_workers", options.copy_workers, 1, 64);
 
   options.defaults = ReadTable(section, {});

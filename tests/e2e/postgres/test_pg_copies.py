@@ -1,5 +1,6 @@
 """A copy that is stopped halfway, while the source and the other tables move on."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -244,3 +245,31 @@ def test_slow_copy_outlasts_the_servers_timeouts(source, project, relay):
     relay.release()
     project.finish(process)
     assert_lake_equals_source(project)
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize("mode", MODES)
+def test_equal_rows_with_no_key_are_numbered_across_parallel_ranges(mode, source, project):
+    project.configure(copy_workers=3, mode=mode)
+    source.run("CREATE TABLE big (id int, v text, n int); ALTER TABLE big REPLICA IDENTITY FULL")
+    source.run(FILL, *["INSERT INTO big SELECT DISTINCT * FROM big WHERE id % 50 = 0"] * 2)
+    sync_and_compare(project)
+    numbers = defaultdict(list)
+    for key, row_id in all_rows(project, "big", "id", "_fivetran_id"):
+        numbers[key].append(row_id.split("-")[1])
+    assert numbers == {n: ["0"] if n % 50 else ["0", "1", "2"] for n in range(1, ROWS + 1)}
+    source.run(*WRITES)
+    sync_and_compare(project)
+
+
+@pytest.mark.long
+def test_table_whose_size_is_in_toast_is_copied_in_ranges(source, project):
+    source.run(
+        KEYED,
+        "ALTER TABLE big ALTER v SET STORAGE EXTERNAL",
+        "INSERT INTO big SELECT x, repeat('v', 3000), 0 FROM generate_series(1, 300) x",
+    )
+    assert source.value("SELECT pg_relation_size('big')") < 32 * 1024
+    sync_and_compare(project)
+    history = project.iceberg_table("shop_public.big").snapshots()
+    assert max(int(each.summary.get("added-data-files") or 0) for each in history) > 1

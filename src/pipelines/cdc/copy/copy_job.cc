@@ -15,7 +15,7 @@ void CopyJob::Poll() {
 void CopyJob::StartMerge(MergeRequest request) {
   request.copy = std::move(result_);
   merged_log_files_ = request.log.size();
-  bool trivial = request.reuse_files && request.log.empty();
+  bool trivial = request.reuse_files && request.log.empty() && request.copy.repeats.empty();
   merge_ = std::async(trivial ? std::launch::deferred : std::launch::async, MergeCopy,
                       std::move(request), stop_.get_token());
   phase_ = CopyPhase::kMerging;

@@ -103,14 +103,19 @@ void MergeRows(const MergeRequest& request, lake::TableWriter& writer,
     writer.DeleteRows(file, matcher.Unmatched(file), copy.snapshot->micros());
 }
 
-}  // namespace
-
-lake::Layout BareLayout(lake::Layout layout) {
-  layout.mode = lake::Mode::kLive;
-  layout.system.clear();
-  layout.properties = {};
-  return layout;
+void InsertRepeats(const MergeRequest& request, lake::TableWriter& writer,
+                   const std::stop_token& stop) {
+  for (const lake::TableFile& file : request.copy.repeats) {
+    ReadParquetRows(request.update.io().storage, file.data.file_path, request.layout.ChangeSchema(),
+                    file.Remaining(), [&](const BatchPtr& rows, std::span<const uint32_t>) {
+                      ThrowIfStopped(stop);
+                      writer.Apply(ChangeBatch::Inserts(
+                          rows, {.commit_micros = request.copy.snapshot->micros()}));
+                    });
+  }
 }
+
+}  // namespace
 
 MergedCopy MergeCopy(MergeRequest request, const std::stop_token& stop) {
   lake::TableUpdate& update = request.update;
@@ -129,6 +134,7 @@ MergedCopy MergeCopy(MergeRequest request, const std::stop_token& stop) {
   }
   lake::TableWriter writer(update, request.layout);
   if (!request.reuse_files) MergeRows(request, writer, stop);
+  InsertRepeats(request, writer, stop);
   writer.Finish();
   if (request.is_filtered) writer.ExpectFilteredChanges();
   if (!request.is_poll) writer.update().activity() = {};

@@ -33,9 +33,6 @@ struct MergeRequest {
   std::vector<std::string> log;
 };
 
-// The layout for the files of a copy that are merged row by row instead of reused.
-lake::Layout BareLayout(lake::Layout layout);
-
 struct MergedCopy {
   lake::TableWriter writer;
   bool excluded_rows = false;  // A new row filter has removed rows, or may have.

@@ -4,11 +4,24 @@
 #include <format>
 
 #include "core/crypto.h"
+#include "core/limits.h"
 #include "lake/commit/snapshot_writer.h"
-#include "lake/write/data_writer.h"
 
 namespace tarn::pipelines {
 namespace {
+
+// What a worker holds, as measured: a row group, and for each column a part of a batch and a page.
+constexpr int64_t kCopyWorkerBytes = 40 * kMegabyte;
+constexpr int64_t kCopyWorkerColumnBytes = 40 * kKilobyte;
+// The memory for one table's workers. It grows with a `copy_workers` that is above its default.
+constexpr int64_t kCopyTableBytes = 384 * kMegabyte;
+constexpr int64_t kCopyBytesPerAllowedWorker = 48 * kMegabyte;
+
+size_t WorkersForTable(const lake::Layout& layout, int64_t limit) {
+  int64_t memory = std::max(kCopyTableBytes, limit * kCopyBytesPerAllowedWorker);
+  int64_t each = kCopyWorkerBytes + (kCopyWorkerColumnBytes * std::ssize(layout.columns));
+  return std::clamp<int64_t>(memory / each, 1, limit);
+}
 
 bool MayLackRows(const CopyRequest& request) {
   if (!request.visible) return !request.erased.empty();
@@ -20,7 +33,6 @@ bool MayLackRows(const CopyRequest& request) {
 
 TableCopy::TableCopy(const lake::Files& files, CopyWorkers& workers, CopyRequest request)
     : files_(files), workers_(workers), request_(std::move(request)), finished_(request_.finished) {
-  lake::Describe(request_.layout, /*with_rescued=*/false, shape_);
   result_ = std::async(std::launch::async, [this] {
     workers_.Run([this] { RunLeader(); });
     std::scoped_lock lock(mutex_);
@@ -42,15 +54,18 @@ void TableCopy::RunLeader() {
       request_.table, request_.projection, database::SnapshotUse::kCopy, stop_.get_token());
   database::SnapshotReader& reader = *opened;
   PlanTasks(reader);
+  RangeWriter::Target target(files_, request_.layout, request_.data_folder, request_.list_folder,
+                             reader.point()->micros());
 
-  size_t most_helpers = std::min<size_t>(tasks_.size(), workers_.limit()) - 1;
+  size_t most_helpers =
+      std::min(tasks_.size(), WorkersForTable(request_.layout, workers_.limit())) - 1;
   std::vector<std::future<void>> helpers;
   try {
     while (std::optional<Task> task = NextTask()) {
       while (workers_.has_spare() && helpers.size() < most_helpers) {
-        helpers.push_back(std::async(std::launch::async, [&] { RunHelper(reader); }));
+        helpers.push_back(std::async(std::launch::async, [&] { RunHelper(reader, target); }));
       }
-      RunTask(reader, *task);
+      RunTask(reader, *task, target);
     }
     for (std::future<void>& helper : helpers) helper.get();
   } catch (...) {
@@ -80,13 +95,13 @@ void TableCopy::PlanTasks(const database::SnapshotReader& reader) {
 }
 
 // A helper that cannot get a connection or the lock leaves the work to the others.
-void TableCopy::RunHelper(const database::SnapshotReader& leader) {
+void TableCopy::RunHelper(const database::SnapshotReader& leader, RangeWriter::Target& target) {
   bool joined = false;
   try {
     workers_.Run([&] {
       std::unique_ptr<database::SnapshotReader> reader = leader.Fork();
       joined = true;
-      while (std::optional<Task> task = NextTask()) RunTask(*reader, *task);
+      while (std::optional<Task> task = NextTask()) RunTask(*reader, *task, target);
       reader->Finish();
     });
   } catch (...) {
@@ -105,27 +120,26 @@ std::optional<TableCopy::Task> TableCopy::NextTask() {
   return task;
 }
 
-void TableCopy::RunTask(database::SnapshotReader& reader, const Task& task) {
+void TableCopy::RunTask(database::SnapshotReader& reader, const Task& task,
+                        RangeWriter::Target& target) {
   const lake::Layout& layout = request_.layout;
   std::optional<database::Watermark> since =
       task.earlier ? task.earlier->watermark : request_.since;
-  lake::DataWriter writer(files_, shape_, layout.StoredFields(), {.folder = request_.data_folder});
+  RangeWriter writer(target);
   reader.ReadRows(task.range, since, [&](const BatchPtr& read) {
     BatchPtr rows = request_.erased.Apply(read);
     if (rows->num_rows() == 0) return;
-    std::vector<lake::RowStamp> stamps(rows->num_rows(),
-                                       {.start = lake::HistoryTime(reader.point()->micros())});
-    writer.Write(lake::Stamp(layout, rows, stamps, nullptr));
+    writer.Write(rows);
     rows_ += rows->num_rows();
   });
-  std::vector<iceberg::DataFile> written = writer.Finish();
+  RangeWriter::Files written = writer.Finish();
   std::vector<lake::TableFile> files;
   std::optional<lake::RowMatcher> unchanged;
   std::optional<Chunk> chunk;
 
   if (task.earlier) {
     for (iceberg::DataFile& file :
-         lake::ReadFileList(files_.storage, shape_, task.earlier->file_list))
+         lake::ReadFileList(files_.storage, target.table, task.earlier->file_list))
       files.push_back({.data = std::move(file)});
     lake::RowMatcher kept = MatchUnchanged(reader, task.range, task.earlier->watermark, files);
     for (size_t i = 0; i < files.size(); ++i) files[i].deleted = kept.Unmatched(i);
@@ -135,11 +149,13 @@ void TableCopy::RunTask(database::SnapshotReader& reader, const Task& task) {
     chunk = {.range = task.range,
              .watermark = reader.point()->watermark(),
              .file_list = std::format("{}/{}.avro", request_.list_folder, RandomUuid())};
-    lake::WriteFileList(files_.storage, shape_, chunk->file_list, written);
+    lake::WriteFileList(files_.storage, target.table, chunk->file_list, written.data);
   }
 
   std::scoped_lock lock(mutex_);
-  for (iceberg::DataFile& file : written) partial_.files.push_back({.data = std::move(file)});
+  for (iceberg::DataFile& file : written.data) partial_.files.push_back({.data = std::move(file)});
+  for (iceberg::DataFile& file : written.repeats)
+    partial_.repeats.push_back({.data = std::move(file)});
   std::ranges::move(files, std::back_inserter(partial_.files));
   if (unchanged && partial_.unchanged) partial_.unchanged->Absorb(*unchanged);
   if (chunk) finished_.push_back(std::move(*chunk));

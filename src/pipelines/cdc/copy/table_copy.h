@@ -12,6 +12,7 @@
 #include "lake/erasure/erased_keys.h"
 #include "lake/index/row_matcher.h"
 #include "pipelines/cdc/copy/copy_workers.h"
+#include "pipelines/cdc/copy/range_writer.h"
 #include "pipelines/checkpoint.h"
 
 namespace tarn::pipelines {
@@ -37,6 +38,8 @@ struct CopyRequest {
 struct CopyResult {
   std::shared_ptr<const database::SnapshotPoint> snapshot;
   std::vector<lake::TableFile> files;
+  // The rows that have no `_fivetran_id` yet, although those in `files` do. See RangeWriter.
+  std::vector<lake::TableFile> repeats;
   // If only changed rows were read: the lake table's rows, with the unchanged ones marked as
   // matched.
   std::optional<lake::RowMatcher> unchanged;
@@ -72,9 +75,9 @@ class TableCopy {
 
   void RunLeader();
   void PlanTasks(const database::SnapshotReader& reader);
-  void RunHelper(const database::SnapshotReader& leader);
+  void RunHelper(const database::SnapshotReader& leader, RangeWriter::Target& target);
   std::optional<Task> NextTask();
-  void RunTask(database::SnapshotReader& reader, const Task& task);
+  void RunTask(database::SnapshotReader& reader, const Task& task, RangeWriter::Target& target);
   lake::RowMatcher MatchUnchanged(database::SnapshotReader& reader, const database::RowRange& range,
                                   const database::Watermark& since,
                                   std::vector<lake::TableFile> files);
@@ -82,7 +85,6 @@ class TableCopy {
   const lake::Files& files_;
   CopyWorkers& workers_;
   CopyRequest request_;
-  iceberg::TableMetadata shape_;  // The metadata of a new table with the request's layout.
   std::stop_source stop_;
   std::atomic<int64_t> rows_ = 0;
   std::atomic<int64_t> estimated_rows_ = 0;
