@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,13 @@ inline constexpr int64_t kBatchCells = 2 * kMegabyte;
 // file or a workbook that is itself compressed.
 inline constexpr int64_t kHeldBytes = 256 * kMegabyte;
 
+// Whether a batch is so large that it pays to hand work on it to other threads.
+inline bool IsWorthThreads(int64_t rows, size_t columns) {
+  return rows * static_cast<int64_t>(columns) >= 32 * kKilobyte;
+}
+
+struct ParsedColumn;
+
 struct RawColumn {
   std::string name;
   int repeat = 0;    // How many columns before it have the same name.
@@ -43,6 +51,8 @@ struct RawColumn {
   // and, if `decimal` is comma, the lines that have a number cell with a decimal point.
   std::vector<int64_t> merged_lines;
   std::vector<int64_t> fraction_lines;
+  // What a reader has already read from the text, if anything. Use it only through ParsedOf.
+  std::shared_ptr<const ParsedColumn> parsed;
 };
 
 // A bad row. Of its members, only `text` may contain the row's values.

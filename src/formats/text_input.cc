@@ -12,6 +12,9 @@ namespace tarn {
 namespace {
 
 constexpr size_t kBlockBytes = kBatchBytes;
+// The first read is small, because most files are, and a whole block's memory would cost them more
+// than their rows do.
+constexpr size_t kFirstReadBytes = 16 * kKilobyte;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 using Converter = std::unique_ptr<UConverter, void (*)(UConverter*)>;
@@ -23,7 +26,21 @@ Converter OpenConverter(const char* encoding) {
   return converter;
 }
 
+// A buffer that begins with `start`, and has room for `more` bytes after it and for the padding.
+std::shared_ptr<arrow::Buffer> AllocateText(std::string_view start, size_t more) {
+  std::shared_ptr<arrow::Buffer> buffer =
+      Unwrap(arrow::AllocateBuffer(static_cast<int64_t>(start.size() + more + kTextPadding)));
+  start.copy(buffer->mutable_data_as<char>(), start.size());
+  return buffer;
+}
+
 }  // namespace
+
+HeldText HeldText::Join(std::string_view first, std::string_view second) {
+  std::shared_ptr<arrow::Buffer> buffer = AllocateText(first, second.size());
+  second.copy(buffer->mutable_data_as<char>() + first.size(), second.size());
+  return {.owner = buffer, .view = {buffer->data_as<char>(), first.size() + second.size()}};
+}
 
 class TextInput::Decoder {
  public:
@@ -56,43 +73,35 @@ class TextInput::Decoder {
 };
 
 TextInput::TextInput(ByteReader read, std::string encoding)
-    : read_(std::move(read)),
-      encoding_(std::move(encoding)),
-      block_(std::make_unique_for_overwrite<char[]>(kBlockBytes)) {
+    : read_(std::move(read)), encoding_(std::move(encoding)) {
   More();
 }
 
-TextInput::TextInput(std::string whole) : text_(std::move(whole)), ended_(true) {
-  text_ += '\n';
-  if (text_.starts_with(kByteOrderMark)) Consume(kByteOrderMark.size());
+TextInput::TextInput(std::string whole) : ended_(true) {
+  size_t size = whole.size() + 1;
+  auto owner = std::make_shared<std::string>(std::move(whole.append(1 + kTextPadding, '\n')));
+  window_ = {.owner = owner, .view = {owner->data(), size}};
+  if (text().starts_with(kByteOrderMark)) Consume(kByteOrderMark.size());
 }
 
 TextInput::~TextInput() = default;
 
 bool TextInput::More() {
   if (ended_) return false;
-  text_.erase(0, std::exchange(consumed_, 0));
-  std::string_view bytes = ReadBlock();
-  ended_ = bytes.size() < kBlockBytes;
+  HeldText block = ReadBlock(decoder_ ? "" : text());
   bool is_first = !std::exchange(started_, true);
   if (is_first) {
     UErrorCode status = U_ZERO_ERROR;
     const char* marked = ucnv_detectUnicodeSignature(
-        bytes.data(), static_cast<int32_t>(bytes.size()), nullptr, &status);
+        block.view.begin(), static_cast<int32_t>(block.view.size()), nullptr, &status);
     if (marked) encoding_ = marked;
     if (!encoding_.empty() && ucnv_compareNames(encoding_.c_str(), "UTF-8") != 0)
       decoder_ = std::make_unique<Decoder>(encoding_);
   }
-  if (!decoder_) {
-    text_ += bytes;
-  } else if (!decoder_->Decode(bytes, text_) ||
-             (ended_ && !bytes.empty() && !decoder_->Decode(bytes.substr(0, 0), text_))) {
-    throw Error(ErrorKind::kInvalidInput, std::format("it is not in {}", encoding_),
-                std::format("Correct {}.", OptionName("encoding")));
-  }
-  is_unended_ = ended_ && !text_.empty() && !text_.ends_with('\n') && !text_.ends_with('\r');
-  if (ended_ && !text_.ends_with('\n')) text_ += '\n';
-  if (is_first && text_.starts_with(kByteOrderMark)) Consume(kByteOrderMark.size());
+  window_ = decoder_ ? Decode(text(), block.view) : std::move(block);
+  is_unended_ = ended_ && !text().empty() && !text().ends_with('\n') && !text().ends_with('\r');
+  if (ended_ && !text().ends_with('\n')) window_ = HeldText::Join(text(), "\n");
+  if (is_first && text().starts_with(kByteOrderMark)) Consume(kByteOrderMark.size());
   return true;
 }
 
@@ -110,12 +119,30 @@ void TextInput::RequireText() const {
               std::format("Set {} or {}.", OptionName("file_format"), OptionName("encoding")));
 }
 
-std::string_view TextInput::ReadBlock() {
-  std::span<char> block(block_.get(), kBlockBytes);
-  size_t size = 0;
-  for (size_t got = 1; got > 0 && size < block.size(); size += got)
-    got = read_(block.subspan(size));
-  return {block.data(), size};
+// Returns `before` followed by the next block's bytes, and sets `ended_`.
+HeldText TextInput::ReadBlock(std::string_view before) {
+  HeldText block{.view = before};
+  size_t full = before.size() + kBlockBytes;
+  size_t room = started_ ? full : kFirstReadBytes;
+  for (; !ended_ && block.view.size() < full; room = full) {
+    size_t size = block.view.size();
+    std::shared_ptr<arrow::Buffer> buffer = AllocateText(block.view, room - size);
+    std::span<char> space = buffer->mutable_span_as<char>().first(room);
+    for (size_t got = 1; got > 0 && size < room; size += got) got = read_(space.subspan(size));
+    block = {.owner = buffer, .view = {space.data(), size}};
+    ended_ = size < room;
+  }
+  return block;
+}
+
+HeldText TextInput::Decode(std::string_view before, std::string_view bytes) {
+  std::string decoded;
+  if (!decoder_->Decode(bytes, decoded) ||
+      (ended_ && !bytes.empty() && !decoder_->Decode(bytes.substr(0, 0), decoded))) {
+    throw Error(ErrorKind::kInvalidInput, std::format("it is not in {}", encoding_),
+                std::format("Correct {}.", OptionName("encoding")));
+  }
+  return HeldText::Join(before, decoded);
 }
 
 bool IsKnownEncoding(const std::string& name) { return OpenConverter(name.c_str()) != nullptr; }

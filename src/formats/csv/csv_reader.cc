@@ -1,7 +1,7 @@
 #include <format>
 
 #include "core/text.h"
-#include "formats/csv/csv_rows.h"
+#include "formats/csv/csv_body.h"
 #include "formats/csv/csv_sample.h"
 #include "formats/header/header.h"
 #include "formats/header/repeated_header.h"
@@ -10,119 +10,15 @@
 namespace tarn {
 namespace {
 
-constexpr int64_t kCsvBatchRows = 100'000;
-
-// Collects the rows below the header into batches.
-class CsvTable {
- public:
-  CsvTable(Heading heading, const CsvRowRules& rules, bool is_padded, const ReadOptions& options)
-      : heading_(std::move(heading)),
-        rules_(rules),
-        is_padded_(is_padded),
-        options_(options),
-        columns_(rules.width()),
-        most_rows_(std::min(kCsvBatchRows, kBatchCells / std::ssize(columns_))) {}
-
-  // Files that were joined end to end each bring their header.
-  void SkipRepeatsOf(RepeatedHeader header) { header_ = std::move(header); }
-
-  bool full() const { return records_.size() + std::ssize(records_.rejects) >= most_rows_; }
-
-  void Add(const CsvRow& row, int64_t line, bool is_utf8, bool is_unended) {
-    if (IsBlank(row)) return;
-    if (header_.Matches(row.fields | std::views::transform(&CsvField::text)))
-      return Warn(has_repeats_, line,
-                  "it repeats the header, and is skipped as are others like it");
-    bool is_regular = row.width == columns_.size() && row.lines == 1 && !row.has_stray_quote;
-    if (!is_regular && rules_.IsComment(row))
-      return Warn(has_comments_, line, "it is skipped as a comment, as are others like it");
-    size_t previous_width = std::exchange(previous_width_, row.width);
-    if (!is_utf8) return Refuse(NotUtf8(), row, line);
-    if (!is_regular) {
-      if (std::optional<Reject> reject = rules_.Check(row, previous_width, is_unended))
-        return Refuse(*std::move(reject), row, line);
-      if (row.width < rules_.least_width()) {
-        Warn(has_short_rows_, line,
-             "it has fewer values than there are columns. The last columns of such rows are NULL");
-      }
-    }
-    Append(row);
-    records_.lines.push_back(line);
-  }
-
-  // Returns the rows that were added since the last call.
-  Records Take() {
-    arrow::ArrayVector values;
-    values.reserve(columns_.size());
-    for (arrow::StringBuilder& texts : columns_) values.push_back(Unwrap(texts.Finish()));
-    heading_.Fill(values, records_);
-    return std::exchange(records_, {});
-  }
-
- private:
-  // A lone "" is how a row of one null is written.
-  bool IsBlank(const CsvRow& row) const {
-    return std::ranges::all_of(row.fields, [&](const CsvField& field) {
-      return Trim(field.text).empty() && !(field.is_quoted && columns_.size() == 1);
-    });
-  }
-
-  void Append(const CsvRow& row) {
-    auto field = row.fields.begin();
-    for (arrow::StringBuilder& texts : columns_) {
-      std::string_view text;
-      if (field != row.fields.end()) {
-        text = is_padded_ && !field->is_quoted ? Trim(field->text) : field->text;
-        ++field;
-      }
-      bool is_null = text.empty() || std::ranges::contains(options_.null_values, text);
-      // The checked call is not inlined, and is needed only when a buffer must grow.
-      if (!is_null && texts.length() < texts.capacity() &&
-          texts.value_data_length() + std::ssize(text) <= texts.value_data_capacity()) {
-        texts.UnsafeAppend(text);
-      } else {
-        Check(is_null ? texts.AppendNull() : texts.Append(text));
-      }
-    }
-  }
-
-  void Refuse(Reject reject, const CsvRow& row, int64_t line) {
-    reject.line = line;
-    reject.text = ValidText(row.text);
-    records_.rejects.push_back(std::move(reject));
-  }
-
-  void Warn(bool& warned, int64_t line, std::string_view warning) {
-    if (!std::exchange(warned, true))
-      records_.warnings.push_back(std::format("line {}: {}", line, warning));
-  }
-
-  Heading heading_;
-  CsvRowRules rules_;
-  bool is_padded_;  // The header has a space after each delimiter.
-  const ReadOptions& options_;
-  std::vector<arrow::StringBuilder> columns_;
-  int64_t most_rows_;
-  Records records_;
-  size_t previous_width_ = 0;
-  RepeatedHeader header_;
-  bool has_repeats_ = false;
-  bool has_comments_ = false;
-  bool has_short_rows_ = false;
-};
-
 class CsvReader {
  public:
   CsvReader(TextInput& input, ReadOptions options) : input_(input), options_(std::move(options)) {}
 
   void Read(const RecordsConsumer& consume) {
     std::optional<CsvSample> sample = SampleTop();
-    if (sample) ReadTable(*sample, consume);
-    if (!Trim(input_.text()).empty()) {
-      throw Error(ErrorKind::kInvalidInput, std::format("line {}: a quote is not closed", line_),
-                  "The file may be cut off. " + QuoteAdvice());
-    }
-    if (!sample) consume({});
+    if (sample) return ReadCsvBody(input_, ReadHeader(*sample), consume);
+    RequireClosedQuotes(input_.text(), line_);
+    consume({});
   }
 
  private:
@@ -175,7 +71,8 @@ class CsvReader {
     }
   }
 
-  CsvTable ReadHeader(CsvSample& sample, CsvSplitter& splitter) {
+  CsvTop ReadHeader(CsvSample& sample) {
+    CsvSplitter splitter(sample.dialect);
     size_t first = FindTable(sample.rows, sample.header);
     std::span<const SampleRow> rows = std::span(sample.rows).subspan(first);
     Heading heading(rows, options_);
@@ -200,36 +97,13 @@ class CsvReader {
     }
     CsvRowRules rules(sample.dialect, options_.quote.has_value(), names, rows);
     heading.Widen(rules.width());
-    CsvTable table(std::move(heading), rules, is_padded, options_);
-    table.SkipRepeatsOf(std::move(repeats));
-    return table;
-  }
-
-  void ReadTable(CsvSample& sample, const RecordsConsumer& consume) {
-    CsvSplitter splitter(sample.dialect);
-    CsvTable table = ReadHeader(sample, splitter);
-    auto hand_over = [&] {
-      Records records = table.Take();
-      records.delimiter = sample.dialect.delimiter;
-      consume(std::move(records));
-    };
-    bool any = false;
-    do {
-      std::string_view lines = WholeLines(input_.text());
-      bool is_utf8 = IsUtf8(lines);
-      bool has_rows = false;
-      while (const CsvRow* row = splitter.Split(lines)) {
-        if (table.full()) hand_over();
-        lines.remove_prefix(row->bytes);
-        table.Add(*row, line_, is_utf8 || IsUtf8(row->text), lines.empty() && input_.is_unended());
-        line_ += row->lines;
-        input_.Consume(row->bytes);
-        has_rows = true;
-      }
-      if (has_rows) hand_over();
-      any |= has_rows;
-    } while (More());
-    if (!any && Trim(input_.text()).empty()) hand_over();
+    return {.heading = std::move(heading),
+            .shape = {.dialect = sample.dialect,
+                      .rules = std::move(rules),
+                      .is_padded = is_padded,
+                      .null_values = options_.null_values},
+            .repeats = std::move(repeats),
+            .line = line_};
   }
 
   TextInput& input_;

@@ -1,5 +1,6 @@
 #include "formats/csv/csv_splitter.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -9,6 +10,8 @@
 
 namespace tarn {
 namespace {
+
+constexpr size_t kScanBytes = 64;
 
 constexpr uint8_t kMeansDelimiter = 1U << 0U;
 constexpr uint8_t kMeansLineBreak = 1U << 1U;
@@ -31,18 +34,42 @@ CsvScanner::CsvScanner(char first, char second) {
   std::memset(&second_, second == kNoCharacter ? '\n' : second, sizeof(Bytes));
 }
 
-inline const char* CsvScanner::Find(const char* at, const char* end) const {
+uint64_t CsvScanner::Matches(const char* at) const {
   static_assert(std::endian::native == std::endian::little);
-  for (; end - at >= int{sizeof(Bytes)}; at += sizeof(Bytes)) {
+  // Each byte that matches keeps a bit of its own, and the product sums eight bytes in its top one.
+  constexpr uint64_t kBits = 0x8040201008040201;
+  constexpr uint64_t kSum = 0x0101010101010101;
+  uint64_t matches = 0;
+#pragma GCC unroll 4
+  for (size_t offset = 0; offset < kScanBytes; offset += sizeof(Bytes)) {
     Bytes bytes;
-    std::memcpy(&bytes, at, sizeof(Bytes));
+    std::memcpy(&bytes, at + offset, sizeof(Bytes));
     auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(
         (bytes == first_) | (bytes == second_) | (bytes == '\n') | (bytes == '\r'));
-    if (low != 0) return at + (std::countr_zero(low) / 8);
-    if (high != 0) return at + 8 + (std::countr_zero(high) / 8);
+    matches |= ((((low & kBits) * kSum) >> 56U) | ((((high & kBits) * kSum) >> 56U) << 8U))
+               << offset;
   }
-  while (*at != first_[0] && *at != second_[0] && *at != '\n' && *at != '\r') ++at;
-  return at;
+  return matches;
+}
+
+uint64_t CsvScanner::LastMatches(const char* at, const char* end) const {
+  std::array<char, kScanBytes> last{};
+  std::copy(at, end, last.begin());
+  return Matches(last.data());
+}
+
+[[gnu::always_inline]] inline const char* CsvScanner::Find(const char* at, const char* end,
+                                                           Block& block) const {
+  if (auto offset = static_cast<size_t>(at - block.begin); offset < block.size) {
+    if (uint64_t rest = block.matches >> offset) return at + std::countr_zero(rest);
+    at = block.begin + block.size;
+  }
+  for (;; at += kScanBytes) {
+    uint64_t matches = end - at >= int{kScanBytes} ? Matches(at) : LastMatches(at, end);
+    if (matches == 0) continue;
+    block = {.begin = at, .size = kScanBytes, .matches = matches};
+    return at + std::countr_zero(matches);
+  }
 }
 
 CsvSplitter::CsvSplitter(CsvDialect dialect)
@@ -60,41 +87,68 @@ CsvSplitter::CsvSplitter(CsvDialect dialect)
 // The text ends in a line break, so loops that stop at one need no check for the end of the text.
 const CsvRow* CsvSplitter::Split(std::string_view lines) {
   if (lines.empty()) return nullptr;
-  row_.fields.clear();
-  row_.width = 0;
   row_.lines = 1;
   row_.has_stray_quote = false;
-  if (!unescaped_.empty()) unescaped_.clear();
+  unescaped_size_ = 0;
   const char* at = lines.begin();
+  Scan scan{.end = lines.end(), .plain = {.begin = at}, .quoted = {.begin = at}};
+  if (at == rest_.begin() && lines.size() == rest_.size()) scan.plain = rest_block_;
+  std::span<CsvField> fields = fields_;
+  size_t width = 0;
   for (;; ++at) {
-    CsvField& field = row_.fields.emplace_back();
-    at = ReadField(at, lines.end(), field);
+    CsvField field;
+    at = ReadField(at, scan, field);
     if (!at) return nullptr;
-    if (row_.width++ > kMostColumns) {
-      if (!Trim(field.text).empty()) row_.fields[kMostColumns] = field;
-      row_.fields.pop_back();
+    if (width < fields.size()) [[likely]] {
+      fields[width].text = field.text;
+      fields[width].is_quoted = field.is_quoted;
+      fields[width].is_indented = field.is_indented;
+    } else {
+      KeepFurtherField(width, field.text, field.is_quoted, field.is_indented);
+      fields = fields_;
     }
+    ++width;
     if (!Means(meanings_, *at, kMeansDelimiter)) break;
   }
-  row_.text = {lines.begin(), at};
-  row_.bytes = row_.text.size() + (std::string_view(at, lines.end()).starts_with("\r\n") ? 2 : 1);
+  row_.width = width;
+  row_.fields = fields.first(std::min(width, fields.size()));
+  size_t size = at - lines.begin();
+  size_t bytes = size + (lines.substr(size).starts_with("\r\n") ? 2 : 1);
+  row_.text = {lines.begin(), size};
+  row_.bytes = bytes;
+  rest_ = lines.substr(bytes);
+  rest_block_ = scan.plain;
   return &row_;
 }
 
-inline const char* CsvSplitter::ReadField(const char* at, const char* end, CsvField& field) {
-  const char* first = SkipSpaces(at);
-  field.is_indented = first != at;
-  if (!Means(meanings_, *first, kMeansQuote)) return ReadPlain(at, end, field);
-  const char* after = ReadQuoted(first, end, field);
-  return after && !field.is_quoted ? ReadPlain(at, end, field) : after;
+void CsvSplitter::KeepFurtherField(size_t index, std::string_view text, bool is_quoted,
+                                   bool is_indented) {
+  CsvField field{.text = text, .is_quoted = is_quoted, .is_indented = is_indented};
+  if (index <= kMostColumns) {
+    fields_.push_back(field);
+  } else if (!Trim(text).empty()) {
+    fields_.back() = field;
+  }
 }
 
-inline const char* CsvSplitter::ReadPlain(const char* at, const char* end, CsvField& field) {
+[[gnu::always_inline]] inline const char* CsvSplitter::ReadField(const char* at, Scan& scan,
+                                                                 CsvField& field) {
+  const char* first = SkipSpaces(at);
+  field.is_indented = first != at;
+  if (!Means(meanings_, *first, kMeansQuote)) return ReadPlain(at, scan, field);
+  const char* after = ReadQuoted(first, scan, field);
+  return after && !field.is_quoted ? ReadPlain(at, scan, field) : after;
+}
+
+[[gnu::always_inline]] inline const char* CsvSplitter::ReadPlain(const char* at, Scan& scan,
+                                                                 CsvField& field) {
   const char* begin = at;
+  const char* end = scan.end;
   bool has_escapes = false;
   for (;;) {
-    at = plain_.Find(at, end);
-    if (EndsField(*at)) break;
+    at = plain_.Find(at, end, scan.plain);
+    if (EndsField(*at)) [[likely]]
+      break;
     has_escapes = true;
     at += IsEscape(at) ? 2 : 1;
     if (at != end && at[-1] == '\r' && *at == '\n') ++at;
@@ -109,12 +163,14 @@ inline const char* CsvSplitter::ReadPlain(const char* at, const char* end, CsvFi
 }
 
 // Leaves `field` unquoted if the quote turns out to be a part of its value.
-const char* CsvSplitter::ReadQuoted(const char* open, const char* end, CsvField& field) {
+[[gnu::always_inline]] inline const char* CsvSplitter::ReadQuoted(const char* open, Scan& scan,
+                                                                  CsvField& field) {
+  const char* end = scan.end;
   bool has_escapes = false;
   bool has_breaks = false;
   bool is_first_quote = true;
   for (const char* at = open + 1; at != end; ++at) {
-    at = quoted_.Find(at, end);
+    at = quoted_.Find(at, end, scan.quoted);
     bool is_quote = *at == *open;
     if (is_quote ? at[1] == *open : IsEscape(at)) {
       has_escapes = true;
@@ -161,19 +217,28 @@ bool CsvSplitter::OnlyBeginsWithQuote(const char* open, const char* close) const
 }
 
 std::string_view CsvSplitter::Unescape(std::string_view text, const char* end, bool is_quoted) {
-  std::string& plain = unescaped_.emplace_back();
-  plain.reserve(text.size());
+  // The rest of the text bounds all the row's fields, so the buffer never moves within a row.
+  if (size_t most = end - text.begin() + kTextPadding;
+      unescaped_size_ == 0 && most > unescaped_capacity_) {
+    unescaped_ = std::make_unique_for_overwrite<char[]>(most);
+    unescaped_capacity_ = most;
+  }
+  char* begin = unescaped_.get() + unescaped_size_;
+  char* to = begin;
   const CsvScanner& scanner = is_quoted ? quoted_ : plain_;
+  CsvScanner::Block block{.begin = text.begin()};
   const char* copied = text.begin();
   for (const char* at = copied; at < text.end(); ++at) {
-    at = scanner.Find(at, end);
+    at = scanner.Find(at, end, block);
     if (at + 1 >= text.end()) break;
     if (Means(meanings_, *at, kMeansQuote) ? at[1] == *at : IsEscape(at)) {
-      plain.append(copied, at);
+      to = std::copy(copied, at, to);
       copied = ++at;
     }
   }
-  return plain.append(copied, text.end());
+  to = std::copy(copied, text.end(), to);
+  unescaped_size_ += to - begin;
+  return {begin, to};
 }
 
 }  // namespace tarn

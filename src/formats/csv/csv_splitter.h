@@ -4,7 +4,7 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,9 +30,9 @@ struct CsvRow {
   std::string_view text;  // The row as it was written, without its line break.
   size_t bytes = 0;       // The row's size, including its line break.
   int64_t lines = 1;
-  size_t width = 0;              // How many fields it has.
-  std::vector<CsvField> fields;  // Of the fields past kMostColumns, only one is kept.
-  bool has_stray_quote = false;  // A quote within quotes is neither doubled nor escaped.
+  size_t width = 0;                  // How many fields it has.
+  std::span<const CsvField> fields;  // Of the fields past kMostColumns, only one is kept.
+  bool has_stray_quote = false;      // A quote within quotes is neither doubled nor escaped.
 
   std::string_view WithBreak() const { return {text.data(), bytes}; }
 };
@@ -41,17 +41,27 @@ struct CsvRow {
 // since it may be the first half of CR LF.
 std::string_view WholeLines(std::string_view text);
 
-// Searches text for a line break or one of two characters, sixteen bytes at a time.
+// Searches text for a line break or one of two characters, 64 bytes at a time.
 class CsvScanner {
  public:
+  // The matches in the bytes that were last looked at, which serve several searches in one text.
+  struct Block {
+    const char* begin = nullptr;
+    size_t size = 0;
+    uint64_t matches = 0;  // A bit for each byte.
+  };
+
   // Each may be kNoCharacter.
   CsvScanner(char first, char second);
 
   // Returns the first match from `at` on. The text must end in a line break.
-  const char* Find(const char* at, const char* end) const;
+  const char* Find(const char* at, const char* end, Block& block) const;
 
  private:
   using Bytes [[gnu::vector_size(16)]] = char;
+
+  uint64_t Matches(const char* at) const;
+  uint64_t LastMatches(const char* at, const char* end) const;
 
   Bytes first_{};
   Bytes second_{};
@@ -62,14 +72,23 @@ class CsvSplitter {
   explicit CsvSplitter(CsvDialect dialect);
 
   // Returns the first row of `lines`, which must come from WholeLines, or null if there is no whole
-  // row. The row is valid until the next call.
+  // row. The row is valid until the next call. If `lines` is padded, so is each field.
+  // The text after the row must not change, if the next call is for that text.
   const CsvRow* Split(std::string_view lines);
 
  private:
+  // The text that a row is split from, and what has been scanned of it.
+  struct Scan {
+    const char* end = nullptr;
+    CsvScanner::Block plain;
+    CsvScanner::Block quoted;
+  };
+
   // These return where the field ends, or null if the text ends first.
-  const char* ReadField(const char* at, const char* end, CsvField& field);
-  const char* ReadPlain(const char* at, const char* end, CsvField& field);
-  const char* ReadQuoted(const char* open, const char* end, CsvField& field);
+  const char* ReadField(const char* at, Scan& scan, CsvField& field);
+  const char* ReadPlain(const char* at, Scan& scan, CsvField& field);
+  const char* ReadQuoted(const char* open, Scan& scan, CsvField& field);
+  void KeepFurtherField(size_t index, std::string_view text, bool is_quoted, bool is_indented);
 
   const char* SkipSpaces(const char* at) const;
   bool EndsField(char c) const;
@@ -82,7 +101,14 @@ class CsvSplitter {
   CsvScanner plain_;
   CsvScanner quoted_;
   CsvRow row_;
-  std::deque<std::string> unescaped_;
+  // Short rows share a block, if each call continues where the last has ended.
+  std::string_view rest_;
+  CsvScanner::Block rest_block_;
+  std::vector<CsvField> fields_;
+  // Holds the row's fields that had escapes.
+  std::unique_ptr<char[]> unescaped_;
+  size_t unescaped_capacity_ = 0;
+  size_t unescaped_size_ = 0;
 };
 
 }  // namespace tarn

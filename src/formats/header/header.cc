@@ -114,13 +114,22 @@ void Heading::Widen(size_t size) {
 }
 
 void Heading::Fill(const arrow::ArrayVector& values, Records& records) const {
+  std::vector<RawColumn> unnamed;
+  unnamed.reserve(values.size());
+  for (const ArrayPtr& texts : values)
+    unnamed.push_back({.values = texts, .spelling = Spelling::kCell});
+  Fill(std::move(unnamed), records);
+}
+
+void Heading::Fill(std::vector<RawColumn> unnamed, Records& records) const {
   records.has_header = true;
   records.header_line = is_first_row_ ? line_ : 0;
   if (!warning_.empty()) records.warnings.push_back(warning_);
   for (size_t i = 0; i < columns_.size(); ++i) {
-    if (names_[i].empty() && HasOnlyBlanks(*values[i])) continue;
-    records.columns.push_back(columns_[i]);
-    records.columns.back().values = values[i];
+    if (names_[i].empty() && HasOnlyBlanks(*unnamed[i].values)) continue;
+    RawColumn& column = records.columns.emplace_back(std::move(unnamed[i]));
+    column.name = columns_[i].name;
+    column.repeat = columns_[i].repeat;
   }
   if (!records.columns.empty() && EndsWithTotal(*records.columns.front().values)) {
     records.warnings.push_back(

@@ -48,6 +48,8 @@ class Heading {
   // Gives `records` its columns. `values` has a string array for each column, and `records` must
   // already have their lines. A column with no name and no value is left out.
   void Fill(const arrow::ArrayVector& values, Records& records) const;
+  // The same for columns that have no names yet.
+  void Fill(std::vector<RawColumn> unnamed, Records& records) const;
 
  private:
   bool is_first_row_ = true;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/text.h"
 #include "formats/header/header_evidence.h"
 
 namespace tarn {
@@ -28,6 +29,7 @@ class RepeatedHeader {
     size_t expected = std::exchange(next_, 0);
     if (expected == 0 && !is_unlike_data_ && !HasByteOrderMark(cells[0])) return false;
     const std::vector<std::string>& names = rows_[expected];
+    if (!names.empty() && BeginsOtherwise(cells[0], names[0])) return false;
     size_t size = std::ranges::size(cells);
     for (auto is_same : {HasSameAsciiLetters, IsSameName}) {
       for (size_t i = 0; i < std::max(size, names.size()); ++i) {
@@ -40,7 +42,14 @@ class RepeatedHeader {
     return true;
   }
 
+  bool operator==(const RepeatedHeader&) const = default;
+
  private:
+  // Whether the cell begins like a number and the name with a letter, as in most rows of data.
+  static bool BeginsOtherwise(std::string_view cell, std::string_view name) {
+    return !cell.empty() && !name.empty() && IsDigit(cell.front()) && (name.front() | ' ') >= 'a' &&
+           (name.front() | ' ') <= 'z';
+  }
   static bool HasByteOrderMark(std::string_view cell);
   // A quick test that rules out nearly every row of data before IsSameName is needed.
   static bool HasSameAsciiLetters(std::string_view cell, std::string_view name);

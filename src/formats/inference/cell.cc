@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cfloat>
 #include <charconv>
 #include <cmath>
 
 #include "core/text.h"
+#include "formats/inference/plain_number.h"
 
 namespace tarn {
 namespace {
@@ -26,36 +28,45 @@ std::string SignificantDigits(std::string_view number) {
   return digits;
 }
 
-Cell ReadInteger(std::string_view text, size_t digits) {
-  Cell cell{.kind = kLong, .hints = text.starts_with('-') ? kSurelyNumber : kNoHint};
-  if (std::from_chars(text.begin(), text.end(), cell.integer).ec != std::errc())
-    return {.kind = digits <= kDecimalDigits ? kHugeInteger : kText};
+Cell ReadLongInteger(std::string_view text, NumberDigits digits) {
+  constexpr size_t kDigitsThatFit = 18;
+  bool is_negative = text.starts_with('-');
+  Cell cell{.kind = kLong, .hints = is_negative ? kSurelyNumber : kNoHint};
+  if (digits.whole <= kDigitsThatFit) {
+    cell.integer = static_cast<int64_t>(digits.value) * (is_negative ? -1 : 1);
+  } else if (std::from_chars(text.begin(), text.end(), cell.integer).ec != std::errc()) {
+    return {.kind = digits.whole <= kDecimalDigits ? kHugeInteger : kText};
+  }
   if (cell.integer >= -kLargestSmallInteger && cell.integer <= kLargestSmallInteger)
     cell.kind = kSmallInteger;
   return cell;
 }
 
-// Reads a number as programs write it, like "-12.5e3". One with a leading zero is a code, and stays
-// text.
-Cell ReadPlainNumber(std::string_view text) {
-  std::string_view rest = text.substr(text.starts_with('-') ? 1 : 0);
-  size_t digits = CountDigits(rest);
-  if (digits > 1 && rest.front() == '0') return {};
-  rest.remove_prefix(digits);
-  if (rest.empty()) return digits == 0 ? Cell() : ReadInteger(text, digits);
-  if (rest.front() == '.') {
-    size_t fraction = CountDigits(rest.substr(1));
-    if (fraction == 0) return {};
-    digits += fraction;
-  } else if (digits == 0 || (rest.front() != 'e' && rest.front() != 'E')) {
-    return {};
-  }
-  bool is_bare = IsDigit(text.front()) && rest.front() != '.' && CountDigits(rest.substr(1)) > 0;
-  Cell cell{.kind = kFraction, .hints = is_bare ? kBareExponent : kSurelyNumber};
-  auto [end, failure] = std::from_chars(text.begin(), text.end(), cell.real);
-  if (failure != std::errc() || end != text.end()) return {};
-  bool surely_held = digits <= DBL_DIG && std::fpclassify(cell.real) != FP_SUBNORMAL;
-  return surely_held || HoldsAllDigits(cell.real, text) ? cell : Cell();
+// Whether `value`, rounded to the number's last digit, is the number. This proves HoldsAllDigits
+// without printing the value. `number` has no exponent. It is false also if it cannot tell.
+bool RoundsTo(double value, std::string_view number, NumberDigits digits) {
+  using Wide = unsigned __int128;
+  constexpr size_t kMostDigits = 19;
+  constexpr size_t kMostFraction = 22;  // So that the products below have at most 127 bits.
+  static constexpr auto kPowers = [] {
+    std::array<Wide, kMostFraction + 1> powers{1};
+    for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+    return powers;
+  }();
+  size_t first = 0;
+  while (first < number.size() && (number[first] < '1' || number[first] > '9')) ++first;
+  size_t significant = std::min(number.size() - first, digits.whole + digits.fraction);
+  if (significant == 0 || significant > kMostDigits || digits.fraction > kMostFraction)
+    return false;
+  // The value is `mantissa` / 2^`shift`.
+  constexpr int kStoredBits = DBL_MANT_DIG - 1;
+  auto bits = std::bit_cast<uint64_t>(std::abs(value));
+  uint64_t mantissa = (bits % (uint64_t{1} << kStoredBits)) + (uint64_t{1} << kStoredBits);
+  int shift = DBL_MAX_EXP - 1 + kStoredBits - static_cast<int>(bits >> kStoredBits);
+  if (shift < 1) return false;
+  Wide held = mantissa * kPowers[digits.fraction];
+  Wide written = Wide{digits.value} << shift;
+  return std::max(held, written) - std::min(held, written) < Wide{1} << (shift - 1);
 }
 
 // Returns the digits of a number like "1,234,567", or nothing unless `mark` groups them in threes.
@@ -92,15 +103,34 @@ Cell ReadLocalNumber(std::string_view text, bool decimal_comma) {
   return cell;
 }
 
-Cell ReadBoolean(std::string_view text) {
-  auto is = [&](std::string_view word) {
-    return std::ranges::equal(text, word, [](char c, char lower) { return (c | ' ') == lower; });
-  };
-  bool yes = is("true");
-  return yes || is("false") ? Cell{.kind = kBoolean, .integer = yes ? 1 : 0} : Cell();
+}  // namespace
+
+Cell ReadLongNumber(std::string_view text, NumberDigits digits) {
+  size_t count = digits.whole + digits.fraction;
+  std::string_view exponent =
+      text.substr((text.starts_with('-') ? 1 : 0) + count + (digits.fraction > 0 ? 1 : 0));
+  if (exponent.empty() && digits.fraction == 0) return ReadLongInteger(text, digits);
+  bool is_bare =
+      IsDigit(text.front()) && digits.fraction == 0 && CountDigits(exponent.substr(1)) > 0;
+  Cell cell{.kind = kFraction, .hints = is_bare ? kBareExponent : kSurelyNumber};
+  auto [end, failure] = std::from_chars(text.begin(), text.end(), cell.real);
+  if (failure != std::errc() || end != text.end()) return {};
+  bool surely_held = (count <= DBL_DIG && std::fpclassify(cell.real) != FP_SUBNORMAL) ||
+                     (exponent.empty() && RoundsTo(cell.real, text, digits));
+  return surely_held || HoldsAllDigits(cell.real, text) ? cell : Cell();
 }
 
-}  // namespace
+Cell ReadBoolean(std::string_view text) {
+  // The first four letters are compared at once, without a branch on which word it is.
+  constexpr auto kWord = [](std::array<char, 4> word) { return std::bit_cast<uint32_t>(word); };
+  if (text.size() != 4 && text.size() != 5) return {};
+  uint32_t start = kWord({text[0], text[1], text[2], text[3]}) | kWord({' ', ' ', ' ', ' '});
+  bool yes = text.size() == 4;
+  if (start != (yes ? kWord({'t', 'r', 'u', 'e'}) : kWord({'f', 'a', 'l', 's'})) ||
+      (text.back() | ' ') != 'e')
+    return {};
+  return {.kind = kBoolean, .integer = yes ? 1 : 0};
+}
 
 template <typename Float>
 bool HoldsAllDigits(Float value, std::string_view number) {
@@ -147,7 +177,7 @@ std::optional<std::string> PlainNumber(std::string_view text, bool decimal_comma
 }
 
 Cell ReadCell(std::string_view text, Spelling spelling, Notation notation) {
-  if (spelling == Spelling::kString) return ReadMoment(text, std::nullopt);
+  if (spelling == Spelling::kString) return ReadIsoMoment(text);
   if (spelling == Spelling::kPlain) return {};
   if (!text.empty() && (text.front() <= ' ' || text.back() <= ' ')) text = Trim(text);
   if (text.empty()) return {.kind = kNoKind};

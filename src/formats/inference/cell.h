@@ -59,6 +59,12 @@ struct Cell {
 
 Cell ReadCell(std::string_view text, Spelling spelling, Notation notation);
 
+// Reads `true` or `false`, in any case.
+Cell ReadBoolean(std::string_view text);
+
+// Reads a date in ISO 8601, with or without a time and a zone.
+Cell ReadIsoMoment(std::string_view cell);
+
 // Reads a date, with or without a time and a zone. Without an `order`, it takes only ISO 8601.
 Cell ReadMoment(std::string_view cell, std::optional<DateOrder> order);
 

@@ -1,4 +1,5 @@
 // Dates and timestamps, in the spellings that docs/files.md lists.
+#include <algorithm>
 #include <array>
 #include <chrono>
 
@@ -35,7 +36,7 @@ class Scanner {
   // Takes the next character and returns it if it is one of `characters`. Otherwise returns 0.
   char TakeOneOf(std::string_view characters) {
     char c = next();
-    if (done() || !characters.contains(c)) return '\0';
+    if (done() || !std::ranges::any_of(characters, [c](char one) { return one == c; })) return '\0';
     rest_.remove_prefix(1);
     return c;
   }
@@ -45,8 +46,9 @@ class Scanner {
   int Number(size_t least, size_t most) {
     int value = 0;
     size_t count = 0;
-    for (; count < std::min(most, rest_.size()) && rest_[count] >= '0' && rest_[count] <= '9';
-         ++count) {
+#pragma GCC unroll 4
+    for (; count < most; ++count) {
+      if (count == rest_.size() || !IsDigit(rest_[count])) break;
       value = (value * 10) + (rest_[count] - '0');
     }
     if (count < least) return kAbsent;
@@ -212,8 +214,13 @@ std::optional<int64_t> ReadTimeOfDay(std::string_view cell) {
   return text.done() ? time : std::nullopt;
 }
 
+// With all calls inlined, the compiler drops the other spellings and knows each part's length.
+[[gnu::flatten]] Cell ReadIsoMoment(std::string_view cell) {
+  return ScanMoment(cell, nullptr, false);
+}
+
 Cell ReadMoment(std::string_view cell, std::optional<DateOrder> order) {
-  if (!order) return ScanMoment(cell, nullptr, false);
+  if (!order) return ReadIsoMoment(cell);
   return ReadLocalMoment(cell, {.date_order = *order, .follows_custom = true}, false);
 }
 

@@ -3,6 +3,7 @@
 #include "core/time.h"
 #include "formats/inference/declared_types.h"
 #include "formats/inference/inference.h"
+#include "formats/inference/parsed_column.h"
 
 namespace tarn {
 namespace {
@@ -26,11 +27,17 @@ ArrayPtr ConvertText(const RawColumn& column, const TypePtr& type, const auto& v
   return Unwrap(builder.Finish());
 }
 
-}  // namespace
+// The values that a reader has already parsed, if they are those that ConvertAnew would give.
+ArrayPtr ParsedAs(const RawColumn& column, const arrow::DataType& type) {
+  const ParsedColumn* parsed = ParsedOf(column);
+  if (!parsed || (column.evidence.traits & kDeclared) != 0 || column.evidence.empty() ||
+      (column.notation.decimal_comma && type.id() == arrow::Type::DOUBLE))
+    return nullptr;
+  return parsed->values->type()->Equals(type) ? parsed->values : nullptr;
+}
 
-ArrayPtr Convert(const RawColumn& column, const TypePtr& type) {
+ArrayPtr ConvertAnew(const RawColumn& column, const TypePtr& type) {
   const ArrayPtr& values = column.values;
-  if (values->type()->Equals(type)) return values;
   if (type->id() == arrow::Type::STRING) return ToText(values);
   if ((column.evidence.traits & kDeclared) != 0) return ConvertExactly(column, type);
   if (column.evidence.empty()) return Nulls(type, values->length());
@@ -63,6 +70,23 @@ ArrayPtr Convert(const RawColumn& column, const TypePtr& type) {
                         [](const Cell& cell, std::string_view) { return cell.integer; })
                         ->View(type));
   }
+}
+
+}  // namespace
+
+ArrayPtr Convert(const RawColumn& column, const TypePtr& type) {
+  return Convert(column, type, 0, column.values->length());
+}
+
+ArrayPtr Convert(const RawColumn& column, const TypePtr& type, int64_t begin, int64_t count) {
+  auto slice = [&](const ArrayPtr& values) {
+    return count == values->length() ? values : values->Slice(begin, count);
+  };
+  if (column.values->type()->Equals(type)) return slice(column.values);
+  if (ArrayPtr parsed = ParsedAs(column, *type)) return slice(parsed);
+  RawColumn part = column;
+  part.values = slice(column.values);
+  return ConvertAnew(part, type);
 }
 
 }  // namespace tarn

@@ -3,9 +3,12 @@
 #include <charconv>
 #include <cmath>
 #include <format>
+#include <set>
 
 #include "core/text.h"
+#include "core/thread_pool.h"
 #include "formats/inference/declared_types.h"
+#include "formats/inference/parsed_column.h"
 
 namespace tarn {
 namespace {
@@ -86,6 +89,12 @@ bool Survey::Column::keeps_spelling() const {
          (known.empty() || (known.traits & kVerbatimKey) != 0);
 }
 
+// The forms of a ParsedColumn cover neither how a declared type reads a text, nor the spellings
+// that tell keys apart, nor what the other ways find once the first has failed.
+bool Survey::Column::LearnsAllFromExamples(const arrow::DataType& type) const {
+  return !declared && ReadsAll(kFirst) && (!is_key || type.id() == arrow::Type::INT64);
+}
+
 Cell Survey::Column::Read(std::string_view text, Spelling spelling, Way way) {
   const Notation& notation = readings[way].notation;
   if (declared) return ReadAsDeclared(Trim(text), *declared, notation);
@@ -135,6 +144,7 @@ void Survey::Add(const Records& records) {
   // Spreadsheets write semicolons where the comma is the decimal mark.
   doubts_point_ |= records.delimiter == ';';
   has_typed_cells_ = records.unit == "row";
+  std::vector<std::pair<const RawColumn*, Column*>> texts;
   for (const RawColumn& raw : records.columns) {
     auto [entry, is_new] = columns_.try_emplace({raw.name, raw.repeat});
     Column& column = entry->second;
@@ -143,12 +153,17 @@ void Survey::Add(const Records& records) {
         (raw.spelling != Spelling::kCell || raw.declared->id() == arrow::Type::STRING))
       continue;
     if (raw.spelling != Spelling::kTyped) {
-      AddText(raw, records, column);
+      texts.emplace_back(&raw, &column);
       continue;
     }
     Evidence evidence = EvidenceOfTyped(*raw.values);
     for (Reading& reading : column.readings) reading.evidence.Add(evidence);
   }
+  // A column that a connector sets beside a file's may have the name of one of them.
+  bool is_parallel = IsWorthThreads(records.size(), texts.size()) &&
+                     std::ranges::to<std::set>(std::views::values(texts)).size() == texts.size();
+  ParallelFor(texts.size(), Bound::kCpu, is_parallel ? texts.size() : 1,
+              [&](size_t i) { AddText(*texts[i].first, records, *texts[i].second); });
 }
 
 void Survey::AddText(const RawColumn& raw, const Records& records, Column& column) {
@@ -164,7 +179,11 @@ void Survey::AddText(const RawColumn& raw, const Records& records, Column& colum
   };
   // A declared column never becomes text, so every way stays in use to the end.
   auto is_in_use = [&](Way way) { return column.declared || column.ReadsAll(way); };
-  for (int64_t row = 0; row < texts.length(); ++row) {
+  const ParsedColumn* parsed = ParsedOf(raw);
+  bool reads_examples = parsed && column.LearnsAllFromExamples(*parsed->values->type());
+  int64_t count = reads_examples ? std::ssize(parsed->examples) : texts.length();
+  for (int64_t index = 0; index < count; ++index) {
+    int64_t row = reads_examples ? parsed->examples[index] : index;
     bool reads_first = is_in_use(kFirst);
     bool reads_second = is_in_use(kSecond);
     bool reads_third = is_in_use(kThird);

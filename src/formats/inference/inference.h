@@ -73,6 +73,8 @@ class Survey {
     bool is_number() const;
     bool keeps_spelling() const;
     bool ReadsAll(Way way) const { return (readings[way].evidence.kinds & kText) == 0; }
+    // Whether the examples of a ParsedColumn of `type` can stand for all its rows.
+    bool LearnsAllFromExamples(const arrow::DataType& type) const;
     Cell Read(std::string_view text, Spelling spelling, Way way);
     Evidence EvidenceOf(Way way) const;
     uint32_t TraitOf(Way way) const;
@@ -106,5 +108,7 @@ void Infer(Records& records);
 
 // Converts an annotated column to `type`, which is the type of its evidence or a wider one.
 ArrayPtr Convert(const RawColumn& column, const TypePtr& type);
+// The same for `count` rows from `begin` on.
+ArrayPtr Convert(const RawColumn& column, const TypePtr& type, int64_t begin, int64_t count);
 
 }  // namespace tarn

@@ -3,10 +3,10 @@
 
 #include <simdjson.h>
 
-#include <deque>
-
 #include "core/json_members.h"
+#include "core/text.h"
 #include "formats/records.h"
+#include "formats/text_input.h"
 
 namespace tarn {
 namespace {
@@ -14,50 +14,113 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 using ondemand::json_type;
 
-// simdjson validates a value only when it is read, so this reads even the values that it discards.
-void ReadScalar(ondemand::value& value, json_type type, JsonMember& member) {
-  std::string_view token = value.raw_json_token();
+static_assert(simdjson::SIMDJSON_PADDING >= kTextPadding);
+
+// Whether a token is a number with no exponent, and surely valid. It must be followed by padding.
+inline bool IsSimpleNumber(std::string_view token) {
+  constexpr size_t kLongest = 300;  // A double holds up to 308 digits before the point.
+  const char* first = token.begin() + (token.starts_with('-') ? 1 : 0);
+  const char* at = first;
+  while (IsDigit(*at)) ++at;
+  if (at == first || (*first == '0' && at > first + 1)) return false;
+  if (*at == '.' && IsDigit(at[1])) {
+    ++at;
+    while (IsDigit(*at)) ++at;
+  }
+  return at == token.end() && token.size() <= kLongest &&
+         (*at == ',' || *at == '}' || *at == ']' || *at == ' ');
+}
+
+[[gnu::always_inline]] inline std::string_view TokenOf(ondemand::value& scalar) {
+  std::string_view token = scalar.raw_json_token();
   while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
-  member.text = member.json = token;
-  member.spelling = type == json_type::string ? Spelling::kString : Spelling::kLiteral;
+  return token;
+}
+
+// Returns a string's unescaped text, and the token of any other scalar. simdjson validates a value
+// only when it is read, so this reads even the values that it discards. In a text without a
+// backslash, its first pass has already validated every string.
+[[gnu::always_inline]] inline std::string_view ScalarText(ondemand::value& value, json_type type,
+                                                          std::string_view token,
+                                                          bool has_escapes) {
   if (type == json_type::string) {
-    member.text = value.get_string();
-  } else if (type == json_type::number) {
-    std::ignore = static_cast<double>(value.get_double());
+    if (has_escapes) return value.get_string();
+    std::ignore = static_cast<ondemand::raw_json_string>(value.get_raw_json_string());
+    return {token.begin() + 1, token.end() - 1};
+  }
+  if (type == json_type::number) {
+    if (!IsSimpleNumber(token)) std::ignore = static_cast<double>(value.get_double());
   } else if (type == json_type::boolean) {
     std::ignore = static_cast<bool>(value.get_bool());
   } else if (!static_cast<bool>(value.is_null())) {
     throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
   }
+  return token;
 }
 
-void AppendCompact(ondemand::value& value, int depth, std::string& json) {
-  json_type type = value.type();
-  if (type != json_type::object && type != json_type::array) {
-    JsonMember scalar;
-    ReadScalar(value, type, scalar);
-    json += scalar.json;
-    return;
-  }
-  Demand(depth < kMostNesting, "it is nested more than {} deep, which is the limit", kMostNesting);
-  if (type == json_type::array) {
-    json += '[';
-    for (ondemand::value item : value.get_array()) {
-      AppendCompact(item, depth + 1, json);
-      json += ',';
-    }
-  } else {
-    json += '{';
-    for (ondemand::field field : value.get_object()) {
-      json.append("\"").append(field.escaped_key()).append("\":");
-      std::ignore = static_cast<std::string_view>(field.unescaped_key());
-      AppendCompact(field.value(), depth + 1, json);
-      json += ',';
-    }
-  }
-  if (json.ends_with(',')) json.pop_back();
-  json += type == json_type::array ? ']' : '}';
+// Each view is assigned from a local. Copying one member to another right after it was written
+// stalls the processor, which took most of the time of parsing.
+[[gnu::always_inline]] inline void ReadScalar(ondemand::value& value, json_type type,
+                                              bool has_escapes, JsonMember& member) {
+  std::string_view token = TokenOf(value);
+  member.json = token;
+  member.text = ScalarText(value, type, token, has_escapes);
+  member.spelling = type == json_type::string ? Spelling::kString : Spelling::kLiteral;
 }
+
+// Validates the values of one text, and writes nested ones without the spaces between their tokens.
+class Compactor {
+ public:
+  // `to` has room for the whole text, and for padding.
+  Compactor(char* to, bool has_escapes) : to_(to), has_escapes_(has_escapes) {}
+
+  std::string_view Compact(ondemand::value& value, json_type type) {
+    const char* begin = to_;
+    AppendNested(value, type, 1);
+    return {begin, to_};
+  }
+
+ private:
+  [[gnu::always_inline]] void AppendItem(ondemand::value& value, int depth) {
+    json_type type = value.type();
+    if (type == json_type::object || type == json_type::array) {
+      AppendNested(value, type, depth);
+    } else {
+      std::string_view token = TokenOf(value);
+      ScalarText(value, type, token, has_escapes_);
+      Append(token);
+    }
+    *to_++ = ',';
+  }
+
+  void AppendNested(ondemand::value& value, json_type type, int depth) {
+    Demand(depth < kMostNesting, "it is nested more than {} deep, which is the limit",
+           kMostNesting);
+    if (type == json_type::array) {
+      *to_++ = '[';
+      for (ondemand::value item : value.get_array()) AppendItem(item, depth + 1);
+    } else {
+      *to_++ = '{';
+      for (ondemand::field field : value.get_object()) {
+        std::string_view key = field.escaped_key();
+        Append({key.begin() - 1, key.end() + 1});
+        *to_++ = ':';
+        if (has_escapes_) std::ignore = static_cast<std::string_view>(field.unescaped_key());
+        AppendItem(field.value(), depth + 1);
+      }
+    }
+    if (to_[-1] == ',') --to_;
+    *to_++ = type == json_type::array ? ']' : '}';
+  }
+
+  void Append(std::string_view padded) {
+    CopyPadded(padded, to_);
+    to_ += padded.size();
+  }
+
+  char* to_;
+  bool has_escapes_;
+};
 
 // Whether the text has NaN or Infinity outside its strings, as Python's json module writes them.
 bool HasNonFiniteNumber(std::string_view text) {
@@ -94,7 +157,15 @@ struct JsonParser::State {
   ondemand::parser parser;
   std::string padded;
   std::vector<JsonMember> members;
-  std::deque<std::string> nested;
+  std::string nested;
+
+  // Starts on a copy of `text`, which has the padding that simdjson needs.
+  simdjson::simdjson_result<ondemand::document> Begin(std::string_view text) {
+    size_t size = text.size() + simdjson::SIMDJSON_PADDING;
+    if (padded.size() < size) padded.resize(size);
+    std::memset(std::ranges::copy(text, padded.data()).out, ' ', simdjson::SIMDJSON_PADDING);
+    return parser.iterate(padded.data(), text.size(), size);
+  }
 };
 
 JsonParser::JsonParser() : state_(std::make_unique<State>()) {}
@@ -104,47 +175,54 @@ std::span<const JsonMember> JsonParser::Parse(std::string_view text) try {
   auto& [parser, padded, members, nested] = *state_;
   Demand(std::ssize(text) <= kRecordBytes, "it is longer than {} MB, which is the limit",
          kRecordBytes / kMegabyte);
-  padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
-  members.clear();
-  nested.clear();
-  ondemand::document document = parser.iterate(padded.data(), text.size(), padded.size());
+  ondemand::document document = state_->Begin(text);
+  bool has_escapes = text.contains('\\');
+  if (nested.size() < padded.size()) nested.resize(padded.size());
+  Compactor compactor(nested.data(), has_escapes);
   Demand(static_cast<json_type>(document.type()) == json_type::object, "it is not a JSON object");
+  // The members are overwritten, which is faster than making them anew. Skim may have left more.
+  if (members.size() > kMostColumns) members.clear();
+  size_t count = 0;
   for (ondemand::field field : document.get_object()) {
-    Demand(members.size() < kMostColumns, "it has more than {} keys, which is the limit",
-           kMostColumns);
-    JsonMember& member = members.emplace_back();
-    member.raw_name = field.escaped_key();
-    member.name = field.unescaped_key();
-    Demand(member.name.size() <= kColumnNameBytes,
-           "a key has more than {} bytes, which is the limit", kColumnNameBytes);
+    if (count == members.size()) {
+      Demand(count < kMostColumns, "it has more than {} keys, which is the limit", kMostColumns);
+      members.emplace_back();
+    }
+    JsonMember& member = members[count++];
+    std::string_view name = field.escaped_key();
+    member.raw_name = name;
+    if (has_escapes) name = field.unescaped_key();
+    member.name = name;
+    if (name.size() > kColumnNameBytes)
+      Demand(false, "a key has more than {} bytes, which is the limit", kColumnNameBytes);
     ondemand::value& value = field.value();
     json_type type = value.type();
     if (type == json_type::object || type == json_type::array) {
-      AppendCompact(value, 1, nested.emplace_back());
-      member.text = member.json = nested.back();
+      std::string_view json = compactor.Compact(value, type);
+      member.json = json;
+      member.text = json;
       member.spelling = Spelling::kPlain;
     } else {
-      ReadScalar(value, type, member);
+      ReadScalar(value, type, has_escapes, member);
     }
   }
   Demand(document.at_end(), "it is not valid JSON: more follows the object");
-  return members;
+  return std::span(members).first(count);
 } catch (const simdjson::simdjson_error& failure) {
   throw NotJson(failure, text);
 }
 
 std::span<const JsonMember> JsonParser::Skim(std::string_view text) try {
   auto& [parser, padded, members, nested] = *state_;
-  padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
+  ondemand::document document = state_->Begin(text);
   members.clear();
-  ondemand::document document = parser.iterate(padded.data(), text.size(), padded.size());
   auto skim = [&](ondemand::value& value, JsonMember& member) {
     json_type type = value.type();
     if (type == json_type::object || type == json_type::array) {
       member.text = member.json = value.raw_json();
       member.spelling = Spelling::kPlain;
     } else {
-      ReadScalar(value, type, member);
+      ReadScalar(value, type, /*has_escapes=*/true, member);
     }
     member.json = text.substr(member.json.data() - padded.data(), member.json.size());
   };

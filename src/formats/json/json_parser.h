@@ -24,8 +24,9 @@ class JsonParser {
   JsonParser();
   ~JsonParser();
 
-  // Returns the members, which are valid until the next call. Throws unless `text` is one object
-  // within the limits. The error quotes none of the text, which may be private.
+  // Returns the members, which are valid until the next call. The `text` of each scalar is padded,
+  // as text_input.h defines it. Throws unless `text` is one object within the limits. The error
+  // quotes none of the text, which may be private.
   std::span<const JsonMember> Parse(std::string_view text);
 
   // Like Parse, but for an object or an array of any size. Nested objects and arrays are left

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "formats/header/header.h"
+#include "formats/json/json_chunks.h"
 #include "formats/readers.h"
 
 namespace tarn {
@@ -85,7 +86,8 @@ class Splitter {
       size_t size = MeasureLine();
       if (size == kUnended && input_.text().empty()) return;
       if (size > kRecordBytes) throw RecordTooLong("line", line_);
-      std::string_view line = Trim(input_.text().substr(0, size));
+      std::string_view line = input_.text().substr(0, size);
+      if (!line.starts_with('{') || !line.ends_with('}')) line = Trim(line);
       if (!line.empty()) visit_(line, "line", line_);
       input_.Consume(size + 1);
     }
@@ -150,20 +152,22 @@ void SplitJson(TextInput& input, const JsonVisitor& visit) { Splitter(input, vis
 
 void ReadJson(TextInput& input, const JsonPacker& pack, const RecordsConsumer& consume) {
   input.RequireText();
-  JsonRecords batch(pack);
-  std::string_view batch_unit = "line";
-  auto hand_over = [&] {
-    Records records = batch.Take();
-    records.unit = batch_unit;
+  std::string_view file_unit = "line";
+  JsonChunks chunks(pack, [&](Records records) {
+    records.unit = file_unit;
     for (Reject& reject : records.rejects) AddAdvice(reject);
     consume(std::move(records));
-  };
-  SplitJson(input, [&](std::string_view text, std::string_view unit, int64_t place) {
-    if (batch.full()) hand_over();
-    batch_unit = unit;
-    batch.Add(text, place);
   });
-  hand_over();
+  try {
+    SplitJson(input, [&](std::string_view text, std::string_view unit, int64_t place) {
+      file_unit = unit;
+      chunks.Add(input, text, place);
+    });
+  } catch (...) {
+    chunks.Drain();
+    throw;
+  }
+  chunks.Finish();
 }
 
 }  // namespace tarn

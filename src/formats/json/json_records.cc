@@ -1,20 +1,12 @@
 #include "formats/json/json_records.h"
 
+#include <set>
+
 #include "core/json_members.h"
 #include "formats/inference/declared_types.h"
+#include "formats/inference/parsed_column.h"
 
 namespace tarn {
-namespace {
-
-// Faster than the builder's own Append, which is not inlined and checks its capacity several times.
-void AppendText(std::string_view text, arrow::StringBuilder& texts) {
-  if (texts.length() == texts.capacity()) Check(texts.Reserve(1));
-  if (texts.value_data_length() + std::ssize(text) >= texts.value_data_capacity())
-    Check(texts.ReserveData(std::ssize(text) + 1));
-  texts.UnsafeAppend(text);
-}
-
-}  // namespace
 
 JsonRecords::JsonRecords(JsonPacker pack, std::span<const std::string> known,
                          DeclaredTypeOf declared)
@@ -41,16 +33,23 @@ bool JsonRecords::Add(std::string_view text, int64_t line) {
         {.line = line, .reason = error.what(), .hint = error.hint(), .text = ValidText(text)});
     return false;
   }
+  int64_t row = records_.size();
   for (size_t i = 0; i < members.size(); ++i) {
     Column& column = *matched_[i];
     const JsonMember& member = members[i];
     if (!std::exchange(column.in_batch, true)) in_batch_.push_back(&column);
-    if (member.is_null()) continue;
-    if (int64_t missing = records_.size() - column.texts.length(); missing > 0)
-      Check(column.texts.AppendNulls(missing));
-    AppendText(member.text, column.texts);
-    bool is_mixed = column.spelling && column.spelling != member.spelling;
-    column.spelling = is_mixed ? Spelling::kPlain : member.spelling;
+    if (column.texts.size() < row) column.texts.AppendNulls(row - column.texts.size());
+    if (member.is_null()) {
+      column.texts.AppendNull();
+      continue;
+    }
+    if (member.spelling == Spelling::kPlain) {
+      column.texts.Append(member.text);
+    } else {
+      column.texts.AppendPadded(member.text);
+    }
+    if (column.spelling != member.spelling)
+      column.spelling = column.spelling ? Spelling::kPlain : member.spelling;
   }
   records_.lines.push_back(line);
   return true;
@@ -112,15 +111,34 @@ bool JsonRecords::full() const {
 
 Records JsonRecords::Take() {
   for (Column* column : std::exchange(in_batch_, {})) {
-    Check(column->texts.AppendNulls(records_.size() - column->texts.length()));
+    column->texts.AppendNulls(records_.size() - column->texts.size());
     RawColumn& raw = records_.columns.emplace_back(column->name);
-    raw.values = Unwrap(column->texts.Finish());
+    raw.values = column->texts.Finish();
     raw.spelling = std::exchange(column->spelling, std::nullopt).value_or(Spelling::kPlain);
     raw.has_twin = column->twins->have_met;
     column->in_batch = false;
   }
   bytes_ = 0;
+  ParseColumns(records_);
   return std::exchange(records_, {});
+}
+
+void JsonRecords::Expect(double factor) {
+  for (Column* column : in_batch_) column->texts.Expect(factor);
+}
+
+bool JsonRecords::TryAdopt(const Records& batch) {
+  if (twins_.size() < columns_.size()) return false;
+  std::set<std::string> added;
+  for (const RawColumn& column : batch.columns) {
+    if (column.has_twin) return false;
+    if (by_name_.contains(column.name)) continue;
+    std::string folded = FoldedName(column.name);
+    if (twins_.contains(folded) || !added.insert(folded).second) return false;
+  }
+  if (columns_.size() + added.size() > kMostColumns) return false;
+  for (const RawColumn& column : batch.columns) ColumnOf(column.name);
+  return true;
 }
 
 }  // namespace tarn

@@ -8,6 +8,7 @@
 
 #include "formats/json/json_parser.h"
 #include "formats/records.h"
+#include "formats/text_array_builder.h"
 #include "formats/text_input.h"
 
 namespace tarn {
@@ -41,6 +42,13 @@ class JsonRecords {
   // Returns the rows and rejects that were added since the last call.
   Records Take();
 
+  // Makes room for a batch that will be `factor` times as large as it is now.
+  void Expect(double factor);
+
+  // Learns the keys of a batch that a new JsonRecords has made. Returns false, and learns nothing,
+  // if this one might have made another batch of the same objects.
+  bool TryAdopt(const Records& batch);
+
  private:
   // Shared by the keys that have the same FoldedName, like `id` and `ID`.
   struct Twins {
@@ -49,7 +57,7 @@ class JsonRecords {
   };
   struct Column {
     std::string name;
-    arrow::StringBuilder texts;
+    TextArrayBuilder texts;
     std::optional<Spelling> spelling;
     bool in_batch = false;
     int64_t last_object = -1;

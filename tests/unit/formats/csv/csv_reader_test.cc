@@ -105,7 +105,7 @@ RC_GTEST_PROP(CsvReader, HasNoInternalErrorOnAnyText, (bool escapes)) {
 
 TEST(CsvSplitter, FindsTheEndOfAFieldOfAnyLength) {
   CsvSplitter splitter({.escape = '\\'});
-  for (size_t size = 0; size < 40; ++size) {
+  for (size_t size = 0; size < 140; ++size) {
     std::string value = std::string(size, '\xe9') + '\0';
     std::string text = std::format("{0},\"{0}\"\"{0}\",{0}\\,{0}\r\n", value);
     const CsvRow& row = *splitter.Split(text);
