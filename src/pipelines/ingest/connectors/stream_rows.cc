@@ -211,7 +211,7 @@ bool StreamRows::Add(Verb verb, std::string_view object) {
   gathered_.changes.emplace_back(verb, gathered_.text.size());
   if (std::ssize(gathered_.text) < kBatchBytes && std::ssize(gathered_.changes) < kRowGroupRows)
     return false;
-  Pass(std::launch::async);
+  Pass(/*overlaps=*/true);
   return true;
 }
 
@@ -230,8 +230,8 @@ void StreamRows::AddFile(std::string_view bytes, const ReadOptions& options,
 }
 
 void StreamRows::WriteRows() {
-  Pass(std::launch::deferred);
-  Pass(std::launch::deferred);
+  Pass(/*overlaps=*/false);
+  Pass(/*overlaps=*/false);
 }
 
 void StreamRows::Forget() {
@@ -239,17 +239,20 @@ void StreamRows::Forget() {
   gathered_ = {.first = gathered_.first};
 }
 
-// Starts parsing the gathered batch, and passes the previous batch to the table.
-void StreamRows::Pass(std::launch how) try {
-  std::future<std::vector<Parsed>> before = std::move(parsing_);
+// Starts parsing the gathered batch, and passes the previous batch to the table. With `overlaps`,
+// the two may be parsed at once.
+void StreamRows::Pass(bool overlaps) try {
+  Task<std::vector<Parsed>> before = std::move(parsing_);
+  std::vector<Parsed> parsed;
+  if (!overlaps && before.valid()) parsed = before.Get();
   if (!gathered_.changes.empty()) {
     InferredTable& table = session_.Table(source_);
     Gathered next{.first = gathered_.first + std::ssize(gathered_.changes), .hard = gathered_.hard};
-    parsing_ = std::async(how, Parse, std::exchange(gathered_, std::move(next)), table.rules(),
-                          types_, table.DataColumns());
+    parsing_ = Async(Bound::kCpu, std::bind_front(Parse, std::exchange(gathered_, std::move(next)),
+                                                  table.rules(), types_, table.DataColumns()));
   }
-  if (!before.valid()) return;
-  for (const auto& [records, edits] : before.get()) {
+  if (before.valid()) parsed = before.Get();
+  for (const auto& [records, edits] : parsed) {
     RefuseStrayColumns(records);
     session_.Table(source_).Add(records, edits);
     if (!records.rejects.empty())

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <future>
 #include <map>
 #include <optional>
 #include <string>
 
+#include "core/thread_pool.h"
 #include "pipelines/ingest/connectors/row_ids.h"
 #include "pipelines/ingest/ingest_session.h"
 #include "sources/connectors/connector.h"
@@ -46,7 +46,7 @@ class StreamRows {
   void Shape(const connectors::Stream& stream, const Declaration& now);
   void RequirePrivateColumns(const connectors::Stream& stream) const;
   void RefuseStrayColumns(const Records& records) const;
-  void Pass(std::launch how);
+  void Pass(bool overlaps);
 
   IngestSession& session_;
   std::string source_;
@@ -54,7 +54,7 @@ class StreamRows {
   std::optional<RowIds> ids_;  // Set if the table's key is a hash of each row's values.
   bool has_warned_of_key_ = false;
   Gathered gathered_;
-  std::future<std::vector<Parsed>> parsing_;
+  Task<std::vector<Parsed>> parsing_;
 };
 
 }  // namespace tarn::pipelines

@@ -33,18 +33,37 @@ std::vector<RawColumn> ColumnsKnownTo(const FileLoad& load, const InferredTable&
   return columns;
 }
 
-// The values of `_file`, `_line` and `_modified`.
-arrow::ArrayVector Origins(const FileLoad& load, const std::string& part, const Records& records) {
-  auto repeat = [&](const arrow::Scalar& value) {
-    return Unwrap(arrow::MakeArrayFromScalar(value, records.size()));
-  };
-  arrow::Int64Builder lines;
-  Check(lines.AppendValues(records.lines));
-  return {repeat(arrow::StringScalar(part.empty() ? LabelOf(load)
-                                                  : LabelOf(load) + "/" + ValidText(part))),
-          Unwrap(lines.Finish()),
-          repeat(arrow::TimestampScalar(load.modified_micros, arrow::TimeUnit::MICRO, "UTC"))};
-}
+// Makes the values of `_file`, `_line` and `_modified`.
+class Origins {
+ public:
+  explicit Origins(const FileLoad& load) : load_(load) {}
+
+  arrow::ArrayVector Of(const std::string& part, const Records& records) {
+    int64_t size = records.size();
+    if (!file_ || part != part_ || size > file_->length()) {
+      // The batches of a file differ a little in size.
+      int64_t room = size + (size / 8);
+      std::string name = part.empty() ? LabelOf(load_) : LabelOf(load_) + "/" + ValidText(part);
+      part_ = part;
+      file_ = Unwrap(arrow::MakeArrayFromScalar(arrow::StringScalar(name), room));
+      modified_ = Unwrap(arrow::MakeArrayFromScalar(
+          arrow::TimestampScalar(load_.modified_micros, arrow::TimeUnit::MICRO, "UTC"), room));
+    }
+    auto first_rows = [&](const ArrayPtr& all) {
+      return all->length() == size ? all : all->Slice(0, size);
+    };
+    arrow::Int64Builder lines;
+    Check(lines.AppendValues(records.lines));
+    return {first_rows(file_), Unwrap(lines.Finish()), first_rows(modified_)};
+  }
+
+ private:
+  const FileLoad& load_;
+  // One value repeated, which all the batches of `part_` share.
+  std::string part_;
+  ArrayPtr file_;
+  ArrayPtr modified_;
+};
 
 // Whether a file with no header must be refused, because its values would land beside the table's
 // named columns, or escape a rule that names a private column.
@@ -84,6 +103,7 @@ void LoadFile(const FileLoad& load, InferredTable& table, InferredTable& rejects
   int64_t superseded = 0;
   bool marked = false;
   bool begun = false;
+  Origins origins(load);
   RecordSink sink{.pack = rules.Packer()};
   // The file may be read twice, and both readings must give the columns the same names.
   sink.begin = [&] { rules.known = before; };
@@ -114,7 +134,7 @@ void LoadFile(const FileLoad& load, InferredTable& table, InferredTable& rejects
     RestoreNumberCellsInText(records);
     RejectMisfitCells(records);
     if (!rules.skips_errors) RequireNoRejects(records);
-    rules.AddOwn(records, Origins(load, part, records));
+    rules.AddOwn(records, origins.Of(part, records));
     // Widen before removing the earlier rows, since the table may refuse the new columns.
     bool removes = !begun && load.replaces && rules.key.empty();
     table.Widen(records.columns,
@@ -132,7 +152,7 @@ void LoadFile(const FileLoad& load, InferredTable& table, InferredTable& rejects
           load.newer_rows->RemoveSuperseded(table, LabelOf(load), load.modified_micros, records);
     table.Add(records);
     rows += records.size();
-    AddRejects(records, rejects, std::bind_front(Origins, load, part));
+    AddRejects(records, rejects, std::bind_front(&Origins::Of, &origins, part));
   };
   try {
     ReadFile(load.input, load.name, load.read, sink);

@@ -5,13 +5,11 @@
 #include "lake/index/row_matcher.h"
 #include "pipelines/ingest/privacy/stored_matches.h"
 #include "pipelines/ingest/table/column_matching.h"
+#include "pipelines/ingest/table/record_rows.h"
 #include "pipelines/privacy/erased_rows.h"
 
 namespace tarn::pipelines {
 namespace {
-
-// A batch with fewer cells than this is written on the calling thread.
-constexpr int64_t kCellsForThread = 32 * kKilobyte;
 
 bool MayHaveValues(const iceberg::DataFile& file, int field_id) {
   if (!file.value_counts.contains(field_id)) return file.value_counts.empty();
@@ -35,13 +33,6 @@ void DropIdleRules(lake::Lake& lake, const lake::TableUpdate& update, lake::Resh
            HasMembersToConceal(lake, table, field, rules->second);
   });
   if (!reshaping.purge) reshaping.concealed.clear();
-}
-
-// Calls `visit` with the start and length of slices of rows, each small enough to hold in memory
-// with a value or a null in all `width` columns.
-void ForEachSlice(int64_t rows, size_t width, const auto& visit) {
-  int64_t step = kBatchCells / std::max<int64_t>(static_cast<int64_t>(width), 1);
-  for (int64_t begin = 0; begin < rows; begin += step) visit(begin, std::min(step, rows - begin));
 }
 
 // Adds, to the keys that each partial update gives, the names of the columns that they were matched
@@ -105,7 +96,13 @@ void InferredTable::Widen(std::span<const RawColumn> columns, const IncomingFile
   Change([] {});
   std::vector<RawColumn> matched(columns.begin(), columns.end());
   MatchColumns(matched, rules_.known, rules_.policy);
-  Adopt(pipelines::Widen(now_.mapping, matched, rules_), file);
+  // What a privacy rule does depends on what it has matched so far, which may change at any time.
+  bool adds_nothing = writer_ && rules_.policy.empty() && Covers(now_.mapping, matched);
+  if (adds_nothing && settled_ == now_.mapping) return;
+  Widening widening = pipelines::Widen(now_.mapping, matched, rules_);
+  if (adds_nothing && widening.warnings.empty() && widening.mapping == now_.mapping)
+    settled_ = now_.mapping;
+  Adopt(std::move(widening), file);
 }
 
 std::vector<RawColumn> InferredTable::Columns() const {
@@ -119,6 +116,7 @@ void InferredTable::SetRules(TableRules rules) {
   Change([] {});
   Widening widening = pipelines::Widen(now_.mapping, {}, rules);
   rules_ = std::move(rules);
+  settled_.reset();
   rules_.known = Columns();
   Adopt(std::move(widening));
 }
@@ -293,8 +291,7 @@ void InferredTable::Flush() {
   Change([&] {
     AwaitAppend();
     lake::TableUpdate& update = writer_->Finish();
-    if (appender_) update.Add(appender_->Finish());
-    update.activity().Merge(std::exchange(appended_, {}));
+    if (appender_) appender_->Finish(update);
     appender_.reset();
     ApplyRemovals(update);
   });
@@ -312,7 +309,6 @@ void InferredTable::Rollback() {
   Change([&] {
     AwaitAppend();
     appender_.reset();
-    appended_ = {};
     removals_.clear();
     size_t kept = marked_update_ ? marked_update_->files().size() : 0;
     if (writer_) {
@@ -405,48 +401,17 @@ void InferredTable::Reshape(lake::Reshaping reshaping) {
 
 BatchPtr InferredTable::ToRows(std::span<const RawColumn> columns, int64_t begin,
                                int64_t count) const {
-  std::map<std::tuple<std::string_view, int, bool>, const RawColumn*> given;
-  for (const RawColumn& column : columns) given[{column.name, column.repeat, column.own}] = &column;
-  SchemaPtr schema = now_.mapping.layout.ChangeSchema();
-  arrow::ArrayVector values;
-  for (const auto& [mapped, field] : std::views::zip(now_.mapping.columns, schema->fields())) {
-    auto found = given.find({mapped.source_name, mapped.number, mapped.own});
-    if (found == given.end()) {
-      values.push_back(Nulls(field->type(), count));
-      continue;
-    }
-    RawColumn slice = *found->second;
-    slice.values = slice.values->Slice(begin, count);
-    values.push_back(Convert(slice, field->type()));
-  }
-  values.push_back(Nulls(arrow::utf8(), count));
-  return arrow::RecordBatch::Make(schema, count, std::move(values));
+  return pipelines::ToRows(now_.mapping, now_.mapping.layout.ChangeSchema(), columns, begin, count);
 }
 
 void InferredTable::Append(const Records& records) {
-  AwaitAppend();
-  const lake::Layout& layout = now_.mapping.layout;
   if (!appender_)
-    appender_.emplace(lake_.files(), writer_->update().table().metadata, layout.StoredFields());
-  // Usage counts distinct keys, so a file's lines count once however often the file changes.
-  bool counts_keys = !layout.key.empty() && !writer_->update().table().entry.by_sql;
-  auto write = [this, &layout, counts_keys, columns = records.columns, size = records.size()] {
-    ForEachSlice(size, layout.columns.size(), [&](int64_t begin, int64_t count) {
-      BatchPtr rows = erased_.Apply(ToRows(columns, begin, count));
-      if (!counts_keys) appended_.appended += rows->num_rows();
-      for (const lake::Key& key : counts_keys ? EncodeKeys(lake::KeySpec::Identity(layout), *rows)
-                                              : std::vector<lake::Key>())
-        appended_.keys.Add(HashOf(key));
-      appender_->Write(
-          lake::Stamp(layout, rows, std::vector<lake::RowStamp>(rows->num_rows()), nullptr));
-    });
-  };
-  if (records.size() * std::ssize(layout.columns) < kCellsForThread) return write();
-  appending_ = std::async(std::launch::async, std::move(write));
+    appender_.emplace(lake_.files(), writer_->update().table(), now_.mapping, erased_);
+  appender_->Add(records);
 }
 
 void InferredTable::AwaitAppend() {
-  if (appending_.valid()) appending_.get();
+  if (appender_) appender_->Wait();
 }
 
 void InferredTable::ApplyRemovals(lake::TableUpdate& update) {

@@ -1,17 +1,16 @@
 #pragma once
 
 #include <functional>
-#include <future>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "lake/commit/transaction.h"
-#include "lake/write/data_writer.h"
 #include "lake/write/table_writer.h"
 #include "pipelines/ingest/held_records.h"
 #include "pipelines/ingest/table/retyping.h"
+#include "pipelines/ingest/table/row_appender.h"
 
 namespace tarn::pipelines {
 
@@ -123,10 +122,10 @@ class InferredTable {
   size_t marked_held_ = 0;
   std::optional<lake::TableUpdate> marked_update_;
 
-  // Rows that replace no others bypass the TableWriter, and are written on a thread of their own.
-  std::optional<lake::DataWriter> appender_;
-  state::Activity appended_;
-  std::future<void> appending_;
+  // A mapping that Widen has left as it was, under the present rules and without a warning.
+  std::optional<Mapping> settled_;
+
+  std::optional<RowAppender> appender_;  // Rows that replace no others bypass the TableWriter.
 };
 
 // Adds the rejects of `records` to the table `rejects`. `own` returns the values of the columns
