@@ -34,18 +34,19 @@ constexpr int kRemovalAttempts = 1000;
 constexpr size_t kMostMappings = 8192;
 constexpr std::chrono::minutes kMappingLife{1};
 
-// AWS's implementation uses the processor's instructions, and Arrow's does not. It chooses them in
-// its first call, which must not run beside another.
-uint32_t Crc32(const void* bytes, size_t size) {
-  static const uint32_t kOfNothing = aws_checksums_crc32_ex(nullptr, 0, 0);
-  return aws_checksums_crc32_ex(static_cast<const uint8_t*>(bytes), size, kOfNothing);
+// Processors have an instruction for CRC-32C, which AWS's implementation uses. It looks for the
+// instruction in its first call, which must not run beside another.
+uint32_t Crc32c(const void* bytes, size_t size) {
+  static const uint32_t kOfNothing = aws_checksums_crc32c_ex(nullptr, 0, 0);
+  return aws_checksums_crc32c_ex(static_cast<const uint8_t*>(bytes), size, kOfNothing);
 }
 
 // For a large entry, the checksum covers only the size, which reveals a truncation. It is never 0:
 // see MapFile.
 uint32_t Checksum(std::string_view bytes) {
   int64_t size = std::ssize(bytes);
-  uint32_t checksum = size > kCheckedBytes ? Crc32(&size, sizeof size) : Crc32(bytes.data(), size);
+  uint32_t checksum =
+      size > kCheckedBytes ? Crc32c(&size, sizeof size) : Crc32c(bytes.data(), size);
   return std::max(checksum, 1U);
 }
 

@@ -11,12 +11,13 @@
 #include "core/crypto.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 
 namespace tarn {
 namespace {
 
-constexpr size_t kRequestsPerRead = 8;
+// Fetching a gap of this size costs less than another request.
+constexpr int64_t kBridgedGapBytes = 64 * kKilobyte;
 
 using FutureBlock = std::shared_future<std::shared_ptr<arrow::Buffer>>;
 
@@ -50,6 +51,29 @@ std::vector<std::span<const int64_t>> RequestsFor(std::span<const int64_t> block
     blocks = blocks.subspan(count);
   }
   return runs;
+}
+
+using Targets = std::span<const FileBlocks::Target>;
+
+// Cuts the targets at the ends of blocks. Each block's pieces are sorted.
+std::map<int64_t, std::vector<FileBlocks::Target>> PiecesByBlock(Targets targets) {
+  std::map<int64_t, std::vector<FileBlocks::Target>> pieces;
+  for (const auto& [range, out] : targets) {
+    for (int64_t block : BlocksIn(range)) {
+      auto piece = ByteRange::Between(std::max(range.offset, block * kCacheBlockBytes),
+                                      std::min(range.end(), (block + 1) * kCacheBlockBytes));
+      pieces[block].push_back({.range = piece, .out = out + (piece.offset - range.offset)});
+    }
+  }
+  for (auto& own : std::views::values(pieces))
+    std::ranges::sort(own, {}, [](const FileBlocks::Target& piece) { return piece.range.offset; });
+  return pieces;
+}
+
+// `bytes` are the file's from `offset` on.
+void CopyToTargets(const arrow::Buffer& bytes, int64_t offset, Targets targets) {
+  for (const auto& [range, out] : targets)
+    std::memcpy(out, bytes.data() + (range.offset - offset), range.bytes);
 }
 
 }  // namespace
@@ -105,27 +129,39 @@ FileBlocks::FileBlocks(LazyBackend backend, Cache cache, StoredFile file)
       file_(std::move(file)),
       folder_(BlocksFolderOf(file_.location)) {}
 
-void FileBlocks::Read(ByteRange range, char* out) const {
-  auto copy = [&](int64_t block, const Block& bytes) {
-    int64_t start = block * kCacheBlockBytes;
-    int64_t from = std::max(range.offset, start);
-    int64_t to = std::min(range.end(), start + bytes->size());
-    std::memcpy(out + (from - range.offset), bytes->data() + (from - start), to - from);
-  };
+void FileBlocks::Read(std::span<const Target> targets, Caching caching) const {
+  const auto pieces = PiecesByBlock(targets);
   std::vector<int64_t> missing;
-  for (int64_t block : BlocksIn(range)) {
+  for (const auto& [block, own] : pieces) {
     if (Block cached = FindCached(block)) {
-      copy(block, cached);
+      CopyToTargets(*cached, block * kCacheBlockBytes, own);
     } else {
       missing.push_back(block);
     }
   }
-  std::vector<std::span<const int64_t>> requests = RequestsFor(missing);
-  ParallelFor(requests.size(), kRequestsPerRead, [&](size_t i) {
-    Claim claim(*this, requests[i]);
-    Fetch(claim);
-    for (int64_t block : requests[i]) copy(block, claim.Await(block));
-  });
+  std::vector<std::function<void()>> requests;
+  for (std::span<const int64_t> blocks : RequestsFor(missing)) {
+    int64_t bytes = RangeOf(blocks.front(), blocks.back()).bytes;
+    if (caching == Caching::kAlways || ReserveCacheRoom(cache_, bytes, CachePriority::kNormal)) {
+      requests.emplace_back([&, blocks] {
+        Claim claim(*this, blocks);
+        Fetch(claim);
+        for (int64_t block : blocks)
+          CopyToTargets(*claim.Await(block), block * kCacheBlockBytes, pieces.at(block));
+      });
+      continue;
+    }
+    std::vector<Target> all;
+    for (int64_t block : blocks) std::ranges::copy(pieces.at(block), std::back_inserter(all));
+    auto are_close = [](const Target& a, const Target& b) {
+      return b.range.offset - a.range.end() <= kBridgedGapBytes;
+    };
+    for (auto close : all | std::views::chunk_by(are_close)) {
+      requests.emplace_back(
+          [this, own = std::vector(close.begin(), close.end())] { FetchUncached(own); });
+    }
+  }
+  ParallelFor(requests.size(), Bound::kIo, [&](size_t i) { requests[i](); });
 }
 
 void FileBlocks::Preload(ByteRange range) const {
@@ -157,6 +193,13 @@ std::vector<int64_t> FileBlocks::UncachedBlocks(ByteRange range) const {
     if (!cache_.Has(NameOf(block))) missing.push_back(block);
   }
   return missing;
+}
+
+void FileBlocks::FetchUncached(std::span<const Target> targets) const {
+  int64_t start = targets.front().range.offset;
+  int64_t end = start;
+  for (const Target& target : targets) end = std::max(end, target.range.end());
+  CopyToTargets(*backend_()->Read(file_, start, end - start), start, targets);
 }
 
 void FileBlocks::Fetch(Claim& claim) const try {

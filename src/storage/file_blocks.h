@@ -9,6 +9,7 @@
 #include "core/limits.h"
 #include "storage/backend.h"
 #include "storage/cache.h"
+#include "storage/cache_room.h"
 
 namespace tarn {
 
@@ -29,9 +30,15 @@ class FileBlocks {
 
   int64_t file_bytes() const { return file_.bytes; }
 
-  // Copies `range`, which must lie within the file, to `out`. The missing blocks are fetched with
-  // several requests at once.
-  void Read(ByteRange range, char* out) const;
+  // A range that lies within the file, and the memory to copy it to.
+  struct Target {
+    ByteRange range;
+    char* out = nullptr;
+  };
+
+  // Fills the targets. What the cache lacks is fetched with many requests at once: in whole blocks
+  // if they are to be cached, and otherwise only the bytes that are needed.
+  void Read(std::span<const Target> targets, Caching caching) const;
 
   // Brings `range` into the cache, one request at a time. It does not wait for the blocks that
   // another thread is fetching.
@@ -46,6 +53,8 @@ class FileBlocks {
   ByteRange RangeOf(int64_t first_block, int64_t last_block) const;
   Block FindCached(int64_t block) const;
   std::vector<int64_t> UncachedBlocks(ByteRange range) const;
+  // Fills `targets`, which are sorted and close together, with one request that bypasses the cache.
+  void FetchUncached(std::span<const Target> targets) const;
   // Fetches the blocks that `claim` owns.
   void Fetch(Claim& claim) const;
   // Fetches adjacent blocks with one request, and caches them.

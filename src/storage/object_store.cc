@@ -7,14 +7,12 @@
 
 #include "core/arrow.h"
 #include "core/error.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "storage/backend.h"
 #include "storage/clouds.h"
 
 namespace tarn {
 namespace {
-
-constexpr size_t kRemoteRemovers = 16;
 
 enum class Verb : uint8_t { kWrite, kRead, kList, kDelete };
 
@@ -167,7 +165,7 @@ class ObjectStore final : public Backend {
 
   void RemoveAll(std::span<const std::string> locations) const override {
     auto batches = locations | std::views::chunk(client_.keys_per_removal);
-    ParallelFor(batches.size(), kRemoteRemovers,
+    ParallelFor(batches.size(), Bound::kIo,
                 [&](size_t i) { RemoveAtOnce(batches[static_cast<int64_t>(i)]); });
   }
 

@@ -24,10 +24,10 @@ TEST(Cache, StaysWithinItsLimitAcrossShortLivedUsers) {
   EXPECT_NE(cache.Find("t/399"), nullptr);
 }
 
-TEST(Cache, EntryEndsInTheStandardCrc32) {
+TEST(Cache, EntryEndsInTheStandardCrc32c) {
   TemporaryFolder folder;
   Cache(folder / "cache", kMegabyte).Put("entry", "123456789");
-  EXPECT_EQ(Storage().Read(folder / "cache/entry"), "123456789\x26\x39\xf4\xcb");
+  EXPECT_EQ(Storage().Read(folder / "cache/entry"), "123456789\x83\x92\x06\xe3");
 }
 
 TEST(Cache, TornEntryIsAMiss) {

@@ -12,7 +12,7 @@
 
 namespace tarn {
 
-// A read-only object store in memory, which records its requests, and can hold or fail them.
+// An object store in memory, which records its reads, and can hold or fail them.
 class FakeBackend final : public Backend {
  public:
   struct Request {
@@ -70,7 +70,9 @@ class FakeBackend final : public Backend {
     return arrow::SliceBuffer(files_.at(file.location), offset, length);
   }
 
-  std::shared_ptr<arrow::io::OutputStream> Create(const std::string&) const override { Refuse(); }
+  std::shared_ptr<arrow::io::OutputStream> Create(const std::string& location) const override {
+    return std::make_shared<Upload>(*this, location);
+  }
   void WriteAtomically(const std::string&, std::string_view) const override { Refuse(); }
   bool WriteIfAbsent(const std::string&, std::string_view) const override { Refuse(); }
   std::optional<StoredFile> Find(const std::string&) const override { Refuse(); }
@@ -79,12 +81,37 @@ class FakeBackend final : public Backend {
   void RemoveFolder(const std::string&) const override { Refuse(); }
 
  private:
+  class Upload final : public arrow::io::OutputStream {
+   public:
+    Upload(const FakeBackend& store, std::string location)
+        : store_(store), location_(std::move(location)) {}
+
+    arrow::Status Write(const void* data, int64_t size) override {
+      bytes_.append(static_cast<const char*>(data), size);
+      return arrow::Status::OK();
+    }
+    arrow::Status Close() override {
+      std::scoped_lock lock(store_.mutex_);
+      store_.files_[location_] = arrow::Buffer::FromString(bytes_);
+      is_closed_ = true;
+      return arrow::Status::OK();
+    }
+    arrow::Result<int64_t> Tell() const override { return std::ssize(bytes_); }
+    bool closed() const override { return is_closed_; }
+
+   private:
+    const FakeBackend& store_;
+    std::string location_;
+    std::string bytes_;
+    bool is_closed_ = false;
+  };
+
   [[noreturn]] static void Refuse() { throw Error(ErrorKind::kInternal, "unexpected request"); }
 
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   mutable std::vector<Request> requests_;
-  std::map<std::string, std::shared_ptr<arrow::Buffer>> files_;
+  mutable std::map<std::string, std::shared_ptr<arrow::Buffer>> files_;
   bool holds_ = false;
   Filter fails_;
 };

@@ -3,9 +3,11 @@
 #include <fstream>
 #include <future>
 #include <random>
+#include <ranges>
 #include <thread>
 
 #include "core/arrow.h"
+#include "storage/cached_file.h"
 #include "storage/storage.h"
 #include "unit/storage/fake_backend.h"
 #include "unit/temporary_folder.h"
@@ -28,6 +30,21 @@ class RemoteBlocks : public testing::Test {
   }
   std::future<std::string> StartRead(int64_t offset, int64_t bytes) const {
     return std::async(std::launch::async, [=, this] { return Read(offset, bytes); });
+  }
+
+  // Reads the ranges as a scan does, and checks them.
+  void Scan(const std::vector<ByteRange>& ranges) const {
+    auto input = Storage(backend_, cache_).Open(file_.location, file_.bytes);
+    arrow::BufferVector read = ReadRanges(*input, ranges, Caching::kIfRoom);
+    for (auto [range, bytes] : std::views::zip(ranges, read))
+      EXPECT_TRUE(bytes->ToString() == content_.substr(range.offset, range.bytes));
+  }
+  std::shared_ptr<arrow::io::OutputStream> StartUpload() {
+    file_.location = "s3://bucket/new.parquet";
+    auto output = Storage(backend_, cache_).Create(file_.location);
+    for (auto piece : content_ | std::views::chunk(700'001))
+      Check(output->Write(piece.data(), std::ssize(piece)));
+    return output;
   }
 
   TemporaryFolder folder_;
@@ -99,6 +116,54 @@ TEST_F(RemoteBlocks, PurgeDiscardsAReplyThatIsOnItsWay) {
   other_process.OpenFolder(BlocksFolderOf(file_.location));  // A later reader creates it again.
   backend_->Release();
   EXPECT_EQ(read.get(), content_.substr(0, 100));
+  EXPECT_TRUE(cache_.List(kBlocksFolder).empty());
+}
+
+TEST_F(RemoteBlocks, RangesInAdjacentBlocksShareARequest) {
+  Scan({{.offset = kCacheBlockBytes + 9, .bytes = 5},
+        {.offset = 7, .bytes = 5},
+        {.offset = 9, .bytes = 90}});
+  EXPECT_EQ(backend_->requests().size(), 1);
+  EXPECT_EQ(backend_->requested_bytes(), 2 * kCacheBlockBytes);
+}
+
+TEST_F(RemoteBlocks, ScanOfMoreThanTheCacheKeepsAPartAndEvictsNothing) {
+  cache_ = Cache(folder_ / "cache", 3 * kFetchBytes);
+  cache_.Put("t/index", "in use");
+  for (int scan = 0; scan < 3; ++scan) Scan({{.bytes = file_.bytes}});
+  EXPECT_EQ(backend_->requested_bytes(), (3 * file_.bytes) - (2 * (2 * kFetchBytes)));
+  EXPECT_TRUE(cache_.Has("t/index"));
+}
+
+TEST_F(RemoteBlocks, WithNoRoomOnlyTheNeededBytesAreFetched) {
+  cache_ = Cache(folder_ / "cache", 0);
+  Scan({{.offset = 10, .bytes = 100},
+        {.offset = 200, .bytes = 10},
+        {.offset = kCacheBlockBytes - 5, .bytes = 10}});
+  EXPECT_EQ(backend_->requests().size(), 2);
+  EXPECT_EQ(backend_->requested_bytes(), 200 + 10);
+  EXPECT_THROW(Scan({{.offset = file_.bytes - 1, .bytes = 2}}), Error);
+}
+
+TEST_F(RemoteBlocks, LargeFileThatWasJustWrittenIsReadLocally) {
+  Check(StartUpload()->Close());
+  Scan({{.bytes = file_.bytes}});
+  EXPECT_EQ(backend_->requests().size(), 0);
+  cache_.RemoveFolder(kBlocksFolder);
+  Scan({{.bytes = file_.bytes}});
+  EXPECT_EQ(backend_->requested_bytes(), file_.bytes);
+}
+
+TEST_F(RemoteBlocks, WrittenFilesTakeAtMostHalfOfTheCache) {
+  cache_ = Cache(folder_ / "cache", 5 * kFetchBytes);
+  Check(StartUpload()->Close());
+  Scan({{.bytes = file_.bytes}});
+  EXPECT_EQ(backend_->requested_bytes(), file_.bytes - (2 * kFetchBytes));
+}
+
+TEST_F(RemoteBlocks, AbandonedUploadLeavesNothingInTheCache) {
+  content_ += content_;
+  StartUpload();
   EXPECT_TRUE(cache_.List(kBlocksFolder).empty());
 }
 
