@@ -45,7 +45,7 @@ tarn_layer(storage USES core clients LIBRARIES lib::aws-cpp-sdk-core lib::aws-cp
   lib::aws-cpp-sdk-sts lib::aws-crt-cpp lib::azure-core lib::azure-storage-blobs lib::azure-storage-common
   lib::azure-storage-files-datalake lib::aws-checksums lib::crypto)
 tarn_layer(formats USES core storage LIBRARIES Parquet::parquet_shared roaring::roaring lib::expat
-  lib::icuuc lib::minizip lib::simdjson)
+  lib::icuuc lib::minizip lib::simdjson lib::zstd)
 tarn_layer(iceberg USES core LIBRARIES roaring::roaring)
 tarn_layer(delta USES iceberg)
 tarn_layer(state USES core clients storage)

@@ -5,24 +5,23 @@
 #include <parquet/page_index.h>
 #include <parquet/statistics.h>
 
-#include <format>
-
-#include "core/error.h"
+#include <algorithm>
 
 namespace tarn {
 namespace {
 
 // The rows of one row group, counted from its start.
-RowSet PagesWithinBounds(parquet::ParquetFileReader& file, int group, int leaf,
-                         const BoundsTest& test) {
-  auto metadata = file.metadata()->RowGroup(group);
+RowSet PagesWithinBounds(const ParquetFile& file, int group, int leaf, const BoundsTest& test) {
+  auto metadata = file.footer->RowGroup(group);
   auto chunk = metadata->ColumnChunk(leaf);
   RowSet all = AllRows(metadata->num_rows());
   if (!chunk->is_stats_set()) return all;
   auto statistics = chunk->encoded_statistics();
   if (statistics->has_min && statistics->has_max && !test(statistics->min(), statistics->max()))
     return {};
-  auto indexes = file.GetPageIndexReader()->RowGroup(group);
+  auto all_indexes = parquet::PageIndexReader::Make(file.input.get(), file.footer,
+                                                    parquet::default_reader_properties());
+  auto indexes = all_indexes->RowGroup(group);
   auto bounds = indexes ? indexes->GetColumnIndex(leaf) : nullptr;
   auto offsets = bounds ? indexes->GetOffsetIndex(leaf) : nullptr;
   if (!offsets || offsets->page_locations().size() != bounds->null_pages().size()) return all;
@@ -40,32 +39,36 @@ RowSet PagesWithinBounds(parquet::ParquetFileReader& file, int group, int leaf,
 
 }  // namespace
 
-RowSet RowsWithinBounds(const Storage& storage, const StoredFile& stored,
-                        const std::map<int, BoundsTest>& tests) try {
-  auto file = parquet::ParquetFileReader::Open(storage.Open(stored.location, stored.bytes));
-  std::shared_ptr<parquet::FileMetaData> footer = file->metadata();
-  std::map<int, const BoundsTest*> by_leaf;
-  for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
-    auto test = tests.find(footer->schema()->GetColumnRoot(leaf)->field_id());
-    if (test != tests.end()) by_leaf[leaf] = &test->second;
-  }
+RowSet RowsWithinBounds(const ParquetFile& file, const std::map<int, BoundsTest>& tests) {
   RowSet rows;
-  int64_t first = 0;
-  for (int group = 0; group < footer->num_row_groups(); ++group) {
-    int64_t count = footer->RowGroup(group)->num_rows();
-    RowSet here = AllRows(count);
-    for (auto [leaf, test] : by_leaf) {
-      if (!here.isEmpty()) here &= PagesWithinBounds(*file, group, leaf, *test);
+  file.Reading([&] {
+    for (int index = 0; const RowGroupExtent& group : file.RowGroups()) {
+      RowSet here = AllRows(group.rows);
+      for (const auto& [id, test] : tests) {
+        std::optional<int> leaf = file.LeafOf(id);
+        if (leaf && !here.isEmpty()) here &= PagesWithinBounds(file, index, *leaf, test);
+      }
+      rows |= RowSet(roaring::api::roaring_bitmap_add_offset(&here.roaring, group.first));
+      ++index;
     }
-    rows |= RowSet(roaring::api::roaring_bitmap_add_offset(&here.roaring, first));
-    first += count;
-  }
+  });
   return rows;
-} catch (const parquet::ParquetStatusException& failure) {
-  ThrowStatus(failure.status(), "read " + stored.location);
-} catch (const parquet::ParquetException& failure) {
-  throw Error(ErrorKind::kInvalidInput,
-              std::format("cannot read {}: {}", stored.location, failure.what()));
+}
+
+std::optional<std::pair<std::string, std::string>> BytesBounds(const ParquetFile& file,
+                                                               int field_id) {
+  std::optional<int> leaf = file.LeafOf(field_id);
+  if (!leaf) return std::nullopt;
+  std::optional<std::pair<std::string, std::string>> bounds;
+  for (int group = 0; group < file.footer->num_row_groups(); ++group) {
+    auto chunk = file.footer->RowGroup(group)->ColumnChunk(*leaf);
+    auto statistics = chunk->is_stats_set() ? chunk->encoded_statistics() : nullptr;
+    if (!statistics || !statistics->has_min || !statistics->has_max) return std::nullopt;
+    if (!bounds) bounds = {statistics->min(), statistics->max()};
+    bounds->first = std::min(bounds->first, statistics->min());
+    bounds->second = std::max(bounds->second, statistics->max());
+  }
+  return bounds;
 }
 
 }  // namespace tarn

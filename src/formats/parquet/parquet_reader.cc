@@ -1,151 +1,61 @@
 #include "formats/parquet/parquet_reader.h"
 
 #include <parquet/arrow/reader.h>
-#include <parquet/column_page.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 
 #include <algorithm>
 #include <format>
 #include <map>
-#include <numeric>
 #include <optional>
 
 #include "core/error.h"
 #include "core/kernels.h"
 #include "core/limits.h"
 #include "core/row_bytes.h"
+#include "core/thread_pool.h"
 #include "formats/parquet/parquet_batches.h"
-#include "formats/parquet/parquet_page.h"
-#include "formats/parquet/wanted_pages.h"
+#include "formats/parquet/parquet_file.h"
+#include "formats/parquet/selective_pages.h"
 
 namespace tarn {
 namespace {
 
-// A page is reduced to its wanted rows, by ThinPage, if at most one row in this many is wanted.
-constexpr int64_t kSparseRows = 8;
 // The largest row group that is read at once. Tarn's own are smaller, unless they are a single row.
 constexpr int64_t kWholeGroupBytes = 2 * kRowGroupBytes;
-
-// The rows that are wanted of one column chunk, and where they lie among those that were decoded.
-struct PageSelection {
-  std::span<const int32_t> wanted;  // Within the row group, ascending.
-  std::vector<int32_t> decoded_at;
-};
-
-std::optional<PageShape> ShapeOf(const parquet::ColumnDescriptor& column,
-                                 const parquet::Page& page) {
-  using Encoding = parquet::Encoding;
-  if (page.type() != parquet::PageType::DATA_PAGE) return std::nullopt;
-  const auto& data = static_cast<const parquet::DataPageV1&>(page);
-  PageShape shape{.nullable = column.max_definition_level() > 0};
-  if (shape.nullable && data.definition_level_encoding() != Encoding::RLE) return std::nullopt;
-  parquet::Type::type type = column.physical_type();
-  if (data.encoding() == Encoding::RLE_DICTIONARY ||
-      data.encoding() == Encoding::PLAIN_DICTIONARY) {
-    shape.values = PageShape::Values::kCodes;
-  } else if (data.encoding() != Encoding::PLAIN || type == parquet::Type::BOOLEAN) {
-    return std::nullopt;
-  } else if (type == parquet::Type::BYTE_ARRAY) {
-    shape.values = PageShape::Values::kSized;
-  } else {
-    shape.width = type == parquet::Type::FIXED_LEN_BYTE_ARRAY ? column.type_length()
-                                                              : parquet::GetTypeByteSize(type);
-  }
-  return shape;
-}
-
-// Skips the pages that have no wanted row, and applies ThinPage to those that have few.
-class SelectivePages final : public parquet::PageReader {
- public:
-  SelectivePages(WantedPages pages, const parquet::ColumnDescriptor& column,
-                 PageSelection& selection)
-      : pages_(std::move(pages.reader)),
-        first_rows_(std::move(pages.first_rows)),
-        column_(column),
-        selection_(selection) {
-    pages_->set_data_page_filter([this](const parquet::DataPageStats& page) {
-      if (seen_ < first_rows_.size()) passed_ = first_rows_[seen_++];
-      int64_t first = std::exchange(passed_, passed_ + page.num_values);
-      rows_.clear();
-      for (int32_t row : selection_.wanted.subspan(selection_.decoded_at.size())) {
-        if (row >= passed_) break;
-        rows_.push_back(static_cast<int32_t>(row - first));
-      }
-      return rows_.empty();
-    });
-  }
-
-  std::shared_ptr<parquet::Page> NextPage() override {
-    std::shared_ptr<parquet::Page> page = pages_->NextPage();
-    auto data = std::dynamic_pointer_cast<parquet::DataPage>(page);
-    if (!data) return page;
-    std::optional<PageShape> shape = ShapeOf(column_, *page);
-    if (!shape || std::ssize(rows_) * kSparseRows > data->num_values()) {
-      for (int32_t row : rows_) selection_.decoded_at.push_back(decoded_ + row);
-      decoded_ += data->num_values();
-      return page;
-    }
-    for (size_t i = 0; i < rows_.size(); ++i) selection_.decoded_at.push_back(decoded_++);
-    auto thin =
-        arrow::Buffer::FromString(ThinPage(*shape, std::string_view(*page->buffer()), rows_));
-    return std::make_shared<parquet::DataPageV1>(thin, rows_.size(), data->encoding(),
-                                                 parquet::Encoding::RLE, parquet::Encoding::RLE,
-                                                 thin->size());
-  }
-
-  void set_max_page_header_size(uint32_t size) override { pages_->set_max_page_header_size(size); }
-
- private:
-  std::unique_ptr<parquet::PageReader> pages_;
-  std::vector<int64_t> first_rows_;
-  size_t seen_ = 0;  // The number of `first_rows_` whose pages have been read.
-  const parquet::ColumnDescriptor& column_;
-  PageSelection& selection_;
-  std::vector<int32_t> rows_;  // The wanted rows of the last page, counted from its start.
-  int64_t passed_ = 0;
-  int32_t decoded_ = 0;
-};
 
 // Arrow's reader cannot skip pages, but it takes its pages from these interfaces, which can.
 class SelectiveRowGroup final : public parquet::RowGroupReader::Contents {
  public:
-  SelectiveRowGroup(std::shared_ptr<parquet::RowGroupReader> group, int index, PageFinder& finder,
-                    PageSelection& selection)
-      : group_(std::move(group)), index_(index), finder_(finder), selection_(selection) {}
+  // Returns null to leave a column's pages to Arrow.
+  using PagesOf = std::function<std::unique_ptr<parquet::PageReader>(int leaf)>;
+
+  SelectiveRowGroup(std::shared_ptr<parquet::RowGroupReader> group, const PagesOf& pages_of)
+      : group_(std::move(group)), pages_of_(pages_of) {}
 
   std::unique_ptr<parquet::PageReader> GetColumnPageReader(int leaf) override {
-    const parquet::ColumnDescriptor& column = *metadata()->schema()->Column(leaf);
-    // In a nested column, a page's count of values does not tell which rows it holds.
-    if (!metadata()->schema()->GetColumnRoot(leaf)->is_primitive() ||
-        column.max_repetition_level() > 0) {
-      return group_->GetColumnPageReader(leaf);
-    }
-    WantedPages pages = finder_.Open(index_, leaf, selection_.wanted);
-    if (!pages.reader) pages.reader = group_->GetColumnPageReader(leaf);
-    return std::make_unique<SelectivePages>(std::move(pages), column, selection_);
+    std::unique_ptr<parquet::PageReader> pages = pages_of_(leaf);
+    return pages ? std::move(pages) : group_->GetColumnPageReader(leaf);
   }
   const parquet::RowGroupMetaData* metadata() const override { return group_->metadata(); }
   const parquet::ReaderProperties* properties() const override { return &properties_; }
 
  private:
   std::shared_ptr<parquet::RowGroupReader> group_;
-  int index_;
-  PageFinder& finder_;
-  PageSelection& selection_;
+  const PagesOf& pages_of_;
   parquet::ReaderProperties properties_;
 };
 
 class SelectiveFile final : public parquet::ParquetFileReader::Contents {
  public:
-  SelectiveFile(const std::shared_ptr<arrow::io::RandomAccessFile>& input, PageSelection& selection)
-      : file_(parquet::ParquetFileReader::Open(input)),
-        finder_(input, *file_),
-        selection_(selection) {}
+  SelectiveFile(const ParquetFile& file, SelectiveRowGroup::PagesOf pages_of)
+      : file_(parquet::ParquetFileReader::Open(file.input, parquet::default_reader_properties(),
+                                               file.footer)),
+        pages_of_(std::move(pages_of)) {}
 
   std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int index) override {
     return std::make_shared<parquet::RowGroupReader>(
-        std::make_unique<SelectiveRowGroup>(file_->RowGroup(index), index, finder_, selection_));
+        std::make_unique<SelectiveRowGroup>(file_->RowGroup(index), pages_of_));
   }
   void Close() override { file_->Close(); }
   std::shared_ptr<parquet::FileMetaData> metadata() const override { return file_->metadata(); }
@@ -158,22 +68,36 @@ class SelectiveFile final : public parquet::ParquetFileReader::Contents {
 
  private:
   std::unique_ptr<parquet::ParquetFileReader> file_;
-  PageFinder finder_;
-  PageSelection& selection_;
+  SelectiveRowGroup::PagesOf pages_of_;
 };
 
-// Whether the column can be read as dictionary indexes. Arrow can add plain strings to a
-// dictionary, but not delta-encoded ones, which other writers switch to when their dictionary is
-// full.
-bool ReadsAsCodes(const parquet::FileMetaData& footer, int leaf) {
-  if (footer.num_row_groups() == 0 || !footer.schema()->GetColumnRoot(leaf)->is_primitive() ||
-      !footer.RowGroup(0)->ColumnChunk(leaf)->has_dictionary_page())
-    return false;
-  return std::ranges::none_of(std::views::iota(0, footer.num_row_groups()), [&](int group) {
-    auto chunk = footer.RowGroup(group)->ColumnChunk(leaf);
-    return std::ranges::contains(chunk->encodings(), parquet::Encoding::DELTA_BYTE_ARRAY) ||
-           std::ranges::contains(chunk->encodings(), parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY);
-  });
+// A row group that has wanted rows. Its `bytes` are those of the wanted columns.
+struct WantedGroup : RowGroupExtent {
+  int index = 0;
+};
+
+// The wanted rows of a row group, and those of their pages that have been fetched.
+struct LoadedGroup {
+  std::vector<uint32_t> positions;
+  std::vector<int32_t> rows;                  // The same, counted from the group's start.
+  std::map<int, std::vector<PageRun>> pages;  // By leaf.
+};
+
+// Whether the column is best read as dictionary indexes, which avoids expanding more strings than
+// fit in memory. Arrow can add plain strings to a dictionary, but not delta-encoded ones, which
+// other writers switch to when their dictionary is full.
+bool ReadsAsCodes(const parquet::FileMetaData& footer, std::span<const WantedGroup> groups,
+                  int leaf) {
+  if (footer.schema()->Column(leaf)->physical_type() != parquet::Type::BYTE_ARRAY) return false;
+  bool has_dictionary = false;
+  for (const WantedGroup& group : groups) {
+    auto chunk = footer.RowGroup(group.index)->ColumnChunk(leaf);
+    if (std::ranges::contains(chunk->encodings(), parquet::Encoding::DELTA_BYTE_ARRAY) ||
+        std::ranges::contains(chunk->encodings(), parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY))
+      return false;
+    has_dictionary |= chunk->has_dictionary_page();
+  }
+  return has_dictionary;
 }
 
 // An upper bound on the bytes of `values` once any dictionary is expanded.
@@ -186,55 +110,39 @@ int64_t MostBytes(const arrow::Array& values) {
 
 class RowReader {
  public:
-  RowReader(const Storage& storage, const std::string& location, std::optional<int64_t> size)
-      : action_("read " + location), file_(storage.Open(location, size)) {
+  // The arguments must outlive this object.
+  RowReader(const ParquetFile& file, const SchemaPtr& schema, const RowSet& wanted)
+      : file_(file), footer_(*file.footer), schema_(schema), wanted_(wanted) {
     LoadKernels();  // Arrow's Parquet reader uses the kernels to cast.
-    auto file = std::make_unique<parquet::ParquetFileReader>();
-    try {
-      file->Open(std::make_unique<SelectiveFile>(file_, selection_));
-    } catch (const parquet::ParquetStatusException& failure) {
-      ThrowStatus(failure.status(), action_);
-    } catch (const parquet::ParquetException& failure) {
-      throw Error(ErrorKind::kInvalidInput, std::format("cannot {}: {}", action_, failure.what()));
-    }
-    footer_ = file->metadata();
+    FindColumns();
+    FindGroups();
     properties_.set_pre_buffer(false);
     properties_.set_arrow_extensions_enabled(false);
     parquet::ArrowReaderProperties properties = properties_;
-    // Reading dictionary indexes avoids expanding the strings of the rows that are not wanted.
-    for (int leaf = 0; leaf < footer_->num_columns(); ++leaf)
-      properties.set_read_dictionary(leaf, ReadsAsCodes(*footer_, leaf));
-    reader_ = Unwrap(
-        parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file), properties),
-        action_);
-    const parquet::schema::GroupNode& root = *footer_->schema()->group_node();
-    for (int i = 0; i < root.field_count(); ++i) column_of_id_[root.field(i)->field_id()] = i;
+    for (int leaf : flat_leaves_)
+      properties.set_read_dictionary(leaf, ReadsAsCodes(footer_, groups_, leaf));
+    auto selective = std::make_unique<parquet::ParquetFileReader>();
+    selective->Open(
+        std::make_unique<SelectiveFile>(file, [this](int leaf) { return PagesOf(leaf); }));
+    reader_ = Unwrap(parquet::arrow::FileReader::Make(arrow::default_memory_pool(),
+                                                      std::move(selective), properties),
+                     action_);
   }
 
-  const parquet::FileMetaData& footer() const { return *footer_; }
-
-  // `positions` are in `group`, which begins at the row `first`.
-  void ReadGroup(int group, int64_t first, const SchemaPtr& schema,
-                 std::span<const uint32_t> positions, const RowConsumer& consume) {
-    std::vector<int> fields;
-    for (const FieldPtr& field : schema->fields()) {
-      if (auto column = column_of_id_.find(FieldId(*field)); column != column_of_id_.end())
-        fields.push_back(column->second);
+  // A remote file's next row group is fetched while this one is decoded.
+  void Read(const RowConsumer& consume) {
+    Task<LoadedGroup> next;
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      loaded_ = next.valid() ? next.Get() : Load(groups_[i]);
+      if (i + 1 < groups_.size() && IsFetchedAtOnce(groups_[i + 1]))
+        next = Async(Bound::kIo, [this, i] { return Load(groups_[i + 1]); });
+      group_ = groups_[i];
+      if (group_.bytes > kWholeGroupBytes && group_.rows > 1) {
+        ReadLargeGroup(consume);
+      } else {
+        Deliver(ReadColumns(), loaded_.positions, consume);
+      }
     }
-    auto metadata = footer_->RowGroup(group);
-    int64_t bytes = 0;
-    for (int leaf : LeavesOf(*footer_, fields))
-      bytes += metadata->ColumnChunk(leaf)->total_uncompressed_size();
-    if (bytes > kWholeGroupBytes && metadata->num_rows() > 1)
-      return ReadLargeGroup(group, first, schema, fields, positions, consume);
-
-    std::vector<int32_t> rows = CountedFrom(first, positions);
-    arrow::ArrayVector columns;
-    {
-      std::unique_lock lock = LockIfVeryLarge(bytes / metadata->num_rows());
-      for (const FieldPtr& field : schema->fields()) columns.push_back(Read(group, *field, rows));
-    }
-    Deliver(schema, std::move(columns), positions, consume);
   }
 
  private:
@@ -245,37 +153,100 @@ class RowReader {
     return rows;
   }
 
-  // `fields` are the indexes, in the file, of those columns of `schema` that the file has.
-  void ReadLargeGroup(int group, int64_t first, const SchemaPtr& schema,
-                      std::span<const int> fields, std::span<const uint32_t> positions,
-                      const RowConsumer& consume) const {
+  void FindColumns() {
+    const parquet::SchemaDescriptor& stored = *footer_.schema();
+    std::map<int, int> column_of_id;
+    for (int i = 0; i < stored.group_node()->field_count(); ++i)
+      column_of_id[stored.group_node()->field(i)->field_id()] = i;
+    for (const FieldPtr& field : schema_->fields()) {
+      auto column = column_of_id.find(FieldId(*field));
+      columns_.push_back(column == column_of_id.end() ? -1 : column->second);
+      if (columns_.back() >= 0) present_columns_.push_back(columns_.back());
+    }
+    leaves_ = LeavesOf(footer_, present_columns_);
+    // In a nested column, a page's count of values does not tell which rows it holds.
+    std::ranges::copy_if(leaves_, std::back_inserter(flat_leaves_), [&](int leaf) {
+      return stored.GetColumnRoot(leaf)->is_primitive() &&
+             stored.Column(leaf)->max_repetition_level() == 0;
+    });
+  }
+
+  void FindGroups() {
+    for (auto [index, extent] : std::views::enumerate(file_.RowGroups())) {
+      if (!extent.Rows().intersect(wanted_)) continue;
+      WantedGroup group{{.first = extent.first, .rows = extent.rows}, static_cast<int>(index)};
+      auto metadata = footer_.RowGroup(group.index);
+      for (int leaf : leaves_)
+        group.bytes += metadata->ColumnChunk(leaf)->total_uncompressed_size();
+      groups_.push_back(group);
+    }
+  }
+
+  // Otherwise each column is read just before it is decoded, which takes less memory.
+  bool IsFetchedAtOnce(const WantedGroup& group) const {
+    return is_remote_ && group.bytes <= kRowGroupBytes + (kRowGroupBytes / 4);
+  }
+
+  // Runs `read`, and adds the file's name to its failure.
+  void NamingFile(const auto& read) const try { read(); } catch (const Error& error) {
+    throw error.Within("cannot " + action_);
+  }
+
+  // Safe to call beside the other methods.
+  LoadedGroup Load(const WantedGroup& group) const {
+    RowSet here = group.Rows() & wanted_;
+    LoadedGroup loaded{.positions = std::vector<uint32_t>(here.cardinality())};
+    here.toUint32Array(loaded.positions.data());
+    loaded.rows = CountedFrom(group.first, loaded.positions);
+    if (!IsFetchedAtOnce(group)) return loaded;
+    NamingFile([&] {
+      auto pages = PageFetcher(file_, group.index, loaded.rows).Fetch(flat_leaves_);
+      for (auto [leaf, runs] : std::views::zip(flat_leaves_, pages))
+        loaded.pages[leaf] = std::move(runs);
+    });
+    return loaded;
+  }
+
+  std::unique_ptr<parquet::PageReader> PagesOf(int leaf) {
+    if (!std::ranges::binary_search(flat_leaves_, leaf)) return nullptr;
+    auto fetched = loaded_.pages.extract(leaf);
+    if (!fetched && !fetcher_)
+      fetcher_ = std::make_unique<PageFetcher>(file_, group_.index, loaded_.rows);
+    std::vector<PageRun> runs =
+        fetched ? std::move(fetched.mapped()) : fetcher_->Fetch({&leaf, 1}).front();
+    return OpenSelectivePages(std::move(runs), *footer_.schema()->Column(leaf),
+                              footer_.RowGroup(group_.index)->ColumnChunk(leaf)->compression(),
+                              selection_);
+  }
+
+  void ReadLargeGroup(const RowConsumer& consume) const {
     ParquetInput input{
-        .file = file_, .footer = footer_, .properties = properties_, .action = action_};
-    ReadRowGroupInBatches(input, group, fields, [&](const BatchPtr& batch) {
+        .file = file_.input, .footer = file_.footer, .properties = properties_, .action = action_};
+    std::span<const uint32_t> positions = loaded_.positions;
+    int64_t first = group_.first;
+    ReadRowGroupInBatches(input, group_.index, present_columns_, [&](const BatchPtr& batch) {
       int64_t begin = std::exchange(first, first + batch->num_rows());
       auto here = positions.first(std::ranges::lower_bound(positions, first) - positions.begin());
       if (here.empty()) return true;
       BatchPtr taken = Take(batch, CountedFrom(begin, here));
       arrow::ArrayVector columns;
-      for (int next = 0; const FieldPtr& field : schema->fields()) {
-        columns.push_back(column_of_id_.contains(FieldId(*field))
-                              ? taken->column(next++)
-                              : Nulls(field->type(), taken->num_rows()));
-      }
-      Deliver(schema, std::move(columns), here, consume);
+      for (int next = 0; auto [column, field] : std::views::zip(columns_, schema_->fields()))
+        columns.push_back(column >= 0 ? taken->column(next++)
+                                      : Nulls(field->type(), taken->num_rows()));
+      Deliver(std::move(columns), here, consume);
       positions = positions.subspan(here.size());
       return !positions.empty();
     });
   }
 
-  // Casts the columns to their types in `schema`, and passes them to `consume`. The cast expands
+  // Casts the columns to their types in `schema_`, and passes them to `consume`. The cast expands
   // dictionaries, so a small row group can become many batches.
-  void Deliver(const SchemaPtr& schema, arrow::ArrayVector columns,
-               std::span<const uint32_t> positions, const RowConsumer& consume) const {
+  void Deliver(arrow::ArrayVector columns, std::span<const uint32_t> positions,
+               const RowConsumer& consume) const {
     auto deliver = [&](arrow::ArrayVector values, std::span<const uint32_t> own) {
-      for (auto [column, field] : std::views::zip(values, schema->fields()))
+      for (auto [column, field] : std::views::zip(values, schema_->fields()))
         column = Unwrap(Cast(column, field->type()), action_);
-      consume(arrow::RecordBatch::Make(schema, std::ssize(own), std::move(values)), own);
+      consume(arrow::RecordBatch::Make(schema_, std::ssize(own), std::move(values)), own);
     };
     int64_t most = 0;
     for (const ArrayPtr& column : columns) most += MostBytes(*column);
@@ -289,36 +260,53 @@ class RowReader {
                });
   }
 
-  ArrayPtr Read(int group, const arrow::Field& field, std::span<const int32_t> rows) {
-    auto column = column_of_id_.find(FieldId(field));
-    if (column == column_of_id_.end()) return Nulls(field.type(), std::ssize(rows));
-    selection_ = {.wanted = rows};
+  arrow::ArrayVector ReadColumns() {
+    std::unique_lock lock = LockIfVeryLarge(group_.bytes / group_.rows);
+    arrow::ArrayVector columns;
+    for (auto [column, field] : std::views::zip(columns_, schema_->fields())) {
+      columns.push_back(column >= 0 ? ReadColumn(column)
+                                    : Nulls(field->type(), std::ssize(loaded_.rows)));
+    }
+    fetcher_.reset();
+    return columns;
+  }
+
+  ArrayPtr ReadColumn(int column) {
+    std::span<const int32_t> rows = loaded_.rows;
+    selection_.wanted = rows;
+    selection_.decoded_at.clear();
     std::shared_ptr<arrow::ChunkedArray> chunks;
     arrow::Status status;
-    try {
-      status = reader_->RowGroup(group)->Column(column->second)->Read(&chunks);
-    } catch (const Error& error) {
-      throw error.Within("cannot " + action_);
-    }
+    NamingFile([&] { status = reader_->RowGroup(group_.index)->Column(column)->Read(&chunks); });
     Check(status, action_);
     ArrayPtr values = chunks->num_chunks() == 1
                           ? chunks->chunk(0)
                           : Unwrap(arrow::Concatenate(chunks->chunks()), action_);
-    if (values->length() != std::ssize(rows)) {
-      values = Take(values, selection_.decoded_at.empty() ? rows : selection_.decoded_at);
-    }
-    if (values->length() != std::ssize(rows))
+    std::span<const int32_t> places = selection_.decoded_at.empty() ? rows : selection_.decoded_at;
+    if (places.size() != rows.size() || places.back() >= values->length())
       throw Error(ErrorKind::kInvalidInput, std::format("cannot {}: a column ends early", action_));
-    return values;
+    return values->length() == std::ssize(rows) ? values : Take(values, places);
   }
 
-  std::string action_;
-  std::shared_ptr<arrow::io::RandomAccessFile> file_;
+  const ParquetFile& file_;
+  const parquet::FileMetaData& footer_;
+  const SchemaPtr& schema_;
+  const RowSet& wanted_;
+  std::string action_ = "read " + file_.location;
+  bool is_remote_ = IsRemote(file_.location);
+  std::vector<int> columns_;          // For each field, its index in the file, or -1.
+  std::vector<int> present_columns_;  // The same without the -1s.
+  std::vector<int> leaves_;
+  std::vector<int> flat_leaves_;
+  std::vector<WantedGroup> groups_;
   parquet::ArrowReaderProperties properties_;
-  PageSelection selection_;
-  std::shared_ptr<parquet::FileMetaData> footer_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
-  std::map<int, int> column_of_id_;
+
+  // The row group and the column that are being read.
+  WantedGroup group_;
+  LoadedGroup loaded_;
+  std::unique_ptr<PageFetcher> fetcher_;
+  PageSelection selection_;
 };
 
 }  // namespace
@@ -331,8 +319,8 @@ RowSet AllRows(int64_t count) {
 
 std::map<std::string, int> ReadParquetColumns(const Storage& storage, const std::string& location,
                                               std::optional<int64_t> size) {
-  RowReader reader(storage, location, size);
-  const parquet::schema::GroupNode& root = *reader.footer().schema()->group_node();
+  ParquetFile file = ParquetFile::Open(storage, location, size);
+  const parquet::schema::GroupNode& root = *file.footer->schema()->group_node();
   std::map<std::string, int> columns;
   for (int i = 0; i < root.field_count(); ++i)
     columns[root.field(i)->name()] = root.field(i)->field_id();
@@ -343,22 +331,14 @@ void ReadParquetRows(const Storage& storage, const std::string& location, const 
                      const RowSet& wanted, const RowConsumer& consume,
                      std::optional<int64_t> size) {
   if (wanted.isEmpty()) return;
-  RowReader reader(storage, location, size);
-  if (wanted.maximum() >= reader.footer().num_rows()) {
-    throw Error(ErrorKind::kInvalidInput,
-                std::format("{} has fewer rows than its table says", location));
-  }
-  int64_t first = 0;
-  for (int group = 0; group < reader.footer().num_row_groups(); ++group) {
-    int64_t end = first + reader.footer().RowGroup(group)->num_rows();
-    RowSet here;
-    here.addRange(first, end);
-    here &= wanted;
-    std::vector<uint32_t> positions(here.cardinality());
-    here.toUint32Array(positions.data());
-    if (!positions.empty()) reader.ReadGroup(group, first, schema, positions, consume);
-    first = end;
-  }
+  ReadParquetRows(ParquetFile::Open(storage, location, size), schema, wanted, consume);
+}
+
+void ReadParquetRows(const ParquetFile& file, const SchemaPtr& schema, const RowSet& wanted,
+                     const RowConsumer& consume) {
+  if (wanted.isEmpty()) return;
+  file.RequireRows(wanted);
+  file.Reading([&] { RowReader(file, schema, wanted).Read(consume); });
 }
 
 }  // namespace tarn

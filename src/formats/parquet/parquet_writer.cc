@@ -13,6 +13,7 @@
 #include "core/kernels.h"
 #include "core/limits.h"
 #include "core/row_bytes.h"
+#include "formats/parquet/filtered_column.h"
 
 namespace tarn {
 namespace {
@@ -114,6 +115,10 @@ std::shared_ptr<parquet::WriterProperties> PropertiesFor(const arrow::RecordBatc
   builder.write_batch_size(std::clamp<int64_t>(kMegabyte / row_bytes, 1, kWriteBatchRows));
   for (int i = 0; i < sample.num_columns(); ++i) {
     if (HasFewValues(*sample.column(i))) builder.enable_dictionary(sample.column_name(i));
+  }
+  if (std::optional<int> column = FilteredColumn(sample)) {
+    builder.enable_bloom_filter(sample.column_name(*column),
+                                {.ndv = kRowGroupRows, .fpp = kFilterPassShare});
   }
   return builder.build();
 }

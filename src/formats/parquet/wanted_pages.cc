@@ -1,65 +1,74 @@
 #include "formats/parquet/wanted_pages.h"
 
-#include <arrow/io/memory.h>
+#include <parquet/metadata.h>
 
 #include <algorithm>
 
-#include "core/arrow.h"
-#include "core/limits.h"
+#include "formats/parquet/column_chunks.h"
+#include "storage/cached_file.h"
 
 namespace tarn {
 namespace {
 
-// Each run of adjacent pages is a read of its own.
-constexpr size_t kMostPageRuns = 4;
+// This many rows that are spread over a row group lie on nearly all of its pages.
+constexpr int64_t kRowsOnAllPages = 1024;
 
 }  // namespace
 
-WantedPages PageFinder::Open(int group, int leaf, std::span<const int32_t> rows) {
-  // More rows than a page holds lie on most pages, or are a range that the caller reads as a whole.
-  if (rows.empty() || std::ssize(rows) > kPageRows) return {};
-  if (std::exchange(indexed_group_, group) != group)
-    index_ = file_.GetPageIndexReader()->RowGroup(group);
+PageFetcher::PageFetcher(const ParquetFile& file, int group, std::span<const int32_t> rows)
+    : file_(file), rows_(rows), group_(file.footer->RowGroup(group)) {
+  bool is_spread = rows.back() - rows.front() >= group_->num_rows() / 8 * 7;
+  if (is_spread && std::ssize(rows) >= std::min(kRowsOnAllPages, group_->num_rows())) return;
+  indexes_ = parquet::PageIndexReader::Make(file.input.get(), file.footer, properties_);
+  index_ = indexes_->RowGroup(group);
+}
+
+std::vector<std::vector<PageRun>> PageFetcher::Fetch(std::span<const int> leaves) const {
+  std::vector<std::vector<PageRun>> runs;
+  std::vector<ByteRange> ranges;
+  for (int leaf : leaves) {
+    runs.emplace_back();
+    for (const Place& place : PlacesOf(leaf)) {
+      ranges.push_back(place.range);
+      runs.back().push_back({.first_row = place.first_row});
+    }
+  }
+  arrow::BufferVector buffers = ReadRanges(*file_.input, ranges, file_.caching);
+  for (size_t next = 0; PageRun& run : runs | std::views::join)
+    run.bytes = std::move(buffers[next++]);
+  return runs;
+}
+
+std::vector<PageFetcher::Place> PageFetcher::PlacesOf(int leaf) const {
+  auto chunk = group_->ColumnChunk(leaf);
+  ByteRange whole{.offset = ChunkOffset(*chunk), .bytes = chunk->total_compressed_size()};
   std::shared_ptr<parquet::OffsetIndex> offsets = index_ ? index_->GetOffsetIndex(leaf) : nullptr;
-  if (!offsets || offsets->page_locations().size() < 2) return {};
+  if (!offsets || offsets->page_locations().size() < 2) return {{.range = whole}};
   const std::vector<parquet::PageLocation>& pages = offsets->page_locations();
-  auto metadata = file_.metadata()->RowGroup(group);
-  auto chunk = metadata->ColumnChunk(leaf);
 
   // Whatever comes before the first data page is the dictionary.
-  int64_t start = chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0
-                      ? chunk->dictionary_page_offset()
-                      : chunk->data_page_offset();
-  std::vector<arrow::io::ReadRange> ranges = {{.offset = start, .length = pages[0].offset - start}};
-  WantedPages wanted;
-  int64_t values = 0;
+  std::vector<Place> places = {{.range = ByteRange::Between(whole.offset, pages[0].offset)}};
+  bool follows_last = true;
   for (auto [index, page] : std::views::enumerate(pages)) {
     int64_t end =
-        index + 1 < std::ssize(pages) ? pages[index + 1].first_row_index : metadata->num_rows();
-    auto row = std::ranges::lower_bound(rows, page.first_row_index);
-    if (row == rows.end() || *row >= end) continue;
-    if (ranges.back().offset + ranges.back().length != page.offset)
-      ranges.push_back({.offset = page.offset});
-    ranges.back().length += page.compressed_page_size;
-    wanted.first_rows.push_back(page.first_row_index);
-    values += end - page.first_row_index;
+        index + 1 < std::ssize(pages) ? pages[index + 1].first_row_index : group_->num_rows();
+    auto row = std::ranges::lower_bound(rows_, page.first_row_index);
+    if (row == rows_.end() || *row >= end) {
+      follows_last = false;
+      continue;
+    }
+    if (!std::exchange(follows_last, true))
+      places.push_back({.range = {.offset = page.offset}, .first_row = page.first_row_index});
+    ByteRange& range = places.back().range;
+    range = ByteRange::Between(range.offset, page.offset + page.compressed_page_size);
   }
-  auto is_in_chunk = [&](const arrow::io::ReadRange& range) {
-    return range.offset >= start && range.length >= 0 &&
-           range.offset + range.length <= start + chunk->total_compressed_size();
+  auto is_in_chunk = [&](const Place& place) {
+    return place.range.offset >= whole.offset && place.range.bytes >= 0 &&
+           place.range.end() <= whole.end();
   };
-  if (ranges.size() > 1 + kMostPageRuns || !std::ranges::all_of(ranges, is_in_chunk)) return {};
-
-  arrow::BufferVector parts;
-  for (const arrow::io::ReadRange& range : ranges) {
-    if (range.length > 0)
-      parts.push_back(Unwrap(input_->ReadAt(range.offset, range.length), "read a page"));
-  }
-  auto bytes = parts.size() == 1 ? parts[0] : Unwrap(arrow::ConcatenateBuffers(parts));
-  wanted.reader = parquet::PageReader::Open(
-      std::make_shared<arrow::io::BufferReader>(bytes), values, chunk->compression(),
-      parquet::ReaderProperties(), *metadata->schema()->Column(leaf));
-  return wanted;
+  if (!std::ranges::all_of(places, is_in_chunk)) return {{.range = whole}};
+  std::erase_if(places, [](const Place& place) { return place.range.bytes == 0; });
+  return places;
 }
 
 }  // namespace tarn

@@ -1,37 +1,46 @@
-// Reads only the pages that hold a few wanted rows, found through a Parquet file's offset index.
+// Reads the bytes of the pages that hold wanted rows, found through a Parquet file's offset index.
 #pragma once
 
-#include <parquet/column_reader.h>
-#include <parquet/file_reader.h>
 #include <parquet/page_index.h>
 
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "formats/parquet/parquet_file.h"
+
 namespace tarn {
 
-struct WantedPages {
-  std::unique_ptr<parquet::PageReader> reader;  // Gives any dictionary first.
-  std::vector<int64_t> first_rows;              // Of each data page, within the row group.
+// Adjacent pages of a column chunk, as they are stored.
+struct PageRun {
+  std::shared_ptr<arrow::Buffer> bytes;
+  int64_t first_row = 0;  // Of its first data page, within the row group.
 };
 
-class PageFinder {
+class PageFetcher {
  public:
-  // `file` reads `input`, and must outlive this object.
-  PageFinder(std::shared_ptr<arrow::io::RandomAccessFile> input, parquet::ParquetFileReader& file)
-      : input_(std::move(input)), file_(file) {}
+  // `rows` are ascending, and count from the start of the row group. They and `file` must outlive
+  // this object.
+  PageFetcher(const ParquetFile& file, int group, std::span<const int32_t> rows);
 
-  // `rows` are ascending, and count from the start of the row group. The column must not be nested.
-  // The reader is null if the file has no index, or if reading the whole column chunk is about as
-  // cheap.
-  WantedPages Open(int group, int leaf, std::span<const int32_t> rows);
+  // For each of `leaves`, any dictionary and then the pages that hold the rows. Without an offset
+  // index, that is the whole column chunk. The columns must not be nested.
+  std::vector<std::vector<PageRun>> Fetch(std::span<const int> leaves) const;
 
  private:
-  std::shared_ptr<arrow::io::RandomAccessFile> input_;
-  parquet::ParquetFileReader& file_;
-  int indexed_group_ = -1;
-  std::shared_ptr<parquet::RowGroupPageIndexReader> index_;  // Of that group. Null if it has none.
+  struct Place {
+    ByteRange range;
+    int64_t first_row = 0;
+  };
+
+  std::vector<Place> PlacesOf(int leaf) const;
+
+  const ParquetFile& file_;
+  std::span<const int32_t> rows_;
+  std::unique_ptr<parquet::RowGroupMetaData> group_;
+  parquet::ReaderProperties properties_;
+  std::shared_ptr<parquet::PageIndexReader> indexes_;
+  std::shared_ptr<parquet::RowGroupPageIndexReader> index_;  // Null if the group has none.
 };
 
 }  // namespace tarn

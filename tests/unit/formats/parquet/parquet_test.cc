@@ -78,12 +78,24 @@ TEST(Parquet, ScatteredRowsAreTheSameInEveryEncoding) {
   constexpr int kRows = 6000;
   TemporaryFolder folder;
   BatchPtr all = Varied(kRows);
-  std::vector<parquet::WriterProperties::Builder> ways(6);
+  std::vector<parquet::WriterProperties::Builder> ways(9);
   ways[1].disable_dictionary();
   ways[2].dictionary_pagesize_limit(2000);  // The writer gives up the dictionary halfway.
   ways[3].version(parquet::ParquetVersion::PARQUET_1_0);
   ways[4].data_page_version(parquet::ParquetDataPageVersion::V2);
-  ways[5].disable_dictionary()->encoding("2", parquet::Encoding::DELTA_BINARY_PACKED);
+  ways[5].disable_dictionary();
+  ways[6]
+      .data_page_version(parquet::ParquetDataPageVersion::V2)
+      ->compression(arrow::Compression::ZSTD);
+  ways[7].disable_write_page_index()->compression(arrow::Compression::SNAPPY);
+  ways[8].disable_dictionary();
+  for (const FieldPtr& field : all->schema()->fields()) {
+    arrow::Type::type type = field->type()->id();
+    if (arrow::is_integer(type))
+      ways[5].encoding(field->name(), parquet::Encoding::DELTA_BINARY_PACKED);
+    if (field->type()->byte_width() > 0)
+      ways[8].encoding(field->name(), parquet::Encoding::BYTE_STREAM_SPLIT);
+  }
   for (auto [way, properties] : std::views::enumerate(ways)) {
     auto file = Unwrap(arrow::io::FileOutputStream::Open(folder / std::to_string(way)));
     Check(parquet::arrow::WriteTable(*Unwrap(arrow::Table::FromRecordBatches({all})),
@@ -109,10 +121,41 @@ TEST(Parquet, ScatteredRowsAreTheSameInEveryEncoding) {
   }));
 }
 
+// The first texts are the longest, so a guess at where a row lies in its page falls short. The
+// numbers' differences take all 64 bits.
+TEST(Parquet, RowsOfPagesOfManyZstdBlocksAreRead) {
+  constexpr int kRows = 40'000;
+  TemporaryFolder folder;
+  arrow::StringBuilder texts;
+  arrow::Int64Builder numbers;
+  for (uint64_t n = 0; n < kRows; ++n) {
+    Check(n % 9 == 0 ? texts.AppendNull()
+                     : texts.Append(std::string(n < 3000 ? 200 : 1, 'x') + std::to_string(n)));
+    Check(numbers.Append(static_cast<int64_t>(n * n * 0x9e37'79b9'7f4a'7c15)));
+  }
+  BatchPtr all = arrow::RecordBatch::Make(
+      arrow::schema({FieldWithId("t", arrow::utf8(), 1), FieldWithId("n", arrow::int64(), 2)}),
+      kRows, {Unwrap(texts.Finish()), Unwrap(numbers.Finish())});
+  parquet::WriterProperties::Builder properties;
+  properties.disable_dictionary()->compression(arrow::Compression::ZSTD)->max_rows_per_page(kRows);
+  properties.data_pagesize(1 << 24)->encoding("n", parquet::Encoding::DELTA_BINARY_PACKED);
+  Check(parquet::arrow::WriteTable(
+      *Unwrap(arrow::Table::FromRecordBatches({all})), arrow::default_memory_pool(),
+      Unwrap(arrow::io::FileOutputStream::Open(folder / "file")), kRows, properties.build()));
+  for (int32_t last : {1, 2999, 3001, 20'000, kRows - 1}) {
+    RowSet wanted = {0, static_cast<uint32_t>(last)};
+    BatchPtr read;
+    ReadParquetRows(Storage(), folder / "file", all->schema(), wanted,
+                    [&](const BatchPtr& rows, std::span<const uint32_t>) { read = rows; });
+    EXPECT_TRUE(read->Equals(*Take(all, std::array{0, last}))) << last;
+  }
+}
+
 TEST(Parquet, PageThatEndsEarlyIsRefused) {
   using Values = PageShape::Values;
   const std::string page("\2\0\0\0\x10\1\3\0\0\0ab", 12);  // Eight rows that are not null.
-  for (Values values : {Values::kFixed, Values::kSized, Values::kCodes}) {
+  for (Values values :
+       {Values::kFixed, Values::kSized, Values::kCodes, Values::kDeltas, Values::kSplit}) {
     EXPECT_THROW(ThinPage({.nullable = true, .values = values, .width = 4}, page, {{7}}), Error);
   }
   EXPECT_THROW(ThinPage({.nullable = true}, page, {{8}}), Error);
