@@ -10,52 +10,14 @@
 #include "core/error.h"
 #include "core/rescued.h"
 #include "core/text.h"
+#include "lake/index/key_sort.h"
+#include "lake/index/value_encoding.h"
 
 namespace tarn::lake {
 namespace {
 
 constexpr int kEncodingVersion = 1;
 constexpr size_t kRowIdHashDigits = 16;
-
-enum class Tag : char { kNull, kValue, kRescued };
-
-void AppendRaw(auto value, std::string& out) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-void AppendSized(std::string_view bytes, std::string& out) {
-  AppendRaw(static_cast<uint32_t>(bytes.size()), out);
-  out += bytes;
-}
-
-// Appends the bytes to hash for one value. A type promotion does not change them.
-void AppendValue(const arrow::Array& values, int64_t row, std::string& out) {
-  bool null = values.IsNull(row);
-  AppendRaw(null ? Tag::kNull : Tag::kValue, out);
-  if (null) return;
-  switch (values.type_id()) {
-    case arrow::Type::BOOL:
-      return AppendRaw(As<arrow::BooleanArray>(values).Value(row), out);
-    case arrow::Type::INT32:
-      return AppendRaw(int64_t{As<arrow::Int32Array>(values).Value(row)}, out);
-    case arrow::Type::FLOAT:
-      return AppendRaw(double{As<arrow::FloatArray>(values).Value(row)}, out);
-    case arrow::Type::STRING:
-    case arrow::Type::BINARY:
-      return AppendSized(As<arrow::BinaryArray>(values).GetView(row), out);
-    case arrow::Type::LIST: {
-      const auto& lists = As<arrow::ListArray>(values);
-      AppendRaw(lists.value_length(row), out);
-      for (int64_t i = lists.value_offset(row); i < lists.value_offset(row + 1); ++i)
-        AppendValue(*lists.values(), i, out);
-      return;
-    }
-    default: {
-      int width = values.type()->byte_width();
-      out.append(values.data()->GetValues<char>(1, (values.offset() + row) * width), width);
-    }
-  }
-}
 
 ArrayPtr ColumnOf(const arrow::RecordBatch& rows, const iceberg::Field& field) {
   ArrayPtr column = rows.GetColumnByName(field.name);
@@ -64,22 +26,24 @@ ArrayPtr ColumnOf(const arrow::RecordBatch& rows, const iceberg::Field& field) {
 }
 
 void HashRows(const KeySpec& spec, const arrow::RecordBatch& rows, std::vector<Key>& keys) {
-  arrow::ArrayVector columns;
-  for (const iceberg::Field& field : spec.hashed) columns.push_back(ColumnOf(rows, field));
-  ArrayPtr rescued_column =
-      spec.rescued.id == 0 ? Nulls(arrow::utf8(), rows.num_rows()) : ColumnOf(rows, spec.rescued);
-  std::string bytes;
+  std::vector<ValueEncoder> columns;
+  columns.reserve(spec.hashed.size());
+  for (const iceberg::Field& field : spec.hashed) columns.emplace_back(ColumnOf(rows, field));
+  ArrayPtr rescued_column = spec.rescued.id == 0 ? nullptr : ColumnOf(rows, spec.rescued);
+  bool has_rescued = rescued_column && rescued_column->null_count() < rows.num_rows();
+  EncodedBytes bytes;
   for (int64_t row = 0; row < rows.num_rows(); ++row) {
-    bytes.clear();
-    // Values that a column rounds or cannot hold differ only in their exact text.
-    Rescued rescued = ReadRescued(*rescued_column, row);
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (auto exact = rescued.find(spec.hashed[i].name); exact != rescued.end()) {
-        AppendRaw(Tag::kRescued, bytes);
-        AppendSized(exact->second, bytes);
-      } else {
-        AppendValue(*columns[i], row, bytes);
+    bytes.Clear();
+    if (has_rescued && rescued_column->IsValid(row)) {
+      // Values that a column rounds or cannot hold differ only in their exact text.
+      Rescued rescued = ReadRescued(*rescued_column, row);
+      for (auto [field, column] : std::views::zip(spec.hashed, columns)) {
+        auto exact = rescued.find(field.name);
+        exact == rescued.end() ? column.Append(row, bytes)
+                               : EncodeRescuedText(exact->second, bytes);
       }
+    } else {
+      for (const ValueEncoder& column : columns) column.Append(row, bytes);
     }
     XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
     keys[row] = {.high = hash.high64, .low = hash.low64};
@@ -180,7 +144,7 @@ std::vector<KeyedRow> SortedKeys(const KeySpec& spec, const arrow::RecordBatch& 
   sorted.reserve(rows.num_rows());
   for (int32_t row = 0; const Key& key : EncodeKeys(spec, rows))
     sorted.push_back({.key = key, .row = row++});
-  if (!std::ranges::is_sorted(sorted)) std::ranges::sort(sorted);
+  SortByKey(std::span(sorted));
   return sorted;
 }
 

@@ -4,24 +4,36 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "iceberg/bounds.h"
+#include "lake/index/key_sort.h"
 #include "storage/mapped_file.h"
 
 namespace tarn::lake {
 namespace {
 
-constexpr uint64_t kMagic = 0x3258'4449'4e52'4154;  // "TARNIDX2"
+constexpr uint64_t kMagic = 0x3358'4449'4e52'4154;  // "TARNIDX3"
+constexpr size_t kKeysPerFilterWord = 4;
 
 struct Header {
   uint64_t magic = kMagic;
   uint64_t entries = 0;
-  uint64_t lows = 0;     // `entries`, or 0 when every key's low half is 0.
-  uint64_t lengths = 0;  // `entries`, or 0 when every entry is a single row.
+  uint64_t lows = 0;          // `entries`, or 0 when every key's low half is 0.
+  uint64_t lengths = 0;       // `entries`, or 0 when every entry is a single row.
+  uint64_t filter_words = 0;  // 0 unless `high` is a hash.
 
   uint64_t FileBytes() const {
-    return sizeof(Header) + (entries * 12) + (lows * 8) + (lengths * 4);
+    return sizeof(Header) + (filter_words * 8) + (entries * 12) + (lows * 8) + (lengths * 4);
   }
 };
+
+// The filter is a Bloom filter in which a key's bits are all in one word. The words are in the
+// order of the keys, so sorted keys read it from start to end. It lets one absent key in 200 pass.
+size_t FilterWordOf(uint64_t high, size_t words) { return ((high >> 32) * words) >> 32; }
+
+uint64_t FilterBitsOf(uint64_t high) {
+  uint64_t bits = 0;
+  for (int shift = 0; shift < 30; shift += 6) bits |= uint64_t{1} << ((high >> shift) % 64);
+  return bits;
+}
 
 // Adjacent rows whose keys count up by one, as a sequence makes them. `key` and `row` are those of
 // the last row.
@@ -34,9 +46,9 @@ struct KeyRun {
 };
 
 std::vector<KeyRun> ReadKeyRuns(const Storage& storage, const iceberg::DataFile& file,
-                                const KeySpec& spec) {
+                                const KeySpec& spec, const RowSet& wanted) {
   std::vector<KeyRun> runs;
-  runs.reserve(file.record_count);
+  runs.reserve(wanted.cardinality());
   bool counts = spec.ordered && spec.hashed.empty();
   auto collect = [&](const BatchPtr& rows, std::span<const uint32_t> positions) {
     std::vector<Key> keys = EncodeKeys(spec, *rows);
@@ -53,20 +65,17 @@ std::vector<KeyRun> ReadKeyRuns(const Storage& storage, const iceberg::DataFile&
       }
     }
   };
-  ReadParquetRows(storage, file.file_path, spec.Inputs(), AllRows(file.record_count), collect);
+  ReadParquetRows(storage, file.file_path, spec.Inputs(), wanted, collect, file.file_size_in_bytes);
   return runs;
 }
 
 // Sorts the runs. They are expanded into single rows unless they save space and no key is in two of
 // them.
 void SortKeyRuns(std::vector<KeyRun>& runs) {
-  auto sort = [&] {
-    if (!std::ranges::is_sorted(runs)) std::ranges::sort(runs);
-  };
   size_t rows = 0;
   for (const KeyRun& run : runs) rows += run.length;
   if (runs.size() * 4 < rows * 3) {
-    sort();
+    SortByKey(std::span(runs));
     auto overlap = [](const KeyRun& a, const KeyRun& b) {
       return b.key.high - a.key.high < b.length;
     };
@@ -76,22 +85,28 @@ void SortKeyRuns(std::vector<KeyRun>& runs) {
     for (uint32_t back = std::exchange(runs[i].length, 1) - 1; back > 0; --back)
       runs.push_back({.key = {.high = runs[i].key.high - back}, .row = runs[i].row - back});
   }
-  sort();
+  SortByKey(std::span(runs));
 }
 
-std::string Build(const Storage& storage, const iceberg::DataFile& file, const KeySpec& spec) {
-  std::vector<KeyRun> runs = ReadKeyRuns(storage, file, spec);
+std::string Build(const Storage& storage, const iceberg::DataFile& file, const KeySpec& spec,
+                  const RowSet& rows) {
+  std::vector<KeyRun> runs = ReadKeyRuns(storage, file, spec, rows);
   SortKeyRuns(runs);
   auto all_if_any = [&](auto test) { return std::ranges::any_of(runs, test) ? runs.size() : 0; };
   Header header{.entries = runs.size(),
                 .lows = all_if_any([](const KeyRun& run) { return run.key.low != 0; }),
-                .lengths = all_if_any([](const KeyRun& run) { return run.length > 1; })};
-  std::string bytes;
-  bytes.reserve(header.FileBytes());
-  auto append = [&](const auto& value) {
-    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+                .lengths = all_if_any([](const KeyRun& run) { return run.length > 1; }),
+                .filter_words = spec.ordered ? 0 : (runs.size() / kKeysPerFilterWord) + 1};
+  std::vector<uint64_t> filter(header.filter_words);
+  for (const KeyRun& run : std::span(runs).first(filter.empty() ? 0 : runs.size()))
+    filter[FilterWordOf(run.key.high, filter.size())] |= FilterBitsOf(run.key.high);
+
+  std::string bytes(header.FileBytes(), '\0');
+  auto append = [out = bytes.data()](const auto& value) mutable {
+    std::memcpy(std::exchange(out, out + sizeof value), &value, sizeof value);
   };
   append(header);
+  for (uint64_t word : filter) append(word);
   for (const KeyRun& run : runs) append(run.key.high);
   for (const KeyRun& run : std::span(runs).first(header.lows)) append(run.key.low);
   for (const KeyRun& run : runs) append(run.row);
@@ -104,30 +119,21 @@ std::string IndexName(const std::string& table_id, const iceberg::DataFile& file
   return Files::CacheName(table_id, file.file_path, spec.Name() + ".index");
 }
 
-std::span<const Key> WithinBounds(std::span<const Key> keys, const iceberg::DataFile& file,
-                                  const KeySpec& spec) {
-  if (!spec.ordered) return keys;
-  int id = spec.ordered->id;
-  auto nulls = file.null_value_counts.find(id);
-  if (!file.lower_bounds.contains(id) || !file.upper_bounds.contains(id) ||
-      nulls == file.null_value_counts.end() || nulls->second > 0) {
-    return keys;
-  }
-  uint64_t lower = OrderedBits(iceberg::DecodeInteger(file.lower_bounds.at(id)));
-  uint64_t upper = OrderedBits(iceberg::DecodeInteger(file.upper_bounds.at(id)));
-  return {std::ranges::lower_bound(keys, lower, {}, &Key::high),
-          std::ranges::upper_bound(keys, upper, {}, &Key::high)};
-}
-
 }  // namespace
 
 KeyIndex KeyIndex::Open(const Files& files, const std::string& table_id,
                         const iceberg::DataFile& file, const KeySpec& spec) {
   if (std::optional<KeyIndex> cached = OpenCached(files, table_id, file, spec)) return *cached;
-  std::string bytes = Build(files.storage, file, spec);
-  files.cache.Put(IndexName(table_id, file, spec), bytes);
+  KeyIndex index = OfRows(files.storage, file, spec, AllRows(file.record_count));
+  files.cache.Put(IndexName(table_id, file, spec), std::string_view(*index.bytes_));
+  return index;
+}
+
+KeyIndex KeyIndex::OfRows(const Storage& storage, const iceberg::DataFile& file,
+                          const KeySpec& spec, const RowSet& rows) {
   KeyIndex index;
-  Invariant(index.Attach(arrow::Buffer::FromString(std::move(bytes))), "a new index is whole");
+  Invariant(index.Attach(arrow::Buffer::FromString(Build(storage, file, spec, rows))),
+            "a new index is whole");
   return index;
 }
 
@@ -143,7 +149,7 @@ std::optional<KeyIndex> KeyIndex::OpenCached(const Files& files, const std::stri
 
 bool KeyIndex::IsCached(const Files& files, const std::string& table_id,
                         const iceberg::DataFile& file, const KeySpec& spec) {
-  return files.cache.Find(IndexName(table_id, file, spec)) != nullptr;
+  return files.cache.Has(IndexName(table_id, file, spec));
 }
 
 void KeyIndex::Find(std::span<const Key> sorted_keys,
@@ -152,13 +158,17 @@ void KeyIndex::Find(std::span<const Key> sorted_keys,
   MappedRead read(*bytes_);
   size_t entry = 0;
   for (auto key = sorted_keys.begin(); key != sorted_keys.end();) {
+    if (!MayHave(key->high)) {
+      ++key;
+      continue;
+    }
     entry = Seek(entry, *key);
     if (entry == rows_.size()) break;
     if (At(entry) == *key) {
       uint32_t row = rows_[entry++];
       read.RequireIntact();
       found(key - sorted_keys.begin(), row);
-    } else if (++key != sorted_keys.end() && *key < At(entry)) {
+    } else if (++key != sorted_keys.end() && filter_.empty() && *key < At(entry)) {
       key = std::lower_bound(key, sorted_keys.end(), At(entry));
     }
   }
@@ -181,12 +191,21 @@ void KeyIndex::FindInRuns(std::span<const Key> sorted_keys,
   read.RequireIntact();
 }
 
-uint64_t KeyIndex::NextLow(uint64_t high) const {
+void KeyIndex::RaiseLows(std::span<KeyedRow> keys) const {
   MappedRead read(*bytes_);
-  size_t after = std::ranges::upper_bound(highs_, high) - highs_.begin();
-  uint64_t low = after > 0 && highs_[after - 1] == high ? At(after - 1).low + 1 : 0;
+  size_t after = 0;
+  for (auto& [key, row] : keys) {
+    if (!MayHave(key.high)) continue;
+    after = Seek(after, {.high = key.high, .low = UINT64_MAX});
+    if (after > 0 && highs_[after - 1] == key.high)
+      key.low = std::max(key.low, At(after - 1).low + 1);
+  }
   read.RequireIntact();
-  return low;
+}
+
+bool KeyIndex::MayHave(uint64_t high) const {
+  return filter_.empty() ||
+         (FilterBitsOf(high) & ~filter_[FilterWordOf(high, filter_.size())]) == 0;
 }
 
 bool KeyIndex::Attach(std::shared_ptr<arrow::Buffer> bytes) {
@@ -197,6 +216,8 @@ bool KeyIndex::Attach(std::shared_ptr<arrow::Buffer> bytes) {
   std::memcpy(&header, bytes->data(), sizeof header);
   if (!read.intact() || header.magic != kMagic || size != header.FileBytes()) return false;
   const auto* words = reinterpret_cast<const uint64_t*>(bytes->data() + sizeof header);
+  filter_ = {words, header.filter_words};
+  words += header.filter_words;
   highs_ = {words, header.entries};
   lows_ = {words + header.entries, header.lows};
   rows_ = {reinterpret_cast<const uint32_t*>(words + header.entries + header.lows), header.entries};
@@ -216,20 +237,6 @@ size_t KeyIndex::Seek(size_t from, const Key& key) const {
   return from;
 }
 
-void FindRows(const Files& io, const std::string& table_id, std::span<const TableFile> files,
-              const KeySpec& spec, std::span<const Key> sorted_keys,
-              const std::function<void(size_t, RowLocation)>& found) {
-  for (uint32_t index = 0; index < files.size(); ++index) {
-    const TableFile& file = files[index];
-    std::span<const Key> keys = WithinBounds(sorted_keys, file.data, spec);
-    if (keys.empty() || file.remaining_rows() == 0) continue;
-    size_t first = keys.data() - sorted_keys.data();
-    KeyIndex::Open(io, table_id, file.data, spec).Find(keys, [&](size_t key, uint32_t row) {
-      if (!file.deleted.contains(row)) found(first + key, {.file = index, .row = row});
-    });
-  }
-}
-
 RowSet CurrentRows(const Storage& storage, const TableFile& file, const Layout& layout) {
   RowSet remaining = file.Remaining();
   std::optional<iceberg::Field> flag = CurrentFlag(layout);
@@ -242,7 +249,7 @@ RowSet CurrentRows(const Storage& storage, const TableFile& file, const Layout& 
     }
   };
   ReadParquetRows(storage, file.data.file_path, arrow::schema({iceberg::ToArrow(*flag)}), remaining,
-                  collect);
+                  collect, file.data.file_size_in_bytes);
   return remaining - past;
 }
 

@@ -5,7 +5,8 @@
 
 #include "core/limits.h"
 #include "core/rescued.h"
-#include "core/threads.h"
+#include "core/row_bytes.h"
+#include "core/thread_pool.h"
 #include "formats/parquet/page_bounds.h"
 #include "iceberg/bounds.h"
 #include "lake/index/key_index.h"
@@ -91,6 +92,11 @@ bool MayHaveRescued(const iceberg::TableMetadata& table, const iceberg::DataFile
   return false;
 }
 
+ParquetFile OpenForLookUp(const Files& io, const TableFile& file) {
+  return ParquetFile::Open(io.storage, file.data.file_path, file.data.file_size_in_bytes,
+                           Caching::kAlways);
+}
+
 class RowLookup {
  public:
   RowLookup(const Files& io, const Table& table, std::span<const WantedValues> wanted)
@@ -98,10 +104,13 @@ class RowLookup {
 
   bool gave_up() const { return compared_ > kMostComparedRows || found_ > kMostFoundRows; }
 
-  RowSet Find(const TableFile& file) {
+  // Sets `opened` if it has to open the file.
+  RowSet Find(const TableFile& file, std::optional<ParquetFile>& opened) {
     if (gave_up()) return {};
     std::optional<RowSet> indexed = FindInIndex(file.data);
-    RowSet rows = (indexed ? *indexed : FindInPages(file)) - file.deleted;
+    RowSet rows =
+        (indexed ? *indexed : FindInPages(file, opened.emplace(OpenForLookUp(io_, file)))) -
+        file.deleted;
     found_ += static_cast<int64_t>(rows.cardinality());
     return rows;
   }
@@ -119,7 +128,7 @@ class RowLookup {
     return std::nullopt;
   }
 
-  RowSet FindInPages(const TableFile& file) {
+  RowSet FindInPages(const TableFile& file, const ParquetFile& parquet) {
     std::map<int, BoundsTest> tests;
     std::vector<iceberg::Field> fields;
     for (const WantedValues& column : wanted_) {
@@ -132,13 +141,9 @@ class RowLookup {
       };
     }
     // Reading the bounds of a small file would take as long as comparing its rows.
-    RowSet candidates =
-        file.data.record_count <= kLeastScannedRows
-            ? file.Remaining()
-            : RowsWithinBounds(
-                  io_.storage,
-                  {.location = file.data.file_path, .bytes = file.data.file_size_in_bytes}, tests) -
-                  file.deleted;
+    RowSet candidates = file.data.record_count <= kLeastScannedRows
+                            ? file.Remaining()
+                            : RowsWithinBounds(parquet, tests) - file.deleted;
     compared_ += static_cast<int64_t>(candidates.cardinality());
     RowSet rows;
     if (gave_up()) return rows;
@@ -147,8 +152,7 @@ class RowLookup {
         if (IsWanted(*batch, row)) rows.add(position);
       }
     };
-    ReadParquetRows(io_.storage, file.data.file_path, iceberg::ToArrow(fields), candidates, compare,
-                    file.data.file_size_in_bytes);
+    ReadParquetRows(parquet, iceberg::ToArrow(fields), candidates, compare);
     return rows;
   }
 
@@ -200,27 +204,31 @@ std::optional<FoundRows> LookUpRows(const Files& io, const Table& table,
   if (wanted.empty() || !IsWorthLookingUp(table, chosen, columns)) return std::nullopt;
   RowLookup lookup(io, table, wanted);
   std::vector<RowSet> rows(chosen.size());
-  ParallelFor(chosen.size(), IsRemote(table.metadata.location) ? 8 : 1,
-              [&](size_t i) { rows[i] = lookup.Find(table.files[chosen[i]]); });
+  std::vector<std::optional<ParquetFile>> opened(chosen.size());
+  // On a disk, starting a thread would take longer than the search.
+  ParallelFor(chosen.size(), Bound::kIo, IsRemote(table.metadata.location) ? chosen.size() : 1,
+              [&](size_t i) {
+                rows[i] = lookup.Find(table.files[chosen[i]], opened[i]);
+                if (rows[i].isEmpty()) opened[i].reset();
+              });
   if (lookup.gave_up()) return std::nullopt;
 
   SchemaPtr schema = iceberg::ToArrow(columns);
-  arrow::RecordBatchVector parts = {Unwrap(arrow::RecordBatch::MakeEmpty(schema))};
+  arrow::RecordBatchVector parts;
   FoundRows found;
   int64_t bytes = 0;
-  for (auto [index, positions] : std::views::zip(chosen, rows)) {
-    ReadParquetRows(
-        io.storage, table.files[index].data.file_path, schema, positions,
-        [&](const BatchPtr& part, std::span<const uint32_t>) {
-          bytes += ByteSize(*part);
-          if (bytes <= kMostFoundBytes) parts.push_back(part);
-        },
-        table.files[index].data.file_size_in_bytes);
+  for (auto [index, positions, parquet] : std::views::zip(chosen, rows, opened)) {
+    if (positions.isEmpty()) continue;
+    ReadParquetRows(parquet ? *parquet : OpenForLookUp(io, table.files[index]), schema, positions,
+                    [&](const BatchPtr& part, std::span<const uint32_t>) {
+                      bytes += ByteSize(*part);
+                      if (bytes <= kMostFoundBytes) parts.push_back(part);
+                    });
     if (bytes > kMostFoundBytes) return std::nullopt;
     for (uint32_t row : positions)
       found.locations.push_back({.file = static_cast<uint32_t>(index), .row = row});
   }
-  found.rows = Unwrap(arrow::ConcatenateRecordBatches(parts));
+  found.rows = parts.empty() ? Unwrap(arrow::RecordBatch::MakeEmpty(schema)) : JoinBatches(parts);
   return found;
 }
 

@@ -24,11 +24,14 @@ std::vector<int32_t> RowMatcher::Match(const KeySpec& spec, const arrow::RecordB
     keys.push_back(group.front().key);
     waiting.emplace_back(group);
   }
-  FindRows(*io_, table_id_, files_, spec, keys, [&](size_t key, RowLocation at) {
-    if (waiting[key].empty()) return;
-    waiting[key] = waiting[key].subspan(1);
-    files_[at.file].deleted.add(at.row);
-  });
+  FindRows(
+      *io_, table_id_, files_, spec, keys,
+      [&](size_t key, RowLocation at) {
+        if (waiting[key].empty()) return;
+        waiting[key] = waiting[key].subspan(1);
+        files_[at.file].deleted.add(at.row);
+      },
+      &rows);
 
   std::vector<int32_t> left;
   for (const KeyedRow& row : waiting | std::views::join) left.push_back(row.row);

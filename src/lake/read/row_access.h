@@ -16,5 +16,8 @@ BatchPtr FetchRows(const TableUpdate& update, const SchemaPtr& schema,
 // `first_file` on.
 ArrayPtr NewRowIds(const TableUpdate& update, const Layout& layout, const arrow::RecordBatch& rows,
                    size_t first_file = 0);
+// The same, for rows whose keys under KeySpec::Content are `contents`.
+ArrayPtr NewRowIds(const TableUpdate& update, const Layout& layout, std::span<const Key> contents,
+                   size_t first_file = 0);
 
 }  // namespace tarn::lake

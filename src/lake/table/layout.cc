@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/rescued.h"
 #include "core/time.h"
+#include "lake/table/filtered_key.h"
 
 namespace tarn::lake {
 namespace {
@@ -101,6 +102,7 @@ void Describe(const Layout& layout, bool with_rescued, iceberg::TableMetadata& t
   table.SetSchema(fields);
   table.last_column_id = std::max(table.last_column_id, layout.last_field_id);
   SetProperties(layout.properties, table);
+  SetFilteredKey(layout, table);
 }
 
 BatchPtr Stamp(const Layout& layout, const BatchPtr& rows, std::span<const RowStamp> stamps,

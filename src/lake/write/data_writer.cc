@@ -8,7 +8,9 @@
 #include "core/limits.h"
 #include "core/rescued.h"
 #include "core/threads.h"
+#include "formats/parquet/filtered_column.h"
 #include "iceberg/bounds.h"
+#include "lake/table/filtered_key.h"
 #include "lake/table/table_properties.h"
 
 namespace tarn::lake {
@@ -62,7 +64,7 @@ DataWriter::DataWriter(const Files& io, const iceberg::TableMetadata& table,
     if (field.name == kRescuedColumn && !table.schema().Find(field.id)) rescued_column_ = column;
     if (names.contains(field.id)) field.name = names[field.id];
   }
-  file_schema_ = iceberg::ToArrow(fields_);
+  file_schema_ = WithKeyColumns(iceberg::ToArrow(fields_), FilteredKeyOf(table));
   for (const iceberg::PartitionField& field : table.spec(spec_id_).fields) {
     auto source = std::ranges::find(fields_, field.source_id, &iceberg::Field::id);
     Invariant(source != fields_.end(), "the rows have the columns that they are partitioned by");

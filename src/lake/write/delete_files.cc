@@ -4,7 +4,8 @@
 
 #include "core/crypto.h"
 #include "core/error.h"
-#include "core/threads.h"
+#include "core/limits.h"
+#include "core/thread_pool.h"
 #include "formats/parquet/parquet_writer.h"
 #include "iceberg/puffin.h"
 #include "lake/table/packing.h"
@@ -13,8 +14,8 @@
 namespace tarn::lake {
 namespace {
 
-constexpr int64_t kBatchRows = 8192;
-constexpr size_t kWriters = 4;
+// Each row repeats its path, so a batch is kept small enough for the processor's cache.
+constexpr int64_t kDeleteBatchBytes = kMegabyte / 2;
 // A position delete file of this many rows is also cached as bitmaps, which load far faster.
 constexpr int64_t kCachedRows = 4096;
 
@@ -85,7 +86,7 @@ DeleteFile WritePartition(const Files& io, const Table& table, const iceberg::Pa
   };
   for (const auto& [path, deleted] : rows) {
     for (uint32_t row : deleted) {
-      if (paths.length() == kBatchRows) flush();
+      if (paths.value_data_length() >= kDeleteBatchBytes) flush();
       Check(paths.Append(path));
       Check(positions.Append(row));
     }
@@ -116,7 +117,7 @@ std::vector<DeleteFile> WritePositionDeletes(const Files& io, const Table& table
   std::vector<std::pair<iceberg::Partition, DeletesByFile>> partitions(by_partition.begin(),
                                                                        by_partition.end());
   std::vector<DeleteFile> written(partitions.size());
-  ParallelFor(partitions.size(), kWriters, [&](size_t i) {
+  ParallelFor(partitions.size(), Bound::kIo, [&](size_t i) {
     written[i] = WritePartition(io, table, partitions[i].first, std::move(partitions[i].second));
   });
   return written;

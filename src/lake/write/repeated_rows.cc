@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "formats/parquet/parquet_reader.h"
+#include "lake/read/scattered_rows.h"
 #include "lake/write/merge_changes.h"
 #include "lake/write/unchanged_values.h"
 
@@ -27,24 +27,24 @@ std::vector<UnchangedValues::Origin> FindPriorVersions(const TableUpdate& update
     }
     before = row;
   }
-  FindRows(update.io(), update.table().entry.id, update.files(), identity, keys,
-           [&](size_t key, RowLocation at) {
-             if (!superseded_rows.EndOf(at)) prior[first_rows[key]] = at;
-           });
+  FindRows(
+      update.io(), update.table().entry.id, update.files(), identity, keys,
+      [&](size_t key, RowLocation at) {
+        if (!superseded_rows.EndOf(at)) prior[first_rows[key]] = at;
+      },
+      changes.rows.get());
   return prior;
 }
 
 std::map<RowLocation, Key> ReadContents(const TableUpdate& update, const KeySpec& content,
                                         const std::map<uint32_t, RowSet>& wanted) {
   std::map<RowLocation, Key> contents;
-  for (const auto& [file, rows] : wanted) {
-    ReadParquetRows(
-        update.io().storage, update.files()[file].data.file_path, content.Inputs(), rows,
-        [&](const BatchPtr& batch, std::span<const uint32_t> positions) {
-          for (auto [row, key] : std::views::zip(positions, EncodeKeys(content, *batch)))
-            contents[{.file = file, .row = row}] = key;
-        });
-  }
+  ReadScatteredRows(
+      update.io(), update.table().entry.id, update.files(), content.Inputs(), wanted,
+      [&](uint32_t file, const BatchPtr& batch, std::span<const uint32_t> positions) {
+        for (auto [row, key] : std::views::zip(positions, EncodeKeys(content, *batch)))
+          contents[{.file = file, .row = row}] = key;
+      });
   return contents;
 }
 

@@ -93,7 +93,8 @@ class Rewriter {
           [&](const BatchPtr& rows, std::span<const uint32_t> positions) {
             ThrowIfStopped(stop_);
             consume(table_.has_row_lineage() ? WithLineage(input, rows, positions) : rows);
-          });
+          },
+          input.data.file_size_in_bytes);
     }
   }
 
@@ -108,7 +109,8 @@ class Rewriter {
     for (const TableFile& input : inputs_) {
       ReadParquetRows(
           io_.storage, input.data.file_path, iceberg::ToArrow(fields), input.Remaining(),
-          [&](const BatchPtr& rows, std::span<const uint32_t>) { keys.push_back(rows); });
+          [&](const BatchPtr& rows, std::span<const uint32_t>) { keys.push_back(rows); },
+          input.data.file_size_in_bytes);
     }
     return SortRanks(keys, descending);
   }

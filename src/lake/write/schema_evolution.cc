@@ -183,11 +183,13 @@ std::vector<bool> LastVersions(const TableUpdate& update, size_t files, const La
   auto keys = std::set<Key>(row_keys.begin(), row_keys.end()) | std::ranges::to<std::vector>();
   std::vector<size_t> key_of_version;
   std::vector<RowLocation> versions;
-  FindRows(update.io(), update.table().entry.id, std::span(update.files()).first(files), spec, keys,
-           [&](size_t key, RowLocation at) {
-             key_of_version.push_back(key);
-             versions.push_back(at);
-           });
+  FindRows(
+      update.io(), update.table().entry.id, std::span(update.files()).first(files), spec, keys,
+      [&](size_t key, RowLocation at) {
+        key_of_version.push_back(key);
+        versions.push_back(at);
+      },
+      parts.rows.get());
   ArrayPtr starts =
       FetchRows(update, arrow::schema({iceberg::ToArrow(layout.System(kStartColumn))}), versions)
           ->column(0);

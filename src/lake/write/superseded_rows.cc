@@ -1,19 +1,13 @@
 #include "lake/write/superseded_rows.h"
 
 #include <algorithm>
-#include <future>
-#include <mutex>
-#include <thread>
 
+#include "core/limits.h"
+#include "core/row_bytes.h"
+#include "lake/read/scattered_rows.h"
 #include "lake/write/data_writer.h"
 
 namespace tarn::lake {
-namespace {
-
-// Each reader holds a row group in memory.
-constexpr unsigned kMaxReaders = 4;
-
-}  // namespace
 
 void SupersededRows::FileRows::Set(uint32_t row, int64_t end) {
   std::vector<Group>& groups = blocks[row / kBlockRows];
@@ -47,45 +41,39 @@ std::optional<int64_t> SupersededRows::EndOf(RowLocation at) const {
 void SupersededRows::Apply(TableUpdate& update, const Layout& layout) {
   std::map<uint32_t, FileRows> files = std::exchange(files_, {});
   if (files.empty()) return;
-  DataWriter writer(update.io(), update.table().metadata, layout.StoredFields());
-  std::mutex mutex;  // Guards `writer` and `next`.
-  auto next = files.cbegin();
-  auto work = [&] {
-    for (std::unique_lock lock(mutex); next != files.cend(); lock.lock()) {
-      const auto& [index, waiting] = *next++;
-      lock.unlock();
-      ReadSuperseded(update.io().storage, update.files()[index], layout, waiting,
-                     [&](const BatchPtr& rows) {
-                       std::scoped_lock writing(mutex);
-                       writer.Write(rows);
-                     });
-    }
-  };
-  std::vector<std::future<void>> readers;
-  while (readers.size() <
-         std::min<size_t>(files.size(),
-                          std::clamp(std::thread::hardware_concurrency(), 1U, kMaxReaders))) {
-    readers.push_back(std::async(std::launch::async, work));
-  }
-  for (std::future<void>& reader : readers) reader.get();
-  for (const auto& [index, waiting] : files) update.Delete(index, waiting.all);
-  update.Add(writer.Finish());
-}
+  std::map<uint32_t, RowSet> wanted;
+  for (const auto& [file, waiting] : files)
+    wanted[file] = waiting.all - update.files()[file].deleted;
 
-void SupersededRows::ReadSuperseded(const Storage& storage, const TableFile& file,
-                                    const Layout& layout, const FileRows& waiting,
-                                    const std::function<void(const BatchPtr&)>& consume) {
-  auto supersede = [&](const BatchPtr& stored, std::span<const uint32_t> positions) {
-    StampedRows parts = Unstamp(layout, stored);
-    for (auto [stamp, position] : std::views::zip(parts.stamps, positions)) {
-      stamp = {.current = false,
-               .start = stamp.start,
-               .end = std::max(waiting.EndOf(position), stamp.start)};
-    }
-    consume(Stamp(layout, parts.rows, parts.stamps, parts.row_ids));
+  // A row group often has only a few of the rows, so small batches are joined before they are
+  // written.
+  DataWriter writer(update.io(), update.table().metadata, layout.StoredFields());
+  arrow::RecordBatchVector batches;
+  std::vector<int64_t> ends;
+  int64_t bytes = 0;
+  auto write = [&] {
+    if (batches.empty()) return;
+    StampedRows parts = Unstamp(layout, JoinBatches(std::exchange(batches, {})));
+    for (auto [stamp, end] : std::views::zip(parts.stamps, ends))
+      stamp = {.current = false, .start = stamp.start, .end = std::max(end, stamp.start)};
+    writer.Write(Stamp(layout, parts.rows, parts.stamps, parts.row_ids));
+    ends.clear();
+    bytes = 0;
   };
-  ReadParquetRows(storage, file.data.file_path, layout.StoredSchema(), waiting.all - file.deleted,
-                  supersede);
+  auto collect = [&](uint32_t file, const BatchPtr& rows, std::span<const uint32_t> positions) {
+    int64_t own_bytes = ByteSize(*rows);
+    if (own_bytes >= kMegabyte) write();
+    batches.push_back(rows);
+    const FileRows& waiting = files.at(file);
+    for (uint32_t position : positions) ends.push_back(waiting.EndOf(position));
+    bytes += own_bytes;
+    if (bytes >= kMegabyte) write();
+  };
+  ReadScatteredRows(update.io(), update.table().entry.id, update.files(), layout.StoredSchema(),
+                    wanted, collect);
+  write();
+  for (const auto& [file, waiting] : files) update.Delete(file, waiting.all);
+  update.Add(writer.Finish());
 }
 
 }  // namespace tarn::lake

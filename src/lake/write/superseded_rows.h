@@ -46,10 +46,6 @@ class SupersededRows {
     int64_t EndOf(uint32_t row) const;
   };
 
-  static void ReadSuperseded(const Storage& storage, const TableFile& file, const Layout& layout,
-                             const FileRows& waiting,
-                             const std::function<void(const BatchPtr&)>& consume);
-
   std::map<uint32_t, FileRows> files_;
 };
 

@@ -24,11 +24,26 @@ std::optional<ChangeBatch> SettleAgainst(const TableUpdate& update, const Layout
     key_of_row[change.row] = keys.size() - 1;
   }
   std::vector<bool> present(keys.size());
-  FindRows(update.io(), update.table().entry.id, update.files(), KeySpec::CurrentIdentity(layout),
-           keys, [&](size_t key, RowLocation at) {
-             if (!superseded_rows.EndOf(at)) present[key] = true;
-           });
+  FindRows(
+      update.io(), update.table().entry.id, update.files(), KeySpec::CurrentIdentity(layout), keys,
+      [&](size_t key, RowLocation at) {
+        if (!superseded_rows.EndOf(at)) present[key] = true;
+      },
+      changes.rows.get());
   return SettleFiltered(changes, key_of_row, std::move(present));
+}
+
+// Sorts `rows`, each of which is another one of `count` changes, by that change.
+std::vector<NewRow> InStreamOrder(std::span<const NewRow> rows, int32_t count) {
+  std::vector<int32_t> places(count, -1);
+  for (int32_t place = 0; const NewRow& row : rows) places[row.row] = place++;
+  std::vector<NewRow> ordered;
+  ordered.reserve(rows.size());
+  for (int32_t place : places) {
+    if (place >= 0) ordered.push_back(rows[place]);
+  }
+  Invariant(ordered.size() == rows.size(), "a change is written at most once");
+  return ordered;
 }
 
 }  // namespace
@@ -121,6 +136,7 @@ void TableWriter::Fold(const ChangeBatch& changes) {
     return !layout_.key.empty() || !std::ranges::all_of(group, puts);
   };
   std::vector<Key> keys;
+  keys.reserve(sorted.size());
   std::vector<size_t> removals;
   for (const auto& group : groups) {
     // With no key, identical rows each count as an active row.
@@ -132,9 +148,10 @@ void TableWriter::Fold(const ChangeBatch& changes) {
     keys.push_back(group.front().key);
     if (layout_.key.empty()) removals.push_back(std::ranges::count_if(group, std::not_fn(puts)));
   }
-  Matches matches = Match(keys, removals);
+  Matches matches = Match(changes, keys, removals);
 
   std::vector<NewRow> survivors;
+  survivors.reserve(sorted.size());
   std::vector<UnchangedValues::Origin> prior(changes.unchanged.empty() ? 0 : changes.size());
   for (size_t key = 0; const auto& group : groups) {
     std::span<BaseRow> base;
@@ -157,14 +174,14 @@ void TableWriter::Fold(const ChangeBatch& changes) {
     FoldKey(layout_, changes, group, base, survivors);
   }
 
-  std::ranges::sort(survivors, {}, &NewRow::row);
+  survivors = InStreamOrder(survivors, changes.size());
   UnchangedValues unchanged(changes, prior);
   // Skips the updates whose omitted values are missing. A new copy would supply them, but would
   // also undo every other delete that was made in the lake.
   if (!prior.empty() && (skips_absent_ || !LastEdit(update_.table().metadata).empty()))
     has_skipped_ |=
         std::erase_if(survivors, [&](const NewRow& row) { return unchanged.Lacks(row.row); }) > 0;
-  Append(changes, survivors, unchanged);
+  Append(changes, sorted, survivors, unchanged);
   for (const BaseRow& row : matches.rows) Settle(row);
 }
 
@@ -180,20 +197,23 @@ void TableWriter::Truncate(const SourceTransaction& transaction) {
 }
 
 std::vector<std::pair<size_t, RowLocation>> TableWriter::Find(
-    std::span<const Key> keys, std::span<const size_t> removals) const {
+    const ChangeBatch& changes, std::span<const Key> keys, std::span<const size_t> removals) const {
   std::vector<std::pair<size_t, RowLocation>> found;
+  found.reserve(keys.size());
   // Any number of rows can be identical, so only the newest few are kept, in a ring for each key.
   std::vector<std::vector<RowLocation>> newest(removals.size());
   std::vector<size_t> seen(removals.size());
-  FindRows(update_.io(), update_.table().entry.id, update_.files(), identity_, keys,
-           [&](size_t key, RowLocation at) {
-             if (removals.empty()) {
-               found.emplace_back(key, at);
-             } else if (!superseded_rows_.EndOf(at)) {
-               newest[key].resize(std::min(seen[key] + 1, removals[key]));
-               newest[key][seen[key]++ % removals[key]] = at;
-             }
-           });
+  FindRows(
+      update_.io(), update_.table().entry.id, update_.files(), identity_, keys,
+      [&](size_t key, RowLocation at) {
+        if (removals.empty()) {
+          found.emplace_back(key, at);
+        } else if (!superseded_rows_.EndOf(at)) {
+          newest[key].resize(std::min(seen[key] + 1, removals[key]));
+          newest[key][seen[key]++ % removals[key]] = at;
+        }
+      },
+      changes.rows.get());
   for (size_t key = 0; key < newest.size(); ++key) {
     std::ranges::sort(newest[key]);
     for (RowLocation at : newest[key]) found.emplace_back(key, at);
@@ -201,9 +221,9 @@ std::vector<std::pair<size_t, RowLocation>> TableWriter::Find(
   return found;
 }
 
-TableWriter::Matches TableWriter::Match(std::span<const Key> keys,
+TableWriter::Matches TableWriter::Match(const ChangeBatch& changes, std::span<const Key> keys,
                                         std::span<const size_t> removals) const {
-  std::vector<std::pair<size_t, RowLocation>> found = Find(keys, removals);
+  std::vector<std::pair<size_t, RowLocation>> found = Find(changes, keys, removals);
   Matches matches{.rows = std::vector<BaseRow>(found.size()),
                   .first = std::vector<size_t>(keys.size() + 1)};
   for (const auto& [key, at] : found) ++matches.first[key + 1];
@@ -238,8 +258,8 @@ void TableWriter::Settle(const BaseRow& row) {
   }
 }
 
-void TableWriter::Append(const ChangeBatch& changes, std::span<const NewRow> rows,
-                         const UnchangedValues& unchanged) {
+void TableWriter::Append(const ChangeBatch& changes, std::span<const KeyedRow> sorted,
+                         std::span<const NewRow> rows, const UnchangedValues& unchanged) {
   if (rows.empty()) return;
   auto indices = rows | std::views::transform(&NewRow::row) | std::ranges::to<std::vector>();
   auto stamps = rows | std::views::transform(&NewRow::stamp) | std::ranges::to<std::vector>();
@@ -256,8 +276,15 @@ void TableWriter::Append(const ChangeBatch& changes, std::span<const NewRow> row
         unsettled.emplace_back(i, std::exchange(stamp, {.start = stamp.start}).end);
     }
   }
-  ArrayPtr row_ids =
-      layout_.key.empty() ? NewRowIds(update_, layout_, *Take(changes.rows, indices)) : nullptr;
+  ArrayPtr row_ids;
+  if (layout_.key.empty()) {
+    std::vector<Key> by_change(sorted.size());
+    for (const KeyedRow& change : sorted) by_change[change.row] = change.key;
+    auto content_of = [&](int32_t change) { return by_change[change]; };
+    row_ids =
+        NewRowIds(update_, layout_,
+                  indices | std::views::transform(content_of) | std::ranges::to<std::vector>());
+  }
 
   bool history = layout_.mode == Mode::kHistory;
   DataWriter writer(update_.io(), update_.table().metadata, layout_.StoredFields(),

@@ -64,15 +64,18 @@ class TableWriter {
     std::vector<BaseRow> rows;
     std::vector<size_t> first;
   };
-  // Finds the table's rows for `keys`. For a table with no key, `removals` says how many rows each
-  // key's changes can remove.
-  Matches Match(std::span<const Key> keys, std::span<const size_t> removals) const;
-  std::vector<std::pair<size_t, RowLocation>> Find(std::span<const Key> keys,
+  // Finds the table's rows for `keys`, which are among those of `changes`. For a table with no key,
+  // `removals` says how many rows each key's changes can remove.
+  Matches Match(const ChangeBatch& changes, std::span<const Key> keys,
+                std::span<const size_t> removals) const;
+  std::vector<std::pair<size_t, RowLocation>> Find(const ChangeBatch& changes,
+                                                   std::span<const Key> keys,
                                                    std::span<const size_t> removals) const;
 
   void Settle(const BaseRow& row);
-  void Append(const ChangeBatch& changes, std::span<const NewRow> rows,
-              const UnchangedValues& unchanged);
+  // `sorted` has the key of each row of `changes`.
+  void Append(const ChangeBatch& changes, std::span<const KeyedRow> sorted,
+              std::span<const NewRow> rows, const UnchangedValues& unchanged);
 
   TableUpdate update_;
   Layout layout_;

@@ -88,8 +88,10 @@ void UnchangedValues::CompleteFromFile(const TableUpdate& update, std::span<Want
     Deliver(wanted.first(count), stored, consume);
     wanted = wanted.subspan(count);
   };
-  ReadParquetRows(update.io().storage, update.files()[wanted.front().stored_at.file].data.file_path,
-                  Unwrap(changes_.rows->SelectColumns(columns))->schema(), positions, deliver);
+  const iceberg::DataFile& file = update.files()[wanted.front().stored_at.file].data;
+  ReadParquetRows(update.io().storage, file.file_path,
+                  Unwrap(changes_.rows->SelectColumns(columns))->schema(), positions, deliver,
+                  file.file_size_in_bytes);
 }
 
 // Cuts the output into batches again. In history mode many rows can take the same large value, so

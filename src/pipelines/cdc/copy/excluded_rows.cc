@@ -103,8 +103,9 @@ void DeleteByKeys(const CopyResult& copy, const lake::Layout& layout, lake::Tabl
     std::vector<lake::Key> keys = lake::EncodeKeys(versions, *rows) | std::ranges::to<std::set>() |
                                   std::ranges::to<std::vector>();
     std::vector<lake::RowLocation> found;
-    lake::FindRows(update.io(), table_id, update.files(), versions, keys,
-                   [&](size_t, lake::RowLocation at) { found.push_back(at); });
+    lake::FindRows(
+        update.io(), table_id, update.files(), versions, keys,
+        [&](size_t, lake::RowLocation at) { found.push_back(at); }, rows.get());
     for (lake::RowLocation at : found) update.Delete(at.file, at.row);
   });
   for (size_t file = 0; file < matcher.files().size(); ++file) {

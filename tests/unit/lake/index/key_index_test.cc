@@ -78,7 +78,7 @@ TEST_F(KeyIndexTest, SerialKeysTakeAnEntryForEachGap) {
     if (id % 10'000 != 0) ids.emplace_back(id);
   }
   IndexOf(ids);
-  EXPECT_EQ(io_.cache.List("t").at(0).bytes, 32 + (10 * 16) + 4);
+  EXPECT_EQ(io_.cache.List("t").at(0).bytes, 40 + (10 * 16) + 4);
 }
 
 TEST_F(KeyIndexTest, TruncationInUseIsARetryableErrorAndTheIndexIsBuiltAgain) {
@@ -105,7 +105,8 @@ TEST_F(KeyIndexTest, TruncationInUseIsARetryableErrorAndTheIndexIsBuiltAgain) {
       EXPECT_TRUE(error.retryable());
     }
     EXPECT_EQ(std::exchange(count, 0), 1U);
-    EXPECT_THROW(mapped.NextLow(0), Error);
+    std::vector<KeyedRow> ids_to_raise(1);
+    EXPECT_THROW(mapped.RaiseLows(ids_to_raise), Error);
     open().Find(keys, [&](size_t key, uint32_t row) { count += key == row ? 1 : 0; });
     EXPECT_EQ(count, ids.size());
   }
