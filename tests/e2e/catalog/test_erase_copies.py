@@ -323,3 +323,19 @@ def test_on_s3_an_object_that_cannot_be_removed_leaves_the_erasure_unfinished(
     assert erase(project, None)["complete"]
     assert objects_holding() == []
     assert_erased(project)
+
+
+def test_row_copy_in_the_cache_is_erased(source, project):
+    """Repeated soft deletes leave an uncompressed copy of their row group in the cache."""
+    create_people(source)
+    source.run("INSERT INTO people (id) SELECT generate_series(100001, 103000)")
+    server = project.serve()
+    project.sync()
+    for key in range(100001, 100006):
+        source.run(f"DELETE FROM people WHERE id = {key}")
+        project.sync()
+    assert ".rows" in {Path(path).suffix for path in traces(project)}
+    assert erase(project)["complete"]
+    server.stop()
+    assert_erased(project)
+    assert project.json("verify") == []
