@@ -16,6 +16,7 @@
 #include "core/error.h"
 #include "core/limits.h"
 #include "core/row_bytes.h"
+#include "formats/parquet/bloom_filter_writer.h"
 #include "formats/parquet/encoding/chunk_writer.h"
 
 namespace tarn {
@@ -156,7 +157,8 @@ class ParquetWriter::File {
         stored_schema_(StoredSchema(*schema_)),
         output_(std::make_unique<PiecewiseOutput>(storage, location)),
         footer_(parquet::FileMetaDataBuilder::Make(stored_schema_.get(), FooterProperties())),
-        index_(parquet::PageIndexBuilder::Make(stored_schema_.get())) {
+        index_(parquet::PageIndexBuilder::Make(stored_schema_.get())),
+        filters_(*stored_schema_, sample) {
     int64_t sample_bytes = 0;
     for (const ArrayPtr& values : sample.columns())
       sample_bytes += ValueBytes(*values, 0, values->length());
@@ -195,6 +197,7 @@ class ParquetWriter::File {
 
   ParquetSummary Close() {
     EndRowGroup();
+    filters_.WriteTo(*output_, *footer_);
     index_->Finish();
     parquet::PageIndexBuilder::WriteResult indexes = index_->WriteTo(output_.get());
     footer_->SetIndexLocations(parquet::IndexKind::kColumnIndex, indexes.column_index_locations);
@@ -228,6 +231,7 @@ class ParquetWriter::File {
         for (int64_t row = begin; row < end; row += step_rows_)
           leaf.writer.Append(*columns[leaf.column], row, std::min(end, row + step_rows_));
       }
+      filters_.Append(columns, begin, end);
       group_rows_ += end - begin;
       group_bytes_ += bytes * (end - begin) / rows;
       if (group_rows_ >= kRowGroupRows || group_bytes_ >= kRowGroupBytes) EndRowGroup();
@@ -251,6 +255,7 @@ class ParquetWriter::File {
     parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
     group.set_num_rows(group_rows_);
     index_->AppendRowGroup();
+    filters_.EndRowGroup();
     size_t ordinal = group_offsets_.size();
     group_offsets_.push_back(bytes());
     int64_t uncompressed_bytes = 0;
@@ -270,6 +275,7 @@ class ParquetWriter::File {
   std::unique_ptr<arrow::io::OutputStream> output_;
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
   std::unique_ptr<parquet::PageIndexBuilder> index_;
+  BloomFilterWriter filters_;
   int64_t step_rows_ = 0;
   encoding::ByteBuffer compressed_;  // The finished pages of the open row group.
   std::vector<Leaf> leaves_;
