@@ -4,11 +4,12 @@
 
 #include "project/project.h"
 #include "service/result_table.h"
+#include "state/runs/pipeline_owners.h"
 
 namespace tarn::service {
 
-// Divides the pipelines among the nodes. Every node computes the same division from the list of
-// serving nodes, so there is no leader. The division is only advice: safety comes from leases and
+// Divides the pipelines among the nodes. The division is stored in the state database, and any
+// serving node updates it, so there is no leader. It is only advice: safety comes from leases and
 // locks. With a state on SQLite, everything is assigned to this process. Safe to share between
 // threads.
 class NodeAssignment {
@@ -27,10 +28,12 @@ class NodeAssignment {
     bool is_mine = true;  // The pipeline is assigned to this node.
     bool is_held_here = false;
     bool is_held_elsewhere = false;
-    std::string members;  // Changes when a node joins or leaves.
   };
   // The answer may be a fraction of a second old.
   Ownership Of(const std::string& pipeline);
+
+  // Assigns the pipeline to this node, which runs it because its own node did not.
+  void Adopt(const std::string& pipeline);
 
   // A table is maintained on the node that writes it, so that the writer can rebase on a compaction
   // from their shared cache.
@@ -38,14 +41,17 @@ class NodeAssignment {
 
  private:
   void Refresh();
+  bool ReadDivision(state::Catalog& catalog);
 
   state::StateAddress address_;
-  std::map<std::string, size_t> ranks_;
+  std::vector<std::vector<std::string>> kinds_;  // The names of each kind of pipeline.
   bool serves_;
   std::mutex mutex_;
   std::optional<state::Catalog> catalog_;
   state::LockGuard registration_;
   std::vector<state::Peer> peers_;
+  std::string self_;  // This process's name among the peers.
+  state::PipelineOwners owners_;
   SteadyClock::time_point refreshed_;
 };
 

@@ -92,7 +92,7 @@ class PipelineSupervisor {
     try {
       log.Begin(/*may_merge=*/!is_requested);
       lake.CheckStorage();
-      RunContinuously(lake, *lease, ownership.members, log);
+      RunContinuously(lake, *lease, /*takes_over=*/!ownership.is_mine, log);
     } catch (...) {
       stop_.stop_requested() ? log.Interrupt()
                              : void(log.Conclude({.error = CurrentError().Describe()}, 0));
@@ -111,10 +111,9 @@ class PipelineSupervisor {
   }
 
   // Runs the pipeline continuously, in rounds. Each round is logged as a run, and begins by polling
-  // and by retrying failed tables. Returns on a pause, or when the set of nodes differs from
-  // `members` and the pipeline is assigned to another node.
-  void RunContinuously(lake::Lake& lake, const state::Lease& lease, const std::string& members,
-                       RunLog& log) {
+  // and by retrying failed tables. Returns on a pause, or once the pipeline is assigned to another
+  // node. With `takes_over`, the pipeline becomes this node's when its first sync has succeeded.
+  void RunContinuously(lake::Lake& lake, const state::Lease& lease, bool takes_over, RunLog& log) {
     state::Control control(lake.catalog(), definition_->name());
     record_.on_progress = [&](const pipelines::Progress&) { log.Tick(); };
     auto pipeline = definition_->Open({lake, lease, record_, stop_});
@@ -123,10 +122,7 @@ class PipelineSupervisor {
       log.Tick();
       return SteadyClock::now() >= next_round || control.IsAsked();
     };
-    auto is_reassigned = [&] {
-      NodeAssignment::Ownership ownership = node_assignment_.Of(definition_->name());
-      return !ownership.is_mine && ownership.members != members;
-    };
+    auto is_reassigned = [&] { return !node_assignment_.Of(definition_->name()).is_mine; };
     for (bool is_first = true;; is_first = false) {
       int64_t last_request = control.LastOpenRequest();
       bool new_round = round_is_due() || last_request != 0;
@@ -136,6 +132,7 @@ class PipelineSupervisor {
         is_first ? log.Recount() : log.Begin(/*may_merge=*/last_request == 0);
       }
       pipeline->Sync();
+      if (is_first && takes_over) node_assignment_.Adopt(definition_->name());
       record_.said.clear();
       if (new_round) {
         next_round = SteadyClock::now() + definition_->schedule().every;

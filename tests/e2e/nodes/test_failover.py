@@ -82,6 +82,27 @@ def test_pipelines_are_divided_and_divided_again(cluster):
 
 
 @pytest.mark.long
+def test_losing_one_of_four_nodes_moves_only_its_pipelines(cluster):
+    for number in range(7):
+        cluster.add_webhook(f"hook{number}")
+    nodes = [cluster.node() for _ in range(4)]
+    lost, *others = [node.serve() for node in nodes]
+
+    def await_shares(sizes):
+        def settled():
+            now = shares(nodes[1])
+            return sorted(map(len, now.values())) == sizes and now
+
+        return others[0].wait_until(settled)
+
+    before = await_shares([2, 2, 2, 2])
+    lost.stop(signal.SIGKILL)
+    after = await_shares([2, 3, 3])
+    for server in others:
+        assert set(before[server.process.pid]) <= set(after[server.process.pid])
+
+
+@pytest.mark.long
 def test_a_pipeline_moves_off_a_node_that_cannot_reach_its_source(cluster):
     blind = cluster.node()
     env = blind.folder / ".env"
@@ -119,7 +140,10 @@ def test_work_moves_on_with_nothing_lost_or_doubled_when_a_node(fate, cluster, r
             servers[0] = victim = doomed.serve()
         victim.process.send_signal(signal.SIGCONT)
         relay.release()
-        victim.wait_until(lambda: len(shares(heir).get(victim.process.pid, [])) == 1)
+        # A node that comes back gets its share after twice the lease, or after 30 s.
+        expected = 0 if fate == "dies" else 1
+        victim.wait_until(lambda: victim.process.pid in shares(heir))
+        victim.wait_until(lambda: len(shares(heir).get(victim.process.pid, [])) >= expected)
         survivor.stop(signal.SIGKILL)
         await_progress(cluster, victim, acknowledged)
     assert_exact(heir, acknowledged)
