@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lake/table/lake.h"
+#include "state/runs/seen_ids.h"
 
 namespace tarn::service {
 
@@ -22,6 +23,7 @@ struct Delivery {
   std::string pipeline;
   std::string hashed;  // See state::EventBatch.
   int64_t max_backlog = 0;
+  Duration keep_ids{0};
   std::string id;
   std::vector<Event> events;
   // If set, the writer's thread passes each line through it, just before the line is stored.
@@ -48,9 +50,11 @@ class InboxWriter {
 
   void Run(const std::stop_token& stop);
   void Write(std::span<Waiter> group);
+  void WritePipeline(std::span<Waiter> waiters);
 
   lake::Lake lake_;
   state::Catalog catalog_;  // A separate connection, whose commits do not wait for the journal.
+  state::SeenIds seen_ids_{catalog_};
   uint64_t state_file_;
   std::mutex mutex_;
   std::condition_variable_any arrived_;

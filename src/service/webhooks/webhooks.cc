@@ -60,7 +60,10 @@ class Webhooks::Endpoint {
     if (!CountRequest())
       return Refusal(429, std::format("the limit is {} requests a second", options_.max_rate));
 
-    Delivery delivery{.pipeline = name_, .hashed = hashed_, .max_backlog = options_.max_backlog};
+    Delivery delivery{.pipeline = name_,
+                      .hashed = hashed_,
+                      .max_backlog = options_.max_backlog,
+                      .keep_ids = options_.keep_ids};
     delivery.id = HashId("header", request.header(webhook::kIdHeader));
     Concealer concealer(rules_.policy.names(), rules_.policy.salt());
     try {
@@ -108,7 +111,8 @@ class Webhooks::Endpoint {
   // Ids are stored as hashes, since an id may be private and of any length.
   std::string HashId(std::string_view kind, std::string_view id) const {
     if (id.empty()) return "";
-    return ToHex(Sha256(std::format("{}{}:{}", lake_id_, kind, id)).substr(0, 16));
+    return ToHex(
+        Sha256(std::format("{}{}:{}", lake_id_, kind, id)).substr(0, state::kEventIdLength / 2));
   }
 
   std::vector<Delivery::Event> Parse(std::string body, Concealer& concealer) const {

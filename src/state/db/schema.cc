@@ -10,6 +10,19 @@
 namespace tarn::state {
 namespace {
 
+// See state/runs/seen_ids.h. The ids that `inbox_ids` has already stay there.
+constexpr const char* AddInboxIdLog() {
+  return R"sql(
+    CREATE TABLE IF NOT EXISTS inbox_id_log (
+      id INTEGER PRIMARY KEY AUTOINCREMENT,
+      pipeline TEXT NOT NULL,
+      seen_at INTEGER NOT NULL,
+      hashes TEXT NOT NULL
+    ) STRICT;
+    DROP INDEX IF EXISTS inbox_ids_by_age;
+  )sql";
+}
+
 // Entry N takes the schema from version N to N + 1. Released entries never change: add one.
 // From version 7 on they also run on PostgreSQL, through ForPostgres.
 constexpr std::array kMigrations = {
@@ -249,6 +262,7 @@ constexpr std::array kMigrations = {
       UPDATE checkpoints SET key = 'connector/airbyte' WHERE key = 'connector/3';
       UPDATE checkpoints SET key = 'connector/python' WHERE key = 'connector/4';
     )sql",
+    AddInboxIdLog(),
 };
 
 void Migrate(sqlite::Database& database, const std::filesystem::path& path) {

@@ -8,9 +8,13 @@ namespace {
 
 // The other tables are restored as of the last image, or are of no use after a restore.
 constexpr std::array kJournaled = {
-    "settings", "tables",      "namespaces", "checkpoints", "cursors", "leftovers",
-    "erasures", "erased_keys", "published",  "principals",  "tokens",  "pauses",
-    "resyncs",  "inbox_ids",   "usage",      "lineage",     "removals"};
+    "settings", "tables",       "namespaces", "checkpoints", "cursors", "leftovers",
+    "erasures", "erased_keys",  "published",  "principals",  "tokens",  "pauses",
+    "resyncs",  "inbox_id_log", "usage",      "lineage",     "removals"};
+
+// Rows leave `inbox_id_log` when their ids move to `inbox_ids`, which is not journaled. So a
+// restore needs every row that was added since the image, and no delete is recorded.
+bool JournalsOnlyInserts(std::string_view table) { return table == "inbox_id_log"; }
 
 // An expression for "+table {columns}" or "-table {key}" of the row that is named `row`.
 std::string RecordOf(db::Database& database, const std::string& table, const std::string& row,
@@ -81,20 +85,27 @@ void AddSharedJournalTriggers(db::Database& database) {
                           {table})
                       .front();
     database.RunScript(
-        std::format("CREATE OR REPLACE TRIGGER journal AFTER INSERT OR UPDATE OR DELETE ON {} FOR "
+        std::format("CREATE OR REPLACE TRIGGER journal AFTER INSERT {} ON {} FOR "
                     "EACH ROW EXECUTE FUNCTION note_change({})",
-                    table, key.Text(0)));
+                    JournalsOnlyInserts(table) ? "" : "OR UPDATE OR DELETE", table, key.Text(0)));
   }
+  // `inbox_ids` was journaled before there was `inbox_id_log`.
+  database.RunScript("DROP TRIGGER IF EXISTS journal ON inbox_ids");
 }
 
 void AddJournalTriggers(db::Database& database) {
   for (const char* table : kJournaled) {
-    database.RunScript(std::format(
-        "CREATE TRIGGER IF NOT EXISTS journal_{0}_insert AFTER INSERT ON {0} BEGIN {2} END;"
-        "CREATE TRIGGER IF NOT EXISTS journal_{0}_update AFTER UPDATE ON {0} BEGIN {1} {2} END;"
-        "CREATE TRIGGER IF NOT EXISTS journal_{0}_delete AFTER DELETE ON {0} BEGIN {1} END;",
-        table, RecordingStatement(database, table, false),
-        RecordingStatement(database, table, true)));
+    auto add = [&](const char* event, const std::string& statements) {
+      database.RunScript(
+          std::format("CREATE TRIGGER IF NOT EXISTS journal_{0}_{1} AFTER {1} ON {0} BEGIN {2} END",
+                      table, event, statements));
+    };
+    std::string record_old = RecordingStatement(database, table, false);
+    std::string record_new = RecordingStatement(database, table, true);
+    add("insert", record_new);
+    if (JournalsOnlyInserts(table)) continue;
+    add("update", record_old + record_new);
+    add("delete", record_old);
   }
 }
 

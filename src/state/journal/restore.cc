@@ -7,6 +7,7 @@
 #include "state/journal/journal_triggers.h"
 #include "state/journal/journal_version_8.h"
 #include "state/runs/control_requests.h"
+#include "state/runs/seen_ids.h"
 
 namespace tarn::state {
 namespace {
@@ -80,9 +81,15 @@ class Replay {
     database().Run("INSERT INTO sqlite_sequence VALUES ('journal', ?)", {last_id_});
     // The ids of lost webhook events are forgotten, so that the events are accepted if they are
     // sent again.
+    for (const char* table : {"inbox_id_log", "inbox_ids"}) {
+      database().Run(
+          std::format("DELETE FROM {} WHERE seen_at > coalesce((SELECT CAST(value AS "
+                      "INTEGER) FROM settings WHERE name = 'drained/' || pipeline), 0)",
+                      table));
+    }
+    // The log has every id since the image, which may be more than a server's memory is meant for.
+    database().Transact([&] { SeenIds(catalog()).IndexAll(); });
     database().RunScript(R"sql(
-      DELETE FROM inbox_ids WHERE seen_at > coalesce(
-        (SELECT CAST(value AS INTEGER) FROM settings WHERE name = 'drained/' || pipeline), 0);
       DELETE FROM tokens WHERE principal NOT IN (SELECT id FROM principals WHERE is_token);
       DELETE FROM watches WHERE topic = 'shapes';
       DELETE FROM holds;

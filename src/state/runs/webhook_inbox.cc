@@ -2,18 +2,6 @@
 
 namespace tarn::state {
 
-bool Inbox::Remember(const std::string& id, int64_t micros) {
-  return !database_
-              .Run("INSERT INTO inbox_ids VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1",
-                   {pipeline_, id, micros})
-              .empty();
-}
-
-void Inbox::ForgetIds(int64_t before_micros) {
-  database_.Run("DELETE FROM inbox_ids WHERE pipeline = ? AND seen_at < ?",
-                {pipeline_, before_micros});
-}
-
 void Inbox::Add(const EventBatch& event_batch) {
   int64_t start = End();
   database_.Run("INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?)",

@@ -26,10 +26,6 @@ class Inbox {
   Inbox(Catalog& catalog, std::string pipeline)
       : database_(catalog.database()), pipeline_(std::move(pipeline)) {}
 
-  // Records an event's id. Returns false if the id has been seen already.
-  bool Remember(const std::string& id, int64_t micros);
-  void ForgetIds(int64_t before_micros);
-
   // Appends the batch. The inbox assigns its position.
   void Add(const EventBatch& event_batch);
   // Replaces the events of the batch at that position. The batch's positions do not change.

@@ -157,7 +157,38 @@ def test_events_are_timed_in_order_whichever_clock_is_ahead(cluster):
     ahead = time.time_ns() // 1000 + 3600 * 10**6
     cluster.state.run(f"INSERT INTO tarn.settings VALUES ('drained/clicks', '{ahead}')")
     assert post(server, {"id": 1}) == 200
-    assert cluster.state.query("SELECT seen_at FROM tarn.inbox_ids") == [(ahead + 1,)]
+    assert cluster.state.query("SELECT seen_at FROM tarn.inbox_id_log") == [(ahead + 1,)]
+
+
+def test_event_ids_outlast_the_migration_and_are_shared_through_the_log_and_the_index(cluster):
+    cluster.add_webhook()
+    one, two = cluster.node(), cluster.node()
+    server = one.serve()
+    assert post(server, {"id": -1}) == 200
+    server.stop()
+    # The state as it was before it had a log of ids.
+    cluster.state.run(
+        "INSERT INTO tarn.inbox_ids SELECT pipeline, hashes, seen_at FROM tarn.inbox_id_log;"
+        "DROP TABLE tarn.inbox_id_log;"
+        "CREATE INDEX inbox_ids_by_age ON tarn.inbox_ids (pipeline, seen_at);"
+        "CREATE TRIGGER journal AFTER INSERT OR UPDATE OR DELETE ON tarn.inbox_ids"
+        " FOR EACH ROW EXECUTE FUNCTION tarn.note_change('pipeline', 'hash');"
+        "UPDATE tarn.tarn_state SET version = 11"
+    )
+    first, second = one.serve(), two.serve()
+    assert post(first, [{"id": n} for n in range(-1, 300)]) == 200
+    # So many rows fill the log, which the next request moves into the index.
+    cluster.state.run(
+        "INSERT INTO tarn.inbox_id_log (pipeline, seen_at, hashes)"
+        " SELECT 'other', n, md5(n::text) FROM generate_series(1, 16384) n"
+    )
+    assert post(second, [{"id": n} for n in range(200, 400)]) == 200
+    assert cluster.state.query("SELECT count(*) FROM tarn.inbox_id_log") == [(0,)]
+    assert post(first, [{"id": n} for n in range(-1, 401)]) == 200
+    one.sync("clicks")
+    assert ids(one, "clicks.events") == list(range(-1, 401))
+    triggers = "SELECT FROM pg_trigger WHERE tgrelid = 'tarn.inbox_ids'::regclass"
+    assert cluster.state.query(triggers) == []
 
 
 def test_a_numbered_connector_key_is_renamed_and_survives_a_restore(cluster, resources):

@@ -5,6 +5,7 @@
 #include "pipelines/ingest/events/inbox_events.h"
 #include "pipelines/ingest/privacy/stored_concealment.h"
 #include "pipelines/ingest/source_reader.h"
+#include "state/runs/seen_ids.h"
 #include "state/runs/webhook_inbox.h"
 
 namespace tarn::pipelines {
@@ -51,7 +52,7 @@ class WebhookReader final : public SourceReader {
     inbox_.Drain(position_);
     if (position_ >= end_) position_ = end_ = 0;
     Duration keep = SourceOf<webhook::Options>(session_.options())->keep_ids;
-    inbox_.ForgetIds(NowMicros() - (keep.count() * kMicrosPerMilli));
+    SweepIds(session_.lake().catalog(), session_.options().name, keep, NowMicros());
   }
 
  private:

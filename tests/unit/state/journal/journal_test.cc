@@ -5,6 +5,7 @@
 #include "core/crypto.h"
 #include "core/threads.h"
 #include "state/journal/restore.h"
+#include "state/runs/seen_ids.h"
 #include "unit/temporary_folder.h"
 
 namespace tarn::state {
@@ -84,6 +85,24 @@ TEST_F(JournalTest, RestoresWhatAnyMixOfCommitsAndImagesHasLeft) {
   EXPECT_EQ(Restored().ReadCheckpoint("shop"), catalog.ReadCheckpoint("shop"));
   EXPECT_EQ(Files(".image").size(), 1U);
   EXPECT_EQ(Files(".log").size(), 1U);
+}
+
+TEST_F(JournalTest, RestoresTheIdsOfEventsInTheLakeWhetherLoggedOrIndexed) {
+  SeenIds seen(catalog, /*log_ids=*/64);
+  std::vector<std::string> ids;
+  for (int64_t micros = 1; micros <= 30; ++micros) {
+    ids.push_back(RandomHex(kEventIdLength));
+    catalog.database().Transact([&] {
+      seen.Find("clicks", {&ids.back(), 1}, 0);
+      seen.Record("clicks", {&ids.back(), 1}, micros);
+      seen.IndexSome();
+    });
+    if (micros == 10) journal.WriteImage(catalog);
+  }
+  catalog.SetSetting("drained/clicks", "25");
+  Catalog restored = Restored();
+  EXPECT_EQ(SeenIds(restored).Find("clicks", ids, 0),
+            std::unordered_set<std::string>(ids.begin(), ids.begin() + 25));
 }
 
 TEST_F(JournalTest, TheOldStateCanCommitNothingAfterARestore) {
