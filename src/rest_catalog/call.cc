@@ -23,19 +23,6 @@ Refusal AlreadyExists(const std::string& message) {
   return {ErrorKind::kConflict, "AlreadyExistsException", message};
 }
 
-std::shared_ptr<lake::Lake> Context::Borrow() {
-  std::unique_ptr<lake::Lake> lake;
-  if (std::scoped_lock lock(mutex_); !idle_.empty()) {
-    lake = std::move(idle_.back());
-    idle_.pop_back();
-  }
-  if (!lake) lake = std::make_unique<lake::Lake>(options_, state::Access::kWrite, files_);
-  return {lake.release(), [this](lake::Lake* returned) {
-            std::scoped_lock lock(mutex_);
-            idle_.emplace_back(returned);
-          }};
-}
-
 void Context::Transact(lake::Lake& lake, const std::function<void()>& work) {
   lake.catalog().database().TransactInQueue(writing_, work);
 }
@@ -46,7 +33,7 @@ std::mutex& Context::QueueOf(const std::string& table_id) {
 
 std::shared_ptr<const std::string> Context::ReadMetadata(const std::string& location) {
   auto read = [&] {
-    std::optional<std::string> bytes = lake::ReadOutsideFile(files_.storage, location);
+    std::optional<std::string> bytes = lake::ReadOutsideFile(lakes_.files().storage, location);
     if (!bytes)
       throw Error(ErrorKind::kNotFound, "Failed to open input stream for file: " + location);
     return bytes->starts_with("\x1f\x8b") ? Decompress(Compression::kGzip, *bytes)
@@ -61,7 +48,10 @@ std::shared_ptr<const std::string> Context::Cached(const std::string& location,
                                                    std::string_view kind,
                                                    const std::function<std::string()>& derive) {
   std::string key = std::format("{}:{}", kind, location);
-  if (std::scoped_lock lock(mutex_); cached_.contains(key)) return cached_[key];
+  {
+    std::scoped_lock lock(mutex_);
+    if (auto found = cached_.find(key); found != cached_.end()) return found->second;
+  }
   auto text = std::make_shared<const std::string>(derive());
   // Only numbered metadata files are cached, since only their names are never reused.
   if (lake::MetadataNumber(location) < 0) return text;

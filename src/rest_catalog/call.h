@@ -11,7 +11,7 @@
 
 #include "access/audit.h"
 #include "access/principal.h"
-#include "lake/table/lake.h"
+#include "lake/table/lake_pool.h"
 #include "storage/vending.h"
 
 namespace tarn::rest {
@@ -38,10 +38,10 @@ Refusal AlreadyExists(const std::string& message);
 class Context {
  public:
   explicit Context(const lake::LakeOptions& options)
-      : options_(options), files_(lake::OpenFiles(options)), vendor_(options.clouds) {}
+      : lakes_(options, state::Access::kWrite, lake::OpenFiles(options)), vendor_(options.clouds) {}
 
   // Lends a Lake from a pool to one thread. It returns to the pool when the pointer is dropped.
-  std::shared_ptr<lake::Lake> Borrow();
+  std::shared_ptr<lake::Lake> Borrow() { return lakes_.Borrow(); }
 
   // Runs `work` in a transaction. Threads queue here, since SQLite would have them poll.
   void Transact(lake::Lake& lake, const std::function<void()>& work);
@@ -61,13 +61,11 @@ class Context {
   void WarnOnce(const std::string& message);
 
  private:
-  lake::LakeOptions options_;
-  lake::Files files_;
+  lake::LakePool lakes_;
   Vendor vendor_;
   std::mutex writing_;
 
   std::mutex mutex_;  // Guards the members below.
-  std::vector<std::unique_ptr<lake::Lake>> idle_;
   std::array<std::mutex, 1024> queues_;
   std::map<std::string, std::shared_ptr<const std::string>> cached_;
   int64_t cached_bytes_ = 0;
@@ -98,7 +96,8 @@ struct Call {
 };
 
 struct Answer {
-  std::string json;  // Empty for no content.
+  std::string json;                                // Empty for no content.
+  std::shared_ptr<const std::string> shared_json;  // Takes the place of `json`, if it is set.
   std::string etag;
   bool unmodified = false;
 };

@@ -27,16 +27,41 @@ std::string OnlyReferenced(const std::string& metadata) {
   return table.dump();
 }
 
-// Retries, since an erasure or a purge may remove the file after its location was looked up.
-std::shared_ptr<const std::string> ReadCurrent(const Call& call, state::TableEntry& entry) {
+// Returns what `read` gives for the current version. Retries, since an erasure or a purge may
+// remove the file after its location was looked up.
+std::shared_ptr<const std::string> ReadCurrent(const Call& call, state::TableEntry& entry,
+                                               const auto& read) {
   for (;;) {
     try {
-      return call.context.ReadMetadata(entry.metadata_location);
+      return read();
     } catch (const Error&) {
       std::string failed = std::exchange(entry, RequireEntry(call, call.name)).metadata_location;
       if (failed == entry.metadata_location) throw;
     }
   }
+}
+
+// The body of the reply to a load. It follows from the metadata file alone, and so is built once
+// for all callers, unless it has a caller's credentials.
+std::shared_ptr<const std::string> LoadResult(const Call& call, const state::TableEntry& entry,
+                                              bool only_refs) {
+  Context& context = call.context;
+  const std::string& location = entry.metadata_location;
+  std::string form = only_refs ? "refs" : "all";
+  if (!IsRemote(location)) {
+    // A local file is cheap to check, so one that has been removed or overwritten is noticed.
+    StoredFile file = call.lake.files().storage.Find(location).value_or(StoredFile());
+    form += std::format(" {} {}", file.bytes, file.modified_micros);
+  }
+  auto build = [&] {
+    auto metadata = context.ReadMetadata(location);
+    if (only_refs)
+      metadata = context.Cached(location, form, [&] { return OnlyReferenced(*metadata); });
+    return Describe(call, entry, *metadata).json;
+  };
+  if (call.wants_credentials && IsRemote(entry.location))
+    return std::make_shared<const std::string>(build());
+  return context.Cached(location, std::format("reply {} {}", form, call.wants_credentials), build);
 }
 
 // CREATE TABLE AS may write for hours before its table exists. A staged table therefore gets the
@@ -88,11 +113,9 @@ Answer LoadTable(Call& call) {
                                 : call.lake.files().storage.Exists(entry.metadata_location))) {
     return {.etag = ETag(call, entry), .unmodified = true};
   }
-  auto metadata = ReadCurrent(call, entry);
-  if (snapshots == "refs")
-    metadata = call.context.Cached(entry.metadata_location, "refs",
-                                   [&] { return OnlyReferenced(*metadata); });
-  return Describe(call, entry, *metadata);
+  auto json =
+      ReadCurrent(call, entry, [&] { return LoadResult(call, entry, snapshots == "refs"); });
+  return {.shared_json = std::move(json), .etag = ETag(call, entry)};
 }
 
 Answer LoadCredentials(Call& call) {
@@ -113,7 +136,8 @@ Answer UnregisterTable(Call& call) {
   if (!commit_lock)
     throw Error(ErrorKind::kTransient, "timed out waiting for another process's commit");
   entry = RequireEntry(call, call.name);
-  auto metadata = ReadCurrent(call, entry);
+  auto metadata =
+      ReadCurrent(call, entry, [&] { return call.context.ReadMetadata(entry.metadata_location); });
   call.query.clear();
   call.wants_credentials = false;
   Drop(call);

@@ -115,6 +115,7 @@ Answer Describe(const Call& call, const state::TableEntry& entry, std::string_vi
   Answer answer{.json = rest.dump()};
   if (!entry.is_view && !entry.metadata_location.empty()) answer.etag = ETag(call, entry);
   answer.json.pop_back();
+  answer.json.reserve(answer.json.size() + metadata.size() + sizeof(",\"metadata\":}"));
   answer.json.append(",\"metadata\":").append(metadata).append("}");
   return answer;
 }

@@ -24,7 +24,8 @@ constexpr std::string_view kWebhooksRoot = "/webhooks/";
 HttpReply Reply(rest::Answer answer, bool with_body) {
   HttpReply reply{.status = 200, .content_type = "application/json"};
   if (with_body) reply.body = std::move(answer.json);
-  if (reply.body.empty()) reply.status = answer.unmodified ? 304 : 204;
+  if (with_body) reply.shared_body = std::move(answer.shared_json);
+  if (reply.body.empty() && !reply.shared_body) reply.status = answer.unmodified ? 304 : 204;
   if (!answer.etag.empty()) reply.headers["ETag"] = answer.etag;
   return reply;
 }

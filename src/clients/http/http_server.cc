@@ -20,6 +20,8 @@ namespace {
 constexpr size_t kMostConnections = 256;
 constexpr size_t kRequestsPerConnection = 10'000;
 constexpr int64_t kPieceBytes = 8 * kMegabyte;
+// Up to this size, copying a body behind the headers costs less than a write of its own.
+constexpr size_t kCopiedBodyBytes = 16 * kKilobyte;
 // A refused body is still read up to this size, since many clients look at no reply until they have
 // sent it all.
 constexpr int64_t kLongestBody = 64 * kMegabyte;
@@ -64,6 +66,15 @@ void Send(HttpReply reply, httplib::Response& response) {
   // With the status unset, httplib answers 206 to a range request and 200 to others.
   response.status = reply.status == httplib::OK_200 ? -1 : reply.status;
   for (const auto& [name, value] : reply.headers) response.set_header(name, value);
+  if (reply.shared_body && reply.shared_body->size() > kCopiedBodyBytes) {
+    response.set_content_provider(
+        reply.shared_body->size(), reply.content_type,
+        [body = reply.shared_body](size_t offset, size_t length, httplib::DataSink& sink) {
+          return sink.write(body->data() + offset, length);
+        });
+    return;
+  }
+  if (reply.shared_body) reply.body = *reply.shared_body;
   if (!reply.read) {
     if (!reply.body.empty()) response.set_content(std::move(reply.body), reply.content_type);
     return;

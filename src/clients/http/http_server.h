@@ -32,6 +32,8 @@ struct HttpReply {
   std::string content_type = "text/plain";
   std::map<std::string, std::string> headers;
   std::string body;
+  // Set this instead of `body` for a text that many replies share. It is sent without a copy.
+  std::shared_ptr<const std::string> shared_body;
   // Set these instead of `body` to serve content of `size` bytes. Only the requested ranges are
   // read.
   std::function<std::string(int64_t offset, int64_t length)> read;

@@ -253,6 +253,20 @@ def test_etag_holds_until_the_next_commit(writer, table):
     assert etag != reply.headers["ETag"] == committed.headers["ETag"]
 
 
+def test_repeated_loads_of_a_large_table_follow_its_commits_and_its_file(writer, table):
+    def load():
+        return writer.get(table.path).expect()
+
+    for value in ("a" * 40_000, "b" * 40_000):
+        table.commit(set_properties(large=value))
+        assert [load()["metadata"]["properties"]["large"] for _ in range(2)] == [value, value]
+    file = Path(load()["metadata-location"].removeprefix("file://"))
+    file.write_text(file.read_text().replace("b" * 40_000, "c"))
+    assert load()["metadata"]["properties"]["large"] == "c"
+    file.unlink()
+    writer.get(table.path).expect_error(404)
+
+
 def test_load_can_leave_out_snapshots_that_no_ref_names(writer, table):
     def snapshots(which, headers=None):
         metadata = writer.get(f"{table.path}?snapshots={which}", headers).expect()["metadata"]
