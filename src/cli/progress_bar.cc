@@ -34,11 +34,11 @@ ProgressBar::~ProgressBar() {
 
 void ProgressBar::Show(const std::string& connection, const pipelines::Progress& progress) {
   auto now = SteadyClock::now();
-  if (std::exchange(connection_, connection) != connection) started_ = now;
+  auto started = started_.try_emplace(connection, now).first->second;
   if (now - shown_ < kRedrawInterval) return;
   shown_ = now;
   auto rows = static_cast<double>(progress.rows);
-  double seconds = std::max(std::chrono::duration<double>(now - started_).count(), 0.1);
+  double seconds = std::max(std::chrono::duration<double>(now - started).count(), 0.1);
   // The text is cut so that the line fits 80 columns, since a line that wraps cannot be redrawn.
   bar_->set_option(indicators::option::PostfixText{std::format(
       "{:.62}", std::format("{} rows, {} rows/s, {}: {}", Rounded(rows), Rounded(rows / seconds),

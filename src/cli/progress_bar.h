@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -23,8 +24,7 @@ class ProgressBar {
 
  private:
   std::unique_ptr<indicators::ProgressBar> bar_;
-  std::string connection_;
-  SteadyClock::time_point started_;
+  std::map<std::string, SteadyClock::time_point> started_;  // By connection.
   SteadyClock::time_point shown_;
 };
 

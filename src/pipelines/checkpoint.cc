@@ -29,10 +29,14 @@ SavedState ParseCheckpoint(const state::Checkpoint& checkpoint) {
   return state;
 }
 
-SavedState ReadSavedState(state::Catalog& catalog, const std::string& connection) {
+state::Checkpoint ReadSavedEntries(state::Catalog& catalog, const std::string& connection) {
   state::Checkpoint entries = catalog.ReadCheckpoint(connection, kConnectionKey);
   entries.merge(catalog.ReadCheckpoint(connection, kTablePrefix));
-  return ParseCheckpoint(entries);
+  return entries;
+}
+
+SavedState ReadSavedState(state::Catalog& catalog, const std::string& connection) {
+  return ParseCheckpoint(ReadSavedEntries(catalog, connection));
 }
 
 std::map<std::string, ConnectionState> ReadConnectionStates(state::Catalog& catalog) {

@@ -34,6 +34,8 @@ SavedState ParseCheckpoint(const state::Checkpoint& checkpoint);
 // Reads the states of the connection and its tables. Skips the source's own entries, such as those
 // of loaded files, which may be many.
 SavedState ReadSavedState(state::Catalog& catalog, const std::string& connection);
+// The entries that ReadSavedState parses.
+state::Checkpoint ReadSavedEntries(state::Catalog& catalog, const std::string& connection);
 // The state of every connection that has ever synced, by name, even if tarn.yaml no longer has it.
 std::map<std::string, ConnectionState> ReadConnectionStates(state::Catalog& catalog);
 std::optional<TableState> ReadTableState(state::Catalog& catalog, const std::string& connection,

@@ -39,6 +39,12 @@ std::optional<std::string> ProjectFiles::Read(const std::filesystem::path& path)
   return texts_.at(path);
 }
 
+bool ProjectFiles::AreUnchanged() const {
+  ProjectFiles now;
+  return std::ranges::all_of(texts_,
+                             [&](const auto& file) { return now.Read(file.first) == file.second; });
+}
+
 // Uses CBOR rather than JSON, since a path need not be UTF-8.
 Secret ProjectFiles::Encode() const {
   std::string bytes;

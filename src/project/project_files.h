@@ -25,6 +25,8 @@ class ProjectFiles {
   void Replace(const std::filesystem::path& path, std::string text) {
     texts_[path] = std::move(text);
   }
+  // Whether each file that has been read still has the same text, or is still absent.
+  bool AreUnchanged() const;
   Secret Encode() const;
 
  private:

@@ -16,6 +16,11 @@ struct ResultTable {
   std::vector<std::vector<Json>> rows;
   bool failed = false;  // Part of the command failed, or a difference was found.
   bool single = false;  // The one row is shown as an object, not as a list of one.
+
+  void Append(const ResultTable& part) {
+    rows.insert(rows.end(), part.rows.begin(), part.rows.end());
+    failed |= part.failed;
+  }
 };
 
 // Runs `work`. If it fails, logs the error under `subject` and marks `result` as failed, so that

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <format>
+#include <thread>
 
 #include "core/limits.h"
+#include "core/thread_pool.h"
 #include "core/threads.h"
 #include "lake/commit/transaction.h"
 #include "lake/index/key_index.h"
@@ -18,8 +20,11 @@ using Job = std::vector<TableFile>;
 // lock, and the work that a crash can waste.
 constexpr int64_t kCommitRows = kDataFileRows / 2;
 constexpr size_t kCommitFiles = 512;
-// The number of threads. It helps with many small rewrites, which mostly wait for the storage.
-constexpr size_t kCompactors = 2;
+// Rewrites whose inputs are this small in all mostly wait for the storage, so many run at once.
+constexpr int64_t kWaitingBatchBytes = 16 * kMegabyte;
+// The most other rewrites that one table has at once. Each may hold a full file in memory.
+constexpr size_t kLargeRewrites = 2;
+constexpr Duration kMeanwhileInterval{100};
 // The wait for the maintenance lock is short, because an erasure that holds it waits for these
 // outputs to be given up.
 constexpr Duration kLockPollInterval{200};
@@ -92,6 +97,8 @@ class Compaction {
         stop_(std::move(stop)),
         rewriting_(std::move(rewriting)) {}
 
+  void SetMeanwhile(std::function<void()> meanwhile) { meanwhile_ = std::move(meanwhile); }
+
   // `same_rows` is false if the jobs' inputs have rows marked as deleted that the table still has.
   void Rewrite(std::span<const Job> jobs, bool same_rows,
                const std::function<void(const Rewritten&)>& on_committed) {
@@ -130,14 +137,32 @@ class Compaction {
   }
 
  private:
+  // Uses neither `lake_` nor `table_`, which leaves them to `meanwhile_`.
+  void RewriteAll(std::span<const Job> jobs, std::vector<Rewritten>& rewrites) const {
+    std::jthread attendant;
+    if (meanwhile_) {
+      attendant = std::jthread([this](const std::stop_token& done) {
+        do {
+          meanwhile_();
+        } while (Sleep(kMeanwhileInterval, done));
+      });
+    }
+    int64_t bytes = 0;
+    for (const TableFile& input : std::views::join(jobs)) bytes += input.data.file_size_in_bytes;
+    size_t most = bytes > kWaitingBatchBytes ? kLargeRewrites
+                  : IsRemote(io_.root)       ? jobs.size()
+                                             : 2 * Width(Bound::kCpu);
+    ParallelFor(jobs.size(), Bound::kIo, most, [&](size_t i) {
+      rewrites[i] = rewriting_ ? rewriting_(jobs[i]) : RewriteFiles(io_, planned_, jobs[i], stop_);
+      Index(jobs[i], rewrites[i]);
+    });
+  }
+
   std::vector<Rewritten> Prepare(std::span<const Job> jobs) const {
     std::vector<Rewritten> rewrites(jobs.size());
     try {
-      ParallelFor(jobs.size(), kCompactors, [&](size_t i) {
-        rewrites[i] =
-            rewriting_ ? rewriting_(jobs[i]) : RewriteFiles(io_, planned_, jobs[i], stop_);
-        Index(jobs[i], rewrites[i]);
-      });
+      RewriteAll(jobs, rewrites);
+      ThrowIfStopped(stop_);
       std::set<std::string_view> live;
       for (const TableFile& file : table_.files) live.insert(file.data.file_path);
       for (const Rewritten& rewritten : rewrites) {
@@ -200,14 +225,17 @@ class Compaction {
   std::optional<KeySpec> key_;
   std::stop_token stop_;
   Rewriting rewriting_;  // Set if another engine writes the files.
+  std::function<void()> meanwhile_;
 };
 
 }  // namespace
 
 CompactionCounts Compact(Lake& lake, Table& table, const CompactionPlan& plan,
-                         const std::optional<KeySpec>& key, const std::stop_token& stop) {
+                         const std::optional<KeySpec>& key, const std::stop_token& stop,
+                         const std::function<void()>& meanwhile) {
   CompactionCounts counts;
   Compaction compaction(lake, table, key, stop);
+  compaction.SetMeanwhile(meanwhile);
   compaction.Rewrite(JobsOf(table, plan), /*same_rows=*/true,
                      std::bind_front(Count, std::ref(counts)));
 

@@ -28,9 +28,11 @@ struct CompactionCounts {
 // that has the result.
 
 // Carries out `plan`, which is for `table`. If the inputs had an index of `key`, the outputs get
-// one before they are committed.
+// one before they are committed. `meanwhile` is called several times a second while files are being
+// rewritten, perhaps on another thread. It may use `lake` and update `table`, and must not throw.
 CompactionCounts Compact(Lake& lake, Table& table, const CompactionPlan& plan,
-                         const std::optional<KeySpec>& key, const std::stop_token& stop);
+                         const std::optional<KeySpec>& key, const std::stop_token& stop,
+                         const std::function<void()>& meanwhile = nullptr);
 
 // Returns the result of rewriting `inputs`. It is called from several threads.
 using Rewriting = std::function<Rewritten(std::span<const TableFile> inputs)>;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "core/limits.h"
 
@@ -15,6 +16,9 @@ constexpr int64_t kBytesPerWeight = kDataFileBytes / kDataFileRows;
 constexpr int64_t kSmall = kDataFileRows / 8;
 // Up to this, a file costs about the same to rewrite whatever its size.
 constexpr int64_t kTiny = 4096;
+// Before a partition is at rest, a merge must take at least this many files. Merges then write at
+// most one file for every three that commits write.
+constexpr size_t kFewestInputs = 4;
 // Files are merged once a size tier has this many. Each tier's files are this many times as large
 // as those below, and a row is rewritten once for each tier.
 constexpr size_t kFilesPerTier = 8;
@@ -23,6 +27,7 @@ constexpr size_t kFilesPerTier = 8;
 constexpr int64_t kDeletedShare = 4;
 constexpr int64_t kRestMillis = 10L * 60 * 1000;
 constexpr size_t kSpareFiles = 64;
+constexpr int64_t kCheapBytes = 2 * kMegabyte;
 
 int TierOf(int64_t weight) {
   return (std::bit_width(static_cast<uint64_t>(weight / kTiny)) + 2) / 3;
@@ -59,25 +64,35 @@ Candidate Assess(const Table& table, size_t index, Effort effort) {
   return candidate;
 }
 
-void PickFullTiers(std::span<Candidate> small) {
+// The weight up to which a file is merged even with much smaller ones. A table's partitions share
+// kTiny. If each had all of it, a row for each partition would rewrite a table of small partitions.
+int64_t FreeWeight(size_t partitions) {
+  return kTiny / static_cast<int64_t>(std::max<size_t>(partitions, 1));
+}
+
+// Picks the smallest files, up to the last one that weighs at most `free_weight` or twice as much
+// as those before it. A row's file then grows by at least half each time that it is rewritten.
+// Picks none if that gives fewer than `fewest` files.
+void PickBalanced(std::span<Candidate> small, int64_t free_weight, size_t fewest) {
+  size_t count = 0;
+  int64_t before = 0;
+  for (size_t i = 0; i < small.size(); before += small[i++].weight) {
+    if (small[i].weight <= std::max({free_weight, 2 * before, int64_t{1}})) count = i + 1;
+  }
+  if (count < fewest) return;
+  for (Candidate& candidate : small.first(count)) candidate.picked = true;
+}
+
+void PickFullTiers(std::span<Candidate> small, int64_t free_weight) {
   auto same_tier = [](const Candidate& a, const Candidate& b) {
     return TierOf(a.weight) == TierOf(b.weight);
   };
   for (auto tier : small | std::views::chunk_by(same_tier)) {
     if (tier.size() < kFilesPerTier) continue;
-    for (Candidate& candidate : tier) candidate.picked = true;
+    // The files of the lowest tier are not of a similar size: they weigh from 1 to kTiny.
+    bool is_lowest = TierOf(tier.front().weight) == 0;
+    PickBalanced(tier, is_lowest ? free_weight : tier.back().weight, kFewestInputs);
   }
-}
-
-// Picks the smallest files, up to the last one that is tiny or weighs at most twice as much as
-// those before it. A row's file then grows by at least half each time that it is rewritten.
-void PickBalanced(std::span<Candidate> small) {
-  size_t count = 0;
-  int64_t before = 0;
-  for (size_t i = 0; i < small.size(); before += small[i++].weight) {
-    if (small[i].weight <= std::max(kTiny, 2 * before)) count = i + 1;
-  }
-  for (Candidate& candidate : small.first(count)) candidate.picked = true;
 }
 
 // Packs the picked files into rewrites in order of age, so that rows that arrived together stay
@@ -136,15 +151,17 @@ void PlanRewrites(const Table& table, Effort effort, int64_t now_millis, Share s
     spare += std::max<size_t>(small_of(group).size(), 1) - 1;
   }
 
+  int64_t free_weight = FreeWeight(groups.size());
   int64_t rested = SequenceAt(table.metadata, now_millis - kRestMillis);
   for (std::vector<Candidate>& group : std::views::values(groups)) {
     std::span<Candidate> small = small_of(group);
-    PickFullTiers(small);
+    PickFullTiers(small, free_weight);
     if (effort == Effort::kFull) {
       for (Candidate& candidate : small) candidate.picked = true;
-    } else if ((effort == Effort::kClosing && spare > kSpareFiles) ||
-               std::ranges::max(group, {}, &Candidate::sequence_number).sequence_number <= rested) {
-      PickBalanced(small);
+    } else if (std::ranges::max(group, {}, &Candidate::sequence_number).sequence_number <= rested) {
+      PickBalanced(small, free_weight, /*fewest=*/2);
+    } else if (effort == Effort::kClosing && spare > kSpareFiles) {
+      PickBalanced(small, free_weight, kFewestInputs);
     }
     Pack(group, plan);
   }
@@ -164,18 +181,26 @@ void LimitLargeRewrites(const Table& table, CompactionPlan& plan) {
 void PlanDeleteMerges(const Table& table, CompactionPlan& plan) {
   std::set<std::string_view> live;
   for (const TableFile& file : table.files) live.insert(file.data.file_path);
-  std::map<std::pair<iceberg::Partition, int>, std::vector<std::string>> tiers;
+  std::vector<std::string> names;
+  std::map<iceberg::Partition, std::vector<Candidate>> groups;
   for (const auto& [name, deletes] : table.deletes) {
     const iceberg::DataFile& file = deletes->file;
     if (file.is_vector() || file.content != iceberg::FileContent::kPositionDeletes) continue;
     int64_t useful = 0;
     for (const auto& [path, rows] : deletes->rows)
       useful += live.contains(path) ? static_cast<int64_t>(rows.cardinality()) : 0;
-    tiers[{file.partition, TierOf(useful)}].push_back(name);
-    if (file.record_count - useful >= std::max(kTiny, useful)) plan.delete_files.insert(name);
+    groups[file.partition].push_back(
+        {.file = names.size(),
+         .weight = useful,
+         .picked = file.record_count - useful >= std::max(kTiny, useful)});
+    names.push_back(name);
   }
-  for (const auto& names : std::views::values(tiers)) {
-    if (names.size() >= kFilesPerTier) plan.delete_files.insert(names.begin(), names.end());
+  for (std::vector<Candidate>& group : std::views::values(groups)) {
+    std::ranges::sort(group, {}, &Candidate::weight);
+    PickFullTiers(group, FreeWeight(groups.size()));
+    for (const Candidate& candidate : group) {
+      if (candidate.picked) plan.delete_files.insert(names[candidate.file]);
+    }
   }
 }
 
@@ -188,6 +213,28 @@ CompactionPlan PlanCompaction(const Table& table, Effort effort, int64_t now_mil
   if (effort == Effort::kBackground) LimitLargeRewrites(table, plan);
   PlanDeleteMerges(table, plan);
   return plan;
+}
+
+int64_t NextRest(const Table& table, int64_t now_millis) {
+  int64_t next = std::numeric_limits<int64_t>::max();
+  if (table.files.size() < 2) return next;
+  for (const iceberg::Snapshot& snapshot : table.metadata.snapshots) {
+    int64_t rests = snapshot.timestamp_ms + kRestMillis + 1;
+    if (rests > now_millis) next = std::min(next, rests);
+  }
+  return next;
+}
+
+size_t CountCheapRewrites(const Table& table, const CompactionPlan& plan) {
+  size_t count = 0;
+  for (int64_t rows = 0, bytes = 0; count < plan.rewrites.size(); ++count) {
+    for (size_t file : plan.rewrites[count]) {
+      rows += table.files[file].remaining_rows();
+      bytes += table.files[file].data.file_size_in_bytes;
+    }
+    if (rows > kRowGroupRows || bytes > kCheapBytes) break;
+  }
+  return count;
 }
 
 }  // namespace tarn::lake

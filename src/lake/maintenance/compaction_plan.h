@@ -32,4 +32,10 @@ struct CompactionPlan {
 CompactionPlan PlanCompaction(const Table& table, Effort effort, int64_t now_millis,
                               Share share = Share::kAll);
 
+// The earliest time after `now_millis` at which the plan may differ, if the table does not change.
+int64_t NextRest(const Table& table, int64_t now_millis);
+
+// How many of the plan's first rewrites together need little memory and CPU time.
+size_t CountCheapRewrites(const Table& table, const CompactionPlan& plan);
+
 }  // namespace tarn::lake

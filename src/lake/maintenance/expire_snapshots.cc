@@ -9,6 +9,7 @@
 #include "lake/commit/delta_log.h"
 #include "lake/commit/transaction.h"
 #include "lake/erasure/lineage.h"
+#include "lake/maintenance/maintenance_lock.h"
 #include "lake/maintenance/restore_points.h"
 #include "lake/read/change_feed.h"
 #include "lake/table/future_times.h"
@@ -152,6 +153,24 @@ std::set<int64_t> Expired(const iceberg::TableMetadata& table, const Keep& keep)
   return expired;
 }
 
+int64_t NextExpiry(const iceberg::TableMetadata& table, const Keep& keep, const History& history,
+                   int64_t now_millis) {
+  Keep by_age{.all_since = keep.all_since,
+              .hourly_since = keep.hourly_since,
+              .restore_points = keep.restore_points};
+  if (!Expired(table, by_age).empty()) return now_millis;
+  int64_t next = std::numeric_limits<int64_t>::max();
+  if (table.snapshots.size() < 2) return next;
+  auto consider = [&](int64_t millis) {
+    for (Duration age : {history.recent(), history.keep_history}) {
+      if (millis + age.count() >= now_millis) next = std::min(next, millis + age.count());
+    }
+  };
+  for (const Snapshot& snapshot : table.snapshots) consider(snapshot.timestamp_ms);
+  for (const iceberg::SnapshotLogEntry& entry : table.snapshot_log) consider(entry.timestamp_ms);
+  return next;
+}
+
 ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool orphans,
                     int64_t now_millis, const std::stop_token& stop) {
   const Storage& storage = lake.files().storage;
@@ -198,8 +217,9 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
     CommitWithRetry(lake, table, expire, stop);
   }
   TidyCache(lake.files().cache, table, keep.pinned_since, now_millis);
-  if (ids.empty() && !orphans) return {};
-  lake.journal().CatchUp(lake.catalog());
+  ExpiryCounts counts{.snapshots_expired = std::ssize(ids),
+                      .next_millis = NextExpiry(table.metadata, keep, history, now_millis)};
+  if (ids.empty() && !orphans) return counts;
 
   reachability.Mark(storage, table);
   std::vector<std::string> garbage = reachability.LeftBy(storage, table.metadata, expired);
@@ -208,8 +228,11 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
                     std::back_inserter(garbage));
   std::ranges::sort(garbage);
   garbage.erase(std::ranges::unique(garbage).begin(), garbage.end());
+  if (garbage.empty()) return counts;
+  lake.journal().CatchUp(lake.catalog());
   storage.RemoveAll(garbage);
-  return {.snapshots_expired = std::ssize(ids), .files_removed = std::ssize(garbage)};
+  counts.files_removed = std::ssize(garbage);
+  return counts;
 }
 
 int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
@@ -251,7 +274,7 @@ int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
 
 void PurgeTable(Lake& lake, const std::string& table_id, bool lost_values) {
   state::LockGuard maintenance_lock =
-      lake.catalog().locks().Take(table_id, state::LockKind::kMaintenance, Duration::max());
+      DemandMaintenanceLock(lake.catalog().locks(), table_id, Duration::max());
   std::optional<state::TableEntry> entry = lake.catalog().FindTable(table_id);
   if (entry)
     RemoveUnneeded(lake, table_id, lake.files().storage.List(entry->location),

@@ -31,14 +31,20 @@ struct Keep {
 // The ids of the snapshots that `keep` does not keep.
 std::set<int64_t> Expired(const iceberg::TableMetadata& table, const Keep& keep);
 
+// The earliest time at which a snapshot may expire, if the table does not change. That is
+// `now_millis` if a snapshot is kept only for a reader, which may finish at any moment.
+int64_t NextExpiry(const iceberg::TableMetadata& table, const Keep& keep, const History& history,
+                   int64_t now_millis);
+
 struct ExpiryCounts {
   int64_t snapshots_expired = 0;
   int64_t files_removed = 0;
+  int64_t next_millis = 0;  // See NextExpiry.
 };
 
 // Expires snapshots by the lake's History settings, and removes their files and old metadata files.
 // With `orphans`, it also removes files that nothing refers to. The caller must hold the table's
-// maintenance lock, and no pin.
+// maintenance lock. Its own pins count like any other.
 ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool orphans,
                     int64_t now_millis, const std::stop_token& stop);
 
@@ -48,7 +54,7 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
 int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
                        const std::vector<StoredFile>& candidates, bool trim_delta_log);
 
-// Runs RemoveUnneeded on all the table's files, after waiting for maintenance in progress. The
+// Runs RemoveUnneeded on all the table's files, after stopping any compaction. The
 // table's pipeline calls it after a commit that forgot the history. `lost_values` says that the
 // commit also removed values, which derived tables may still contain.
 void PurgeTable(Lake& lake, const std::string& table_id, bool lost_values = true);

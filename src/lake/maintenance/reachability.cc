@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "lake/commit/delta_log.h"
 
 namespace tarn::lake {
@@ -10,7 +10,6 @@ namespace {
 
 using iceberg::ManifestFile;
 
-constexpr size_t kListReaders = 8;
 // Limits how many manifests have their entries in memory together.
 constexpr size_t kManifestsAtOnce = 32;
 
@@ -20,7 +19,8 @@ std::vector<std::vector<ManifestFile>> ReadLists(const Storage& storage,
                                                  std::span<const iceberg::Snapshot> snapshots) {
   std::vector<std::vector<ManifestFile>> lists(snapshots.size());
   if (snapshots.empty()) return lists;
-  ParallelFor(snapshots.size(), IsRemote(snapshots.front().manifest_list) ? kListReaders : 1,
+  ParallelFor(snapshots.size(), Bound::kIo,
+              IsRemote(snapshots.front().manifest_list) ? snapshots.size() : 1,
               [&](size_t i) { lists[i] = ReadManifestList(storage, snapshots[i]); });
   return lists;
 }

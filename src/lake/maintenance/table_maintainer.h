@@ -27,20 +27,27 @@ struct WriterHints {
   bool on_spark = false;
 };
 
+// How many tables of a process may have a large compaction at once. It bounds their memory.
+size_t LargeCompactionsAtOnce();
+
 // Maintains one table, beside any number of writers and readers. It keeps what it has read, so that
 // calling it again and again costs little. For one thread at a time.
 class TableMaintainer {
  public:
-  // `settings` is any text that changes whenever the WriterHints may have changed.
-  TableMaintainer(Lake& lake, std::string table_id, std::string settings = "")
-      : lake_(lake), table_id_(std::move(table_id)), settings_(std::move(settings)) {}
+  // `settings` is any text that changes whenever the WriterHints may have changed. The maintainer
+  // keeps no reference to `lake`.
+  TableMaintainer(const Lake& lake, std::string table_id, const std::string& settings = "");
 
   // Does the maintenance that is due, or all of it with Effort::kFull. If another process is
   // maintaining the table, kFull waits for it and the other efforts do nothing.
-  MaintenanceReport Run(Effort effort, const WriterHints& hints, const std::stop_token& stop = {});
+  //
+  // Snapshots also expire during a long compaction. A compaction stops for DemandMaintenanceLock.
+  // With kFull it then starts again, and with the other efforts Run returns.
+  MaintenanceReport Run(Lake& lake, Effort effort, const WriterHints& hints,
+                        const std::stop_token& stop = {});
 
-  // Whether the table has changed or aged enough for Run to have anything to look at. Cheap.
-  bool IsDue(Effort effort, const state::TableEntry& entry);
+  // How long until Run has anything to look at, if the table stays at `entry`. Cheap.
+  Duration DueIn(Effort effort, const state::TableEntry& entry);
 
  private:
   // What the last run recorded. It is kept in the cache, so that syncs started by cron can use it.
@@ -53,21 +60,20 @@ class TableMaintainer {
   };
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(Visit, version, next_millis, orphans_millis, derives)
 
-  // True if nothing is left to do.
-  bool CompactInRounds(Table& table, Effort effort, const WriterHints& hints,
-                       const std::stop_token& stop, CompactionCounts& total);
-  std::string VersionOf(const state::TableEntry& entry) const;
-  Duration ExpiryInterval() const;
-  Visit& LastVisit();
-  void NoteVisit(const Table& table, bool retains, bool finished);
+  class Pass;
 
-  Lake& lake_;
+  std::string VersionOf(const state::TableEntry& entry) const;
+  Visit& LastVisit();
+
+  Cache cache_;
   std::string table_id_;
   std::string settings_;
+  Duration expiry_interval_;
   std::optional<Table> table_;
   Reachability reachability_;
   std::optional<Visit> visit_;
   int64_t expired_millis_ = 0;
+  SteadyClock::time_point resume_at_;  // Leaves the lock to whoever has demanded it.
 };
 
 }  // namespace tarn::lake

@@ -1,7 +1,9 @@
 #include "service/alerts/schema_change_alerts.h"
 
+#include <mutex>
+
 #include "core/text.h"
-#include "pipelines/checkpoint.h"
+#include "service/monitoring/table_states.h"
 
 namespace tarn::service {
 namespace {
@@ -30,11 +32,10 @@ void CompareColumns(const std::string& table, Json before, const Json& after,
     lines.push_back(std::format("{}: column {} was dropped", table, column[0].get<std::string>()));
 }
 
-}  // namespace
-
-std::string DescribeShapes(state::Catalog& catalog, const std::string& connection) {
+std::string ShapesOf(const TableStates& states) {
   Json tables = Json::object();
-  for (const pipelines::TableState& state : pipelines::ReadSavedState(catalog, connection).tables) {
+  for (const auto& shared : states) {
+    const pipelines::TableState& state = *shared;
     if (!state.LastMapping() || state.status == pipelines::Status::kDropped) continue;
     Json& table =
         tables[state.id] = {{"name", state.target.ToString()}, {"columns", Json::object()}};
@@ -44,7 +45,21 @@ std::string DescribeShapes(state::Catalog& catalog, const std::string& connectio
   return tables.dump();
 }
 
+}  // namespace
+
+std::string DescribeShapes(state::Catalog& catalog, const std::string& connection) {
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<TableStates, std::string>> last_by_connection;
+  TableStates states = ReadSharedSavedState(catalog, connection).tables;
+  std::scoped_lock lock(mutex);
+  auto& [last_states, shapes] = last_by_connection[connection];
+  if (shapes.empty() || states != last_states) shapes = ShapesOf(states);
+  last_states = std::move(states);
+  return shapes;
+}
+
 std::string CompareShapes(const std::string& before, const std::string& after) {
+  if (before == after) return "";
   Json old_tables = Json::parse(before);
   Json tables = Json::parse(after);
   std::vector<std::string> lines;

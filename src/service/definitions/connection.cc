@@ -4,6 +4,7 @@
 #include "pipelines/ingest/options.h"
 #include "pipelines/models/refresh_plan.h"
 #include "service/erasure/subject_tables.h"
+#include "service/monitoring/table_states.h"
 #include "service/operations/lost_metadata.h"
 #include "service/scheduler/run_log.h"
 
@@ -57,7 +58,7 @@ bool ConnectionDefinition::ConcealWhilePaused(lake::Lake& lake) const {
 
 Health ConnectionDefinition::ReadHealth(lake::Lake& lake) const {
   using enum pipelines::Status;
-  auto [connection, tables] = pipelines::ReadSavedState(lake.catalog(), name());
+  auto [connection, tables] = ReadSharedSavedState(lake.catalog(), name());
   Health health = BasicHealth(lake, options_.type);
   bool is_running = lake.catalog().IsLeased(name());
   std::optional<pipelines::CopyNotes> copy_notes;
@@ -73,7 +74,8 @@ Health ConnectionDefinition::ReadHealth(lake::Lake& lake) const {
   health.period = Streams(connection) ? options_.commit_every : options_.every;
   std::set<std::string> paused = ReadRequests(lake).paused;
   bool lacks_rows = !health.failed_table.empty();
-  for (const pipelines::TableState& table : tables) {
+  for (const auto& shared : tables) {
+    const pipelines::TableState& table = *shared;
     TableHealth& own = health.tables.emplace_back(table.target.ToString(), table.source);
     own.state = paused.contains(table.source) ? kPaused : table.status;
     if (table.status == kStreaming)

@@ -95,7 +95,7 @@ std::vector<Definition> Definitions(const project::Project& project,
     }
   };
   if (names.empty()) add(names, project.connections, DefineConnection);
-  // Connections run in the order in which the user names them.
+  // Connections start in the order in which the user names them.
   for (const std::string& name : names) {
     project.RequirePipeline(name);
     add({&name, 1}, project.connections, DefineConnection);

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "core/threads.h"
 #include "lake/erasure/lineage.h"
+#include "lake/maintenance/maintenance_lock.h"
 #include "pipelines/models/refresh_plan.h"
 #include "service/dbt/dbt_files.h"
 #include "service/dbt/transformation.h"
@@ -304,10 +305,9 @@ class DownstreamErasure {
       if (state::Erasures(catalog_, own).Read().job.empty()) continue;
       // For a table that is not a model, the wait is limited: another `tarn erase` may hold its
       // lock while it waits for ours.
-      state::LockGuard lock =
-          entry->is_derived()
-              ? AwaitMaintenanceLock(lake_, own)
-              : catalog_.locks().Take(own, state::LockKind::kMaintenance, kDownstreamTimeout);
+      state::LockGuard lock = entry->is_derived() ? AwaitMaintenanceLock(lake_, own)
+                                                  : lake::DemandMaintenanceLock(
+                                                        catalog_.locks(), own, kDownstreamTimeout);
       if (!lock) continue;
       ErasureReport report;
       FinishErasure(project_, lake_, own, report, {});

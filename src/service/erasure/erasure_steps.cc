@@ -9,6 +9,7 @@
 #include "lake/erasure/erasure.h"
 #include "lake/erasure/lineage.h"
 #include "lake/maintenance/expire_snapshots.h"
+#include "lake/maintenance/maintenance_lock.h"
 #include "pipelines/checkpoint.h"
 #include "service/dbt/dbt_files.h"
 #include "service/erasure/derived_tables.h"
@@ -205,9 +206,9 @@ std::optional<Error> FinishStoredJobs(const project::Project& project, lake::Lak
     std::erase_if(ids, [&](const std::string& id) { return tried.contains(id); });
     if (ids.empty()) break;
     const std::string& id = *tried.insert(ids.front()).first;
-    state::LockGuard lock =
-        lake.catalog().locks().Take(id, state::LockKind::kMaintenance, Duration(0));
-    if (!lock) continue;
+    state::LockGuard lock = lake::DemandMaintenanceLock(lake.catalog().locks(), id);
+    // The lock's last holder may have finished the job.
+    if (!lock || state::Erasures(lake.catalog(), id).Read().job.empty()) continue;
     std::string name = lake.catalog()
                            .FindTable(id)
                            .transform([](const auto& entry) { return entry.Title(); })
@@ -274,8 +275,7 @@ state::LockGuard AwaitMaintenanceLock(lake::Lake& lake, const std::string& table
   state::LockGuard lock;
   // Maintenance may hold the lock while it waits for a commit reservation, so end the reservations.
   for (; !lock; EndReservations(lake.catalog(), table_id))
-    lock = lake.catalog().locks().Take(table_id, state::LockKind::kMaintenance,
-                                       kMaintenanceLockTimeout);
+    lock = lake::DemandMaintenanceLock(lake.catalog().locks(), table_id, kMaintenanceLockTimeout);
   return lock;
 }
 

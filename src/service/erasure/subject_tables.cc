@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "lake/erasure/subject_filter.h"
 #include "lake/maintenance/expire_snapshots.h"
+#include "lake/maintenance/maintenance_lock.h"
 #include "lake/read/json_paths.h"
 #include "pipelines/cdc/cdc_pipeline.h"
 #include "pipelines/ingest/files/loaded_table.h"
@@ -240,10 +241,10 @@ bool IsBound(const state::TableSubjects& stored, const std::string& kind,
   });
 }
 
-// Does nothing while the table's maintenance lock is taken, as by a running erasure.
+// Does nothing while a running erasure has the table's maintenance lock.
 void BindIfFree(lake::Lake& lake, const std::string& table_id,
                 const std::vector<state::SubjectColumn>& columns) {
-  if (auto lock = lake.catalog().locks().Take(table_id, state::LockKind::kMaintenance, Duration(0)))
+  if (auto lock = lake::DemandMaintenanceLock(lake.catalog().locks(), table_id))
     BindSubjectColumns(lake.catalog(), table_id, columns);
 }
 
@@ -359,8 +360,7 @@ void SearchNewSubjectTables(const project::Project& project, lake::Lake& lake) {
   for (const auto& [id, stored] : subjects.All()) {
     auto entry = std::ranges::find(entries, id, &state::TableEntry::id);
     if (stored.is_searched || entry == entries.end()) continue;
-    state::LockGuard lock =
-        lake.catalog().locks().Take(id, state::LockKind::kMaintenance, Duration(0));
+    state::LockGuard lock = lake::DemandMaintenanceLock(lake.catalog().locks(), id);
     if (!lock) continue;
     try {
       ErasureReport report;

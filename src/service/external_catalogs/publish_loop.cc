@@ -6,6 +6,7 @@
 #include "core/threads.h"
 #include "service/external_catalogs/glue.h"
 #include "service/external_catalogs/snowflake.h"
+#include "service/scheduler/change_poll.h"
 
 namespace tarn::service {
 namespace {
@@ -39,11 +40,15 @@ void PublishUntilStopped(const std::stop_token& stop, const project::Project& pr
   std::optional<lake::Lake> lake;
   std::optional<Publisher> publisher;
   std::set<std::string> known;
+  ChangePoll poll;
   do {
     std::set<std::string> failures = Describe([&] {
       if (!lake) lake.emplace(project.lake, state::Access::kWrite);
       if (!publisher) publisher.emplace(*lake, open(project, *lake, stop));
-      return publisher->Run(stop);
+      if (!known.empty()) return publisher->Run(stop);
+      Publisher::Failures failed;
+      poll.RunIfDue(lake->catalog(), [&] { failed = publisher->Run(stop); });
+      return failed;
     });
     for (const std::string& failure : failures) {
       if (!known.contains(failure) && !stop.stop_requested()) LogError(failure);

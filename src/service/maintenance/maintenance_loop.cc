@@ -3,14 +3,18 @@
 #include <format>
 
 #include "core/log.h"
+#include "core/thread_pool.h"
 #include "core/threads.h"
 #include "lake/maintenance/table_maintainer.h"
+#include "lake/table/lake_pool.h"
 #include "service/definitions/model.h"
 #include "service/erasure/erasure_steps.h"
 #include "service/erasure/subject_tables.h"
 #include "service/external_catalogs/publish_loop.h"
 #include "service/maintenance/maintenance_options.h"
+#include "service/maintenance/maintenance_queue.h"
 #include "service/maintenance/spark_compaction.h"
+#include "service/maintenance/table_job.h"
 #include "service/operations/tables.h"
 #include "state/locks/commit_reservations.h"
 
@@ -20,33 +24,6 @@ namespace {
 using lake::Effort;
 
 constexpr Duration kPassInterval{250};
-// The pause between passes, as a multiple of the time that listing the tables took.
-constexpr int kPausePerListing = 20;
-constexpr Duration kLongestPassInterval{5000};
-constexpr size_t kManyTables = 16;
-constexpr std::chrono::seconds kFailureBackOff{10};
-
-lake::MaintenanceReport Run(const project::Project& project, lake::Lake& lake,
-                            lake::TableMaintainer& maintainer, const state::TableEntry& entry,
-                            Effort effort, const std::stop_token& stop = {}) {
-  // An external engine may rely on its own tables' snapshots and files, so only full effort touches
-  // them.
-  if ((entry.owner.empty() && !entry.by_sql && effort != Effort::kFull) ||
-      !maintainer.IsDue(effort, entry))
-    return {};
-  if (effort != Effort::kFull && IsReserved(lake.catalog(), entry.id)) return {};
-  lake.journal().CatchUp(lake.catalog());
-  return maintainer.Run(effort, Advise(project, lake, entry), stop);
-}
-
-bool IsDropped(lake::Lake& lake, const state::TableEntry& entry) {
-  return lake.catalog().FindTable(entry.id).value_or(state::TableEntry()).location !=
-         entry.location;
-}
-
-std::string DescribeFailure(const state::TableEntry& entry) {
-  return CurrentError().Within("cannot maintain " + entry.Title()).Describe();
-}
 
 // Returns nothing on failure, which must not stop the rest of the table's maintenance.
 std::optional<lake::CompactionCounts> TrySpark(const project::Project& project, lake::Lake& lake,
@@ -81,56 +58,61 @@ bool FinishPromisedWork(const project::Project& project, lake::Lake& lake,
          erased;
 }
 
-// Adds the hidden state tables of the models among `entries`.
-std::vector<state::TableEntry> WithStores(lake::Lake& lake,
-                                          std::vector<state::TableEntry> entries) {
-  for (const state::TableEntry& hidden : lake.catalog().HiddenTables()) {
-    if (std::ranges::contains(entries, hidden.owner, &state::TableEntry::owner))
-      entries.push_back(hidden);
+// Erasures and purges have a thread of their own, so that they and the tables' maintenance never
+// wait for each other.
+void FinishPromisedWorkUntilStopped(const std::stop_token& stop, const project::Project& project) {
+  std::optional<lake::Lake> lake;
+  ChangePoll poll;
+  for (Duration pause{0}; Sleep(pause, stop);) {
+    bool finished = true;
+    try {
+      lake::Lake& own = lake ? *lake : lake.emplace(project.lake, state::Access::kWrite);
+      poll.RunIfDue(own.catalog(), [&] { finished = FinishPromisedWork(project, own, stop); });
+    } catch (...) {
+      LogWarning(CurrentError().Within("cannot finish erasures and purges").Describe());
+      finished = false;
+    }
+    if (!finished) poll = {};
+    pause = finished ? kPassInterval : kMaintenanceBackOff;
   }
-  return entries;
 }
 
 void MaintainUntilStopped(const project::Project& project, NodeAssignment& node_assignment,
                           const std::stop_token& stop) {
   lake::Lake lake(project.lake, state::Access::kWrite);
   lake.CheckStorage();
-  struct MaintainedTable {
-    lake::TableMaintainer maintainer;
-    SteadyClock::time_point retry_at;
-  };
-  std::map<std::string, MaintainedTable> maintained_tables;
-  SteadyClock::time_point next_try;
-  for (Duration pause_length{0}; Sleep(pause_length, stop);) {
-    if (SteadyClock::now() >= next_try && !FinishPromisedWork(project, lake, stop))
-      next_try = SteadyClock::now() + kFailureBackOff;
+  std::jthread promised_work(FinishPromisedWorkUntilStopped, std::cref(project));
+  std::stop_callback stop_both(stop, [&] { promised_work.request_stop(); });
+  MaintenanceQueue queue(project, lake, node_assignment);
+  do {
     if (std::string refusal = lake.journal().KnownRefusal(lake.catalog()); !refusal.empty())
       return LogError(refusal);
     node_assignment.Register();
-    auto began = SteadyClock::now();
-    std::vector<state::TableEntry> entries = WithStores(lake, lake.catalog().Tables());
-    std::erase_if(entries, [&](const auto& entry) { return !node_assignment.Maintains(entry); });
-    auto looking = std::chrono::duration_cast<Duration>(SteadyClock::now() - began);
-    pause_length = std::clamp(kPausePerListing * looking, kPassInterval, kLongestPassInterval);
-    auto ids =
-        entries | std::views::transform(&state::TableEntry::id) | std::ranges::to<std::set>();
-    std::erase_if(maintained_tables,
-                  [&](const auto& maintained) { return !ids.contains(maintained.first); });
-    for (const state::TableEntry& entry : entries) {
-      MaintainedTable& maintained =
-          maintained_tables
-              .try_emplace(entry.id, lake::TableMaintainer(lake, entry.id, project.digest))
-              .first->second;
-      if (SteadyClock::now() < maintained.retry_at) continue;
-      try {
-        Run(project, lake, maintained.maintainer, entry, Effort::kBackground, stop);
-      } catch (...) {
-        if (!stop.stop_requested() && !IsDropped(lake, entry)) LogWarning(DescribeFailure(entry));
-        maintained.retry_at = SteadyClock::now() + kFailureBackOff;
-      }
-      if (stop.stop_requested()) return;
-    }
-  }
+    queue.Dispatch();
+  } while (Sleep(kPassInterval, stop));
+}
+
+// Maintains one table with full effort. Returns its row of the output, if it has one.
+ResultTable MaintainFully(const project::Project& project, lake::LakePool& lakes,
+                          const state::TableEntry& entry, const lake::CompactionCounts& by_spark,
+                          bool is_named) try {
+  std::shared_ptr<lake::Lake> lake = lakes.Borrow();
+  lake->journal().CatchUp(lake->catalog());
+  auto [compaction, rows_dropped, expiry] =
+      lake::TableMaintainer(*lake, entry.id, project.digest)
+          .Run(*lake, Effort::kFull, Advise(project, *lake, entry));
+  ResultTable output;
+  if (entry.name.name_space.empty()) return output;
+  compaction += by_spark;
+  output.rows.push_back({entry.name.ToString(), compaction.files_rewritten,
+                         compaction.files_written, rows_dropped, expiry.snapshots_expired,
+                         expiry.files_removed});
+  return output;
+} catch (...) {
+  bool skipped =
+      !is_named && entry.owner.empty() && CurrentError().kind() == ErrorKind::kInvalidInput;
+  (skipped ? LogNotice : LogError)(DescribeFailure(entry));
+  return {.failed = !skipped};
 }
 
 }  // namespace
@@ -149,26 +131,20 @@ ResultTable Maintain(const project::Project& project, const std::string& table) 
   ResultTable output{.columns = {"table", "files_rewritten", "files_written", "rows_dropped",
                                  "snapshots_expired", "files_removed"}};
   output.failed = !FinishPromisedWork(project, lake);
-  for (const state::TableEntry& entry : WithStores(lake, entries)) {
-    if (!entry.managed) continue;
-    std::optional<lake::CompactionCounts> by_spark = TrySpark(project, lake, entry, Effort::kFull);
-    output.failed |= !by_spark;
-    try {
-      lake::TableMaintainer maintainer(lake, entry.id, project.digest);
-      auto [compaction, rows_dropped, expiry] =
-          Run(project, lake, maintainer, entry, Effort::kFull);
-      if (entry.name.name_space.empty()) continue;
-      if (by_spark) compaction += *by_spark;
-      output.rows.push_back({entry.name.ToString(), compaction.files_rewritten,
-                             compaction.files_written, rows_dropped, expiry.snapshots_expired,
-                             expiry.files_removed});
-    } catch (...) {
-      bool skipped =
-          table.empty() && entry.owner.empty() && CurrentError().kind() == ErrorKind::kInvalidInput;
-      (skipped ? LogNotice : LogError)(DescribeFailure(entry));
-      output.failed |= !skipped;
-    }
+  entries = WithStores(lake, entries);
+  std::erase_if(entries, [](const state::TableEntry& entry) { return !entry.managed; });
+  std::vector<lake::CompactionCounts> by_spark;
+  for (const state::TableEntry& entry : entries) {
+    std::optional<lake::CompactionCounts> counts = TrySpark(project, lake, entry, Effort::kFull);
+    output.failed |= !counts;
+    by_spark.push_back(counts.value_or(lake::CompactionCounts()));
   }
+  lake::LakePool lakes(project.lake, state::Access::kRead, lake.files());
+  std::vector<ResultTable> parts(entries.size());
+  ParallelFor(entries.size(), Bound::kIo, TablesAtOnce(lake.files()), [&](size_t i) {
+    parts[i] = MaintainFully(project, lakes, entries[i], by_spark[i], !table.empty());
+  });
+  for (const ResultTable& part : parts) output.Append(part);
   output.failed |= !PublishOrLog(project, lake);
   return output;
 }
@@ -182,18 +158,26 @@ bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
   });
   entries = WithStores(lake, entries);
   for (const state::TableEntry& entry : entries) TrySpark(project, lake, entry, Effort::kClosing);
-  size_t shares = entries.size() < kManyTables ? 1 : 2;
-  ParallelFor(shares, shares, [&](size_t share) {
-    std::optional<lake::Lake> second;
-    if (share > 0) second.emplace(project.lake, state::Access::kWrite, lake.files());
-    lake::Lake& own = second ? *second : lake;
-    for (size_t i = share; i < entries.size(); i += shares) {
-      try {
-        lake::TableMaintainer maintainer(own, entries[i].id, project.digest);
-        Run(project, own, maintainer, entries[i], Effort::kClosing);
-      } catch (...) {
-        LogWarning(DescribeFailure(entries[i]));
-      }
+  std::erase_if(entries, [&](const state::TableEntry& entry) {
+    return !IsMaintainedUnasked(entry) ||
+           lake::TableMaintainer(lake, entry.id, project.digest).DueIn(Effort::kClosing, entry) >
+               Duration(0);
+  });
+  lake::LakePool lakes(project.lake, state::Access::kWrite, lake.files());
+  try {
+    if (!entries.empty()) lake.journal().CatchUp(lake.catalog());
+  } catch (...) {
+    LogWarning(CurrentError().Within("cannot maintain the lake").Describe());
+    entries.clear();
+  }
+  ParallelFor(entries.size(), Bound::kIo, TablesAtOnce(lake.files()), [&](size_t i) {
+    try {
+      std::shared_ptr<lake::Lake> own = lakes.Borrow();
+      if (IsReserved(own->catalog(), entries[i].id)) return;
+      lake::TableMaintainer(*own, entries[i].id, project.digest)
+          .Run(*own, Effort::kClosing, Advise(project, *own, entries[i]));
+    } catch (...) {
+      LogWarning(DescribeFailure(entries[i]));
     }
   });
   return PublishOrLog(project, lake) && finished;
@@ -202,7 +186,7 @@ bool TidyAfterSync(const project::Project& project, lake::Lake& lake,
 std::jthread MaintainInBackground(const project::Project& project, NodeAssignment& node_assignment,
                                   Duration delay) {
   return std::jthread([&project, &node_assignment, delay](const std::stop_token& stop) {
-    for (Duration pause = delay; Sleep(pause, stop); pause = kFailureBackOff) {
+    for (Duration pause = delay; Sleep(pause, stop); pause = kMaintenanceBackOff) {
       try {
         MaintainUntilStopped(project, node_assignment, stop);
       } catch (...) {

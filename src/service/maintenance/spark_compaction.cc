@@ -9,9 +9,11 @@
 #include "lake/commit/transaction.h"
 #include "pipelines/models/spark_model.h"
 #include "service/maintenance/maintenance_options.h"
+#include "service/scheduler/change_poll.h"
 #include "service/scheduler/run_once.h"
 #include "spark/compaction.h"
 #include "state/privacy/erasures.h"
+#include "state/runs/lease_history.h"
 
 namespace tarn::service {
 namespace {
@@ -114,6 +116,11 @@ class SparkRounds {
       : project_(project), lake_(project.lake, state::Access::kWrite), stop_(std::move(stop)) {}
 
   void Pass(NodeAssignment& node_assignment) {
+    poll_.RunIfDue(lake_.catalog(), [&] { VisitTables(node_assignment); });
+  }
+
+ private:
+  void VisitTables(NodeAssignment& node_assignment) {
     std::map<std::string, MaintainedTable> before = std::exchange(maintained_, {});
     for (const state::TableEntry& entry : lake_.catalog().Tables()) {
       MaintainedTable& maintained = maintained_[entry.id] = std::move(before[entry.id]);
@@ -133,7 +140,6 @@ class SparkRounds {
     }
   }
 
- private:
   struct MaintainedTable {
     std::string seen;  // The last version that was found not to use Spark.
     lake::Table table;
@@ -154,6 +160,7 @@ class SparkRounds {
   const project::Project& project_;
   lake::Lake lake_;
   std::stop_token stop_;
+  ChangePoll poll_;
   std::map<std::string, MaintainedTable> maintained_;
 };
 
@@ -196,8 +203,10 @@ std::jthread CompactOnSparkInBackground(const project::Project& project,
 std::vector<Health> SurveyWithCompactions(const project::Project& project, lake::Lake& lake) {
   std::vector<Health> all = Survey(project, lake);
   if (!project.spark) return all;
+  std::set<std::string> leased = EverLeased(lake.catalog());
   for (const state::TableEntry& entry : lake.catalog().Tables()) {
     Health health{.name = CompactionName(entry.name), .kind = "compaction", .type = "spark"};
+    if (!leased.contains(health.name)) continue;
     health.outcome = state::Control(lake.catalog(), health.name).ReadOutcome();
     if (health.outcome.succeeded_at != 0) health.state = "ok";
     if (!health.outcome.error.empty()) health.state = "failed";

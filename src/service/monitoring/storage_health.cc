@@ -3,7 +3,7 @@
 #include <format>
 #include <mutex>
 
-#include "core/threads.h"
+#include "core/thread_pool.h"
 
 namespace tarn::service {
 namespace {
@@ -11,7 +11,6 @@ namespace {
 constexpr Duration kMinProbeInterval{5000};
 constexpr Duration kMinRemoteProbeInterval{60'000};
 constexpr Duration kProbeIntervalPerTable{1000};
-constexpr size_t kRemoteProbeThreads = 16;
 
 struct StorageProbe {
   SteadyClock::time_point valid_until;
@@ -22,10 +21,11 @@ struct StorageProbe {
 void ProbeMetadata(lake::Lake& lake, std::vector<state::TableEntry> entries, StorageProbe& probe) {
   lake.CheckStorage();
   std::erase_if(entries, [](const state::TableEntry& entry) { return !entry.managed; });
-  ParallelFor(entries.size(), IsRemote(lake.files().root) ? kRemoteProbeThreads : 1, [&](size_t i) {
-    std::optional<StoredFile> file = lake.files().storage.Find(entries[i].metadata_location);
-    if (file && file->bytes > 0) entries[i].id.clear();
-  });
+  ParallelFor(
+      entries.size(), Bound::kIo, IsRemote(lake.files().root) ? entries.size() : 1, [&](size_t i) {
+        std::optional<StoredFile> file = lake.files().storage.Find(entries[i].metadata_location);
+        if (file && file->bytes > 0) entries[i].id.clear();
+      });
   std::erase_if(entries, [](const state::TableEntry& entry) { return entry.id.empty(); });
   probe.lost = std::move(entries);
 }

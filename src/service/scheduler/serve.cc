@@ -167,9 +167,17 @@ std::optional<ProjectVersion> AwaitChange(const std::filesystem::path& folder,
   std::string last_seen;
   std::string last_error;
   std::string refusal;
+  bool is_current = false;  // The last load has given the same project as `current`.
   while (Sleep(kProjectPollInterval, stop)) {
     try {
       std::string seen_before = std::exchange(last_seen, "");
+      // Parsing a project that lists thousands of tables takes long.
+      if (std::exchange(is_current, false) && current.files.AreUnchanged() &&
+          std::filesystem::canonical(folder) == current.folder) {
+        is_current = true;
+        report.Set(current, refusal);
+        continue;
+      }
       project::Project loaded = project::LoadProject(folder);
       if (loaded.digest != current.digest) {
         ProjectVersion next(std::move(loaded));
@@ -177,6 +185,7 @@ std::optional<ProjectVersion> AwaitChange(const std::filesystem::path& folder,
         if (seen_before == last_seen) return next;
       } else {
         refusal.clear();
+        is_current = true;
       }
       last_error.clear();
     } catch (...) {

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <format>
+#include <mutex>
 #include <thread>
 
+#include "core/limits.h"
 #include "core/log.h"
-#include "core/threads.h"
+#include "core/machine.h"
+#include "core/thread_pool.h"
 #include "service/definitions/pipeline_definition.h"
 #include "service/maintenance/maintenance_loop.h"
 #include "service/monitoring/monitor.h"
@@ -21,6 +24,8 @@ constexpr Duration kMismatchPause{500};
 constexpr int kMostMismatches = 20;
 // Background maintenance starts after this delay. A shorter sync does its maintenance at the end.
 constexpr std::chrono::minutes kMaintenanceDelay{1};
+// The memory that is set aside for each connection that syncs at the same time.
+constexpr int64_t kConnectionBytes = kKilobyte * kMegabyte;
 
 class PipelineSync {
  public:
@@ -106,6 +111,25 @@ void SyncOne(const project::Project& project, lake::Lake& lake, const PipelineDe
   output.failed |= !result.error.empty();
 }
 
+// Syncs pipelines that do not depend on each other, up to `most` at once. Their rows are added to
+// `output` in the order of `pipelines`.
+void SyncSideBySide(const project::Project& project, lake::Lake& lake,
+                    std::span<const Definition> pipelines, size_t most,
+                    const ProgressHandler& on_progress, ResultTable& output) {
+  if (pipelines.size() == 1) return SyncOne(project, lake, *pipelines[0], on_progress, output);
+  std::mutex showing;
+  ProgressHandler in_turn = [&](const std::string& name, const pipelines::Progress& progress) {
+    std::scoped_lock lock(showing);
+    if (on_progress) on_progress(name, progress);
+  };
+  std::vector<ResultTable> parts(pipelines.size());
+  ParallelFor(pipelines.size(), Bound::kIo, most, [&](size_t i) {
+    lake::Lake own(project.lake, state::Access::kWrite, lake.files());
+    SyncOne(project, own, *pipelines[i], in_turn, parts[i]);
+  });
+  for (const ResultTable& part : parts) output.Append(part);
+}
+
 // A sync does not read a table that has no changes, and so would not notice its lost metadata.
 void ReportLostMetadata(lake::Lake& lake, ResultTable& output) {
   if (output.rows.empty()) return;
@@ -154,22 +178,20 @@ ResultTable Sync(const project::Project& project, std::span<const std::string> n
   std::jthread maintenance = MaintainInBackground(project, node_assignment, kMaintenanceDelay);
   auto deliveries = std::ranges::stable_partition(
       all, [](const Definition& one) { return !one->schedule().delivers; });
-  for (const Definition& pipeline : std::span(all.begin(), deliveries.begin()))
+  auto derived = std::ranges::find_if(all.begin(), deliveries.begin(), [](const Definition& one) {
+    return one->kind() != "connection";
+  });
+  auto at_once =
+      static_cast<size_t>(std::max<int64_t>(2, ThisMachine().memory_bytes / kConnectionBytes));
+  SyncSideBySide(project, lake, {all.begin(), derived}, at_once, on_progress, output);
+  for (const Definition& pipeline : std::span(derived, deliveries.begin()))
     SyncOne(project, lake, *pipeline, on_progress, output);
   std::set<std::string> synced;
   for (const std::vector<Json>& row : output.rows) {
     if (!row[1].is_null()) synced.insert(row[1].get<std::string>());
   }
   // Materializations run in parallel, so that a slow warehouse does not delay the others.
-  std::vector<ResultTable> delivered(deliveries.size());
-  ParallelFor(deliveries.size(), deliveries.size(), [&](size_t i) {
-    lake::Lake own(project.lake, state::Access::kWrite, lake.files());
-    SyncOne(project, own, *deliveries.begin()[static_cast<int64_t>(i)], nullptr, delivered[i]);
-  });
-  for (const ResultTable& part : delivered) {
-    output.rows.insert(output.rows.end(), part.rows.begin(), part.rows.end());
-    output.failed |= part.failed;
-  }
+  SyncSideBySide(project, lake, deliveries, deliveries.size(), nullptr, output);
   maintenance = {};
   ReportLostMetadata(lake, output);
   output.failed |= !TidyAfterSync(project, lake, synced);

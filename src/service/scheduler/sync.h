@@ -13,9 +13,10 @@ namespace tarn::service {
 using ProgressHandler =
     std::function<void(const std::string& connection, const pipelines::Progress&)>;
 
-// Brings the named pipelines, or all, up to date, and then maintains their tables. If another
-// process is running a pipeline, this asks it for a sync and waits. Failures are logged, and stop
-// only their own table or pipeline.
+// Brings the named pipelines, or all, up to date, and then maintains their tables. Connections run
+// side by side, and `on_progress` is called by one at a time. If another process is running a
+// pipeline, this asks it for a sync and waits. Failures are logged, and stop only their own table
+// or pipeline.
 ResultTable Sync(const project::Project& project, std::span<const std::string> names,
                  const ProgressHandler& on_progress);
 

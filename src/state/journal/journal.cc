@@ -77,6 +77,8 @@ struct Journal::Position {
 // What the threads of a process share, for one state and one lake.
 struct Journal::InProcess {
   std::mutex flushing;  // Commits that wait here go into one entry.
+  std::atomic<int64_t> flushes_begun = 0;
+  int64_t last_good_flush = 0;  // Its number among those begun. Guarded by `flushing`.
   std::mutex claiming;
   std::atomic<bool> is_home_checked = false;
   std::atomic<bool> has_claimed = false;
@@ -326,11 +328,16 @@ void Journal::Flush(Catalog& catalog) const {
   if (!process.is_home_checked) RequireAtHome(catalog);
   process.is_home_checked = true;
   int64_t head = ReadPosition(catalog.database(), /*with_records=*/false).head;
+  int64_t begun = process.flushes_begun;
   std::scoped_lock lock(process.flushing);
+  // A flush that began while this thread waited has done its work, even if it wrote no entry.
+  if (process.last_good_flush > begun) return;
   // If two entries were written while this thread waited, its records are in them. One is not
   // enough, because it may have been started before they were committed.
-  if (ReadPosition(catalog.database(), /*with_records=*/false).head < head + 2)
-    ReachHead(catalog, /*writes=*/true);
+  if (ReadPosition(catalog.database(), /*with_records=*/false).head >= head + 2) return;
+  int64_t number = ++process.flushes_begun;
+  ReachHead(catalog, /*writes=*/true);
+  process.last_good_flush = number;
 }
 
 // Checks that no other state has written an entry. With `writes`, also adds an entry with the

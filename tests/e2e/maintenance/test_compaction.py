@@ -74,13 +74,16 @@ def test_file_is_rewritten_at_a_quarter_of_its_rows_and_4096(
     assert project.json("verify") == []
 
 
-def test_sync_that_leaves_over_64_spare_files_merges_them(project, make_table, sync_each):
+def test_sync_that_leaves_over_64_spare_files_merges_the_smallest(project, make_table, sync_each):
     table = make_table("t", partition_by=["n"])
     rows = "INSERT INTO t SELECT {} + n, n FROM generate_series(1, {}) n"
-    sync_each(rows.format(0, 40), rows.format(100, 40))
-    assert len(table.data_files()) == 80
-    sync_each(rows.format(200, 40))
-    assert len(table.data_files()) == 40
+    sync_each("INSERT INTO t SELECT -n, n % 40 + 1 FROM generate_series(1, 40 * 200) n")
+    first_copy = table.data_paths()
+    sync_each(*(rows.format(start, 40) for start in (0, 100, 200)))
+    assert len(table.data_files()) == 160
+    sync_each(rows.format(300, 40))
+    assert row_counts(table.data_files()) == [4] * 40 + [200] * 40
+    assert first_copy < table.data_paths()
     table.assert_equals_source()
 
 

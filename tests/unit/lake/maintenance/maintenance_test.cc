@@ -1,6 +1,9 @@
 // Upserts, compaction, expiry, readers and crashes, interleaved at random. No history is kept, so
 // that only pins stand between a file and its removal.
+#include <future>
+
 #include "lake/commit/transaction.h"
+#include "lake/maintenance/maintenance_lock.h"
 #include "lake/maintenance/table_maintainer.h"
 #include "lake/write/schema_evolution.h"
 #include "unit/lake/change_model.h"
@@ -107,8 +110,9 @@ class MaintenanceTest : public ChangeModel {
   void Maintain() {
     compacting.reset();  // The maintenance lock has one holder at a time.
 
-    ExpectNoChangeBy(
-        [&] { maintainer.Run(static_cast<Effort>(Draw(3)), {.key = KeySpec::Identity(layout)}); });
+    ExpectNoChangeBy([&] {
+      maintainer.Run(other, static_cast<Effort>(Draw(3)), {.key = KeySpec::Identity(layout)});
+    });
   }
 
   // The compaction reads one version, and later commits on top of whatever has come since.
@@ -123,7 +127,14 @@ class MaintenanceTest : public ChangeModel {
       for (const auto& [name, deletes] : table.deletes) plan.delete_files.insert(name);
       plan.rewrites.resize(plan.rewrites.size() / 2);
     }
-    ExpectNoChangeBy([&] { Compact(other, table, plan, std::nullopt, {}); });
+    // Only the compaction's pin keeps its inputs from this expiry.
+    state::LockGuard pin = table.pin;
+    auto expire = [&] {
+      Reachability reachability;
+      CatchUp(other, table);
+      Expire(other, table, reachability, /*orphans=*/false, NowMillis(), {});
+    };
+    ExpectNoChangeBy([&] { Compact(other, table, plan, std::nullopt, {}, expire); });
   }
 
   void CrashInCompaction() {
@@ -172,6 +183,27 @@ class MaintenanceTest : public ChangeModel {
   std::optional<std::pair<Table, std::vector<Version>>> reading;
 };
 
+TEST_P(MaintenanceTest, ACompactionGivesWayToADemandForItsLock) {
+  for (int i = 0; i < 200 && PlanCompaction(Current(), Effort::kClosing, 0).rewrites.empty(); ++i) {
+    Change();
+    Commit();
+  }
+  ASSERT_FALSE(PlanCompaction(Current(), Effort::kClosing, 0).rewrites.empty());
+  // The maintainer uses the same Locks, so this only keeps the demand waiting.
+  state::Locks& locks = other.catalog().locks();
+  state::LockGuard held = locks.Take(kId, state::LockKind::kMaintenance, Duration(0));
+  auto demand = std::async(std::launch::async, [&] {
+    return DemandMaintenanceLock(lake.catalog().locks(), kId, Duration::max()) != nullptr;
+  });
+  while (!IsMaintenanceLockDemanded(locks, kId)) std::this_thread::yield();
+  size_t files = Storage().List(folder / "lake/t/data").size();
+  EXPECT_EQ(maintainer.Run(other, Effort::kClosing, {}).compaction.files_written, 0);
+  EXPECT_EQ(Storage().List(folder / "lake/t/data").size(), files);
+  held.reset();
+  EXPECT_TRUE(demand.get());
+  EXPECT_GT(maintainer.Run(other, Effort::kClosing, {}).compaction.files_rewritten, 0);
+}
+
 TEST_P(MaintenanceTest, NeverLosesARowOrBringsOneBack) {
   const std::vector<std::pair<int, std::function<void()>>> steps = {
       {16, [&] { Change(); }},
@@ -197,7 +229,7 @@ TEST_P(MaintenanceTest, NeverLosesARowOrBringsOneBack) {
   Reachability reachability;
   Expire(other, table, reachability, /*orphans=*/true, NowMillis() + 3'600'000, {});
   if (HasDeltaLog(table.metadata)) {
-    maintainer.Run(Effort::kClosing, {});
+    maintainer.Run(other, Effort::kClosing, {});
     CatchUp(other, table);
     Expire(other, table, reachability, /*orphans=*/true, NowMillis() + 3'600'000, {});
   }

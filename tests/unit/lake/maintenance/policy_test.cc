@@ -73,6 +73,20 @@ TEST(Expiry, SnapshotThatWasRolledBackToCountsFromItsLastTime) {
   EXPECT_EQ(Expired(table, {.all_since = 800, .hourly_since = 800}), std::set<int64_t>{2});
 }
 
+TEST(Expiry, IdleTableIsNextDueWhenASnapshotComesOfAge) {
+  History history;
+  auto next = [&](const iceberg::TableMetadata& table, int64_t now, Keep keep = {}) {
+    keep.all_since = now - history.recent().count();
+    keep.hourly_since = now - history.keep_history.count();
+    return NextExpiry(table, keep, history, now);
+  };
+  EXPECT_EQ(next(SnapshotsAt({kMinute}), 2 * kMinute), std::numeric_limits<int64_t>::max());
+  EXPECT_EQ(next(SnapshotsAt({0, kMinute}), (10 * kMinute) + 1), 11 * kMinute);
+  // The last snapshot of an hour stays for `keep_history`.
+  EXPECT_EQ(next(SnapshotsAt({0, kHour}), 2 * kHour), history.keep_history.count());
+  EXPECT_EQ(next(SnapshotsAt({0, kMinute}), kHour, {.pinned_since = 0}), kHour);
+}
+
 TableFile FileOf(int64_t rows, int64_t deleted = 0) {
   return {.data = {.record_count = rows, .file_size_in_bytes = rows * 50},
           .deleted = AllRows(deleted)};
@@ -101,6 +115,78 @@ TEST(CompactionPlan, TenThousandCommitsLeaveFewFilesAndRewriteEachRowAFewTimes) 
   }
   EXPECT_LE(most_small_files, 21);
   EXPECT_LE(rewritten, 3 * kCommits * kRows);
+}
+
+// A table of many partitions, to which each commit adds one row for each partition.
+class ManyPartitions : public testing::TestWithParam<std::tuple<Effort, int64_t>> {
+ protected:
+  static constexpr int64_t kPartitions = 200;
+  static constexpr int64_t kFirstRows = 1000;
+
+  void AddToEach(int64_t rows) {
+    for (int64_t number = 0; number < kPartitions; ++number) {
+      table.files.push_back(FileOf(rows));
+      table.files.back().data.partition.values = {std::to_string(number)};
+    }
+  }
+
+  void Compact() {
+    auto [effort, now] = GetParam();
+    CompactionPlan plan = PlanCompaction(table, effort, now);
+    for (const auto& inputs : plan.rewrites) {
+      TableFile output = table.files[inputs.front()];
+      int64_t rows = 0;
+      for (size_t input : inputs) rows += std::exchange(table.files[input].data.record_count, 0);
+      output.data.record_count = rows;
+      table.files.push_back(output);
+      rows_written += rows;
+      ++files_written;
+    }
+    std::erase_if(table.files, [](const TableFile& file) { return file.data.record_count == 0; });
+  }
+
+  Table table{.metadata = SnapshotsAt({0})};
+  int64_t rows_written = 0;
+  int64_t files_written = 0;
+};
+
+TEST_P(ManyPartitions, RewritesFollowWhatWasAddedAndNotTheTablesSize) {
+  constexpr int64_t kCommits = 100;
+  AddToEach(kFirstRows);
+  for (int commit = 0; commit < kCommits; ++commit) {
+    AddToEach(1);
+    Compact();
+    ASSERT_LE(std::ssize(table.files), 8 * kPartitions);
+  }
+  bool is_at_rest = std::get<1>(GetParam()) > 0;
+  EXPECT_LE(rows_written, (is_at_rest ? 15 : 7) * kCommits * kPartitions);
+  EXPECT_LE(files_written, kCommits * kPartitions / (is_at_rest ? 1 : 3));
+}
+
+INSTANTIATE_TEST_SUITE_P(CompactionPlan, ManyPartitions,
+                         testing::Values(std::tuple(Effort::kBackground, 0),
+                                         std::tuple(Effort::kClosing, 0),
+                                         std::tuple(Effort::kClosing, kHour)));
+
+TEST(CompactionPlan, SmallDeleteFilesOfManyPartitionsAreMergedWithoutTheLargerOne) {
+  Table table;
+  for (int partition = 0; partition < 200; ++partition) {
+    TableFile& data = table.files.emplace_back(FileOf(1'000'000));
+    data.data.file_path = std::to_string(partition);
+    data.data.partition.values = {data.data.file_path};
+    for (int number = 0; number < 8; ++number) {
+      int64_t rows = number == 0 ? 1000 : 1;
+      DeleteFile deletes{.rows = {{data.data.file_path, AllRows(rows)}}};
+      deletes.file.content = iceberg::FileContent::kPositionDeletes;
+      deletes.file.partition = data.data.partition;
+      deletes.file.record_count = rows;
+      table.deletes[std::format("{}/{}", partition, number)] =
+          std::make_shared<DeleteFile>(deletes);
+    }
+  }
+  std::set<std::string> merged = PlanCompaction(table, Effort::kBackground, 0).delete_files;
+  EXPECT_EQ(merged.size(), 7 * 200);
+  EXPECT_FALSE(merged.contains("5/0"));
 }
 
 TEST(CompactionPlan, FilesOfAFirstCopyAreLeftAlone) {
