@@ -233,6 +233,7 @@ void CopySecrets(db::Database& from, Catalog& catalog) {
       to.Run(insert, values);
     }
   }
+  SeenIds(catalog).IndexAll();  // So that running servers notice the ids that have come back.
 }
 
 bool NeedsSealedValues(db::Database& database) {

@@ -17,6 +17,11 @@ constexpr size_t kIdsPerLogRow = 16;
 constexpr int64_t kLogRowsAtOnce = 256;
 constexpr size_t kIdsPerStatement = 256;
 constexpr size_t kMovedPerAddedId = 4;
+constexpr size_t kFilledPerAddedId = 8;
+// The filter has this many words for each id of a full log: 16 MB by default.
+constexpr size_t kFilterWordsPerLogId = 8;
+// At this many ids for each word, the filter is wrong about one new id in a hundred.
+constexpr size_t kIdsPerFilterWord = 5;
 // A sweep goes through the index in steps, one for each value of an id's first three digits.
 constexpr int64_t kSweepSteps = 4096;
 constexpr int64_t kSweepsPerKeep = 8;
@@ -49,11 +54,53 @@ void SeenIds::Reset() {
   moved_ = recent_rows_ = added_ids_ = 0;
   moving_ = std::vector<Entry>();
   recent_.clear();
+  filter_.clear();
+  is_filled_ = false;
+}
+
+std::pair<size_t, uint64_t> SeenIds::PlaceInFilter(const Key& key) const {
+  uint64_t hash = KeyHash()(key);
+  uint64_t bits = 0;
+  for (int shift : {40, 46, 52, 58}) bits |= uint64_t{1} << ((hash >> shift) % 64);
+  return {hash % filter_.size(), bits};
+}
+
+void SeenIds::AddToFilter(const Key& key) {
+  if (filter_.empty()) return;
+  auto [word, bits] = PlaceInFilter(key);
+  filter_[word] |= bits;
+  ++filter_ids_;
+}
+
+bool SeenIds::MayBeKnown(const Key& key) const {
+  if (!is_filled_) return true;
+  auto [word, bits] = PlaceInFilter(key);
+  return (filter_[word] & bits) == bits;
+}
+
+void SeenIds::FillFilter(size_t count) {
+  if (filter_.empty()) {
+    filter_.resize(kFilterWordsPerLogId * log_ids_);
+    filled_through_ = {};
+    filter_ids_ = 0;
+    for (const Key& key : std::views::keys(recent_)) AddToFilter(key);
+    for (const Key& key : std::views::keys(moving_)) AddToFilter(key);
+  }
+  std::vector<db::Row> rows = database_.Run(
+      "SELECT pipeline, hash FROM inbox_ids WHERE (pipeline, hash) > (?, ?) ORDER BY pipeline, "
+      "hash LIMIT ?",
+      {filled_through_.first, filled_through_.second, static_cast<int64_t>(count)});
+  for (const db::Row& row : rows) AddToFilter(KeyOf(row.Text(0), row.Text(1)));
+  if (!rows.empty()) filled_through_ = {rows.back().Text(0), rows.back().Text(1)};
+  is_filled_ = rows.size() < count;
+  refill_at_ids_ = (2 * filter_ids_) + (kIdsPerFilterWord * filter_.size());
 }
 
 void SeenIds::Load(int64_t row, const std::string& pipeline, int64_t micros, std::string_view ids) {
   for (size_t at = 0; at < ids.size(); at += kEventIdLength) {
-    int64_t& seen = recent_[KeyOf(pipeline, ids.substr(at, kEventIdLength))];
+    Key key = KeyOf(pipeline, ids.substr(at, kEventIdLength));
+    AddToFilter(key);
+    int64_t& seen = recent_[key];
     seen = std::max(seen, micros);
     ++added_ids_;
   }
@@ -69,8 +116,9 @@ bool SeenIds::ReadNewRows(size_t most_ids) {
                         "inbox_id_log WHERE id = ?)",
                         {last_row_})
                     .front();
-  // The last row is gone if it has been moved or swept, and may differ after a restore.
-  if (log.Integer(1) != last_micros_) Reset();
+  // The last row is gone if it has been moved or swept, and may differ after a restore. Then,
+  // or without a last row, later rows may have come and gone unseen.
+  if (last_row_ == 0 || log.Integer(1) != last_micros_) Reset();
   while (last_row_ < log.Integer(0)) {
     if (recent_.size() >= most_ids) return false;
     std::vector<db::Row> rows = database_.Run(
@@ -94,9 +142,17 @@ std::unordered_set<std::string> SeenIds::Find(const std::string& pipeline,
   std::unordered_set<std::string> seen;
   if (ids.empty()) return seen;
   ReadNewRows(std::numeric_limits<size_t>::max());
+  std::vector<std::string> unknown;
   for (const std::string& id : ids) {
-    if (IsLogged(KeyOf(pipeline, id), since_micros)) seen.insert(id);
+    Key key = KeyOf(pipeline, id);
+    if (!MayBeKnown(key)) continue;
+    if (IsLogged(key, since_micros)) {
+      seen.insert(id);
+    } else {
+      unknown.push_back(id);
+    }
   }
+  ids = unknown;
   for (size_t count = 0; !ids.empty(); ids = ids.subspan(count)) {
     count = NextStatementSize(ids.size());
     std::vector<db::Value> parameters = {pipeline, since_micros};
@@ -125,19 +181,26 @@ void SeenIds::Record(const std::string& pipeline, std::span<const std::string> i
 void SeenIds::IndexSome() {
   size_t added = std::exchange(added_ids_, 0);
   if (added == 0) return;
+  if (!is_filled_) FillFilter(kFilledPerAddedId * added);
   if (moving_.empty() && std::max(recent_.size(), recent_rows_ * kIdsPerLogRow) >= log_ids_)
     BeginMove();
   if (!moving_.empty())
     Move(std::max(kMovedPerAddedId * added, std::min(kIdsPerStatement, log_ids_ / 4)));
+  if (is_filled_ && filter_ids_ > refill_at_ids_) {
+    filter_.clear();
+    is_filled_ = false;
+  }
 }
 
 void SeenIds::IndexAll() {
+  Reset();
   for (bool is_last = false; !is_last;) {
-    Reset();
     is_last = ReadNewRows(log_ids_);
     BeginMove();
     Move(moving_.size());
   }
+  database_.Run("DELETE FROM inbox_id_log");
+  Reset();
 }
 
 void SeenIds::BeginMove() {
@@ -168,7 +231,8 @@ void SeenIds::Move(size_t count) {
     moved_ += size;
   }
   if (moved_ < moving_.size()) return;
-  database_.Run("DELETE FROM inbox_id_log WHERE id <= ?", {moving_through_});
+  // The last row stays, so that no process has to reset.
+  database_.Run("DELETE FROM inbox_id_log WHERE id < ?", {moving_through_});
   moving_ = std::vector<Entry>();
 }
 

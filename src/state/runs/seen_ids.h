@@ -4,6 +4,9 @@
 // events has the log in memory, and reads the rows of the others before each look-up. A full log is
 // moved into the index `inbox_ids` in sorted order, so that many ids share the write of each page.
 // An id is in at least one of the two tables at every commit.
+//
+// A Bloom filter of both tables spares most new ids the look-up in the index. It has a fixed size,
+// so with tens of millions of ids it spares fewer.
 #pragma once
 
 #include <array>
@@ -33,9 +36,10 @@ class SeenIds {
   // The transaction must have called Find.
   void Record(const std::string& pipeline, std::span<const std::string> ids, int64_t micros);
   // If the log is full, moves a part of it into the index. Call it at the end of each transaction.
-  // The part is larger than what the transaction has added, which bounds the log.
+  // The part is larger than what the transaction has added, which bounds the log. It also reads a
+  // part of the index into the filter, until that is complete.
   void IndexSome();
-  // Moves the whole log into the index.
+  // Moves the whole log into the index, which makes every other process reset.
   void IndexAll();
   // Drops all that is in memory. Call it after a transaction has failed.
   void Reset();
@@ -59,6 +63,11 @@ class SeenIds {
   // Returns false if it has stopped at `most_ids`, and not at the end of the log.
   bool ReadNewRows(size_t most_ids);
   bool IsLogged(const Key& key, int64_t since_micros) const;
+  // The filter's word for `key`, and the key's bits in it.
+  std::pair<size_t, uint64_t> PlaceInFilter(const Key& key) const;
+  void AddToFilter(const Key& key);
+  bool MayBeKnown(const Key& key) const;
+  void FillFilter(size_t count);
   void BeginMove();
   void Move(size_t count);
 
@@ -76,6 +85,14 @@ class SeenIds {
   std::unordered_map<Key, int64_t, KeyHash> recent_;
   size_t recent_rows_ = 0;
   size_t added_ids_ = 0;  // Since the last IndexSome.
+
+  // Empty, or else it has the ids of the log, and those of the index up to `filled_through_`. That
+  // holds only while this object reads every row of the log, so Reset empties it.
+  std::vector<uint64_t> filter_;
+  std::pair<std::string, std::string> filled_through_;
+  bool is_filled_ = false;
+  size_t filter_ids_ = 0;
+  size_t refill_at_ids_ = 0;  // Ids that have been swept leave the filter only when it is refilled.
 };
 
 // Removes ids that are older than `keep`. Each call covers the part of the index that has become

@@ -183,7 +183,7 @@ def test_event_ids_outlast_the_migration_and_are_shared_through_the_log_and_the_
         " SELECT 'other', n, md5(n::text) FROM generate_series(1, 16384) n"
     )
     assert post(second, [{"id": n} for n in range(200, 400)]) == 200
-    assert cluster.state.query("SELECT count(*) FROM tarn.inbox_id_log") == [(0,)]
+    assert cluster.state.query("SELECT count(*) FROM tarn.inbox_id_log") == [(1,)]
     assert post(first, [{"id": n} for n in range(-1, 401)]) == 200
     one.sync("clicks")
     assert ids(one, "clicks.events") == list(range(-1, 401))

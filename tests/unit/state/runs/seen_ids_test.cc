@@ -77,6 +77,20 @@ TEST_F(SeenIdsTest, ACommitWritesOneRowHoweverManyIdsItHas) {
   EXPECT_EQ(Count("total_changes()") - before, 1);
 }
 
+TEST_F(SeenIdsTest, KnowsIdsThatAnotherNodeHasLoggedAndMovedBetweenTwoLookUps) {
+  Record(seen, {IdOf(0)}, 1);
+  SeenIds other(catalog, kLogIds);
+  for (int number = 1; number < 40; ++number) Record(other, {IdOf(number)}, 1 + number);
+  ASSERT_GT(Count("count(*) FROM inbox_ids"), 10);
+  EXPECT_EQ(seen.Find("a", std::vector{IdOf(5)}, 0).size(), 1);
+}
+
+TEST_F(SeenIdsTest, ANewIdIsNotLookedUpInTheIndex) {
+  for (int number = 0; number < 40; ++number) Record(seen, {IdOf(number)}, 1 + number);
+  catalog.database().RunScript("DROP TABLE inbox_ids");
+  EXPECT_TRUE(seen.Find("a", std::vector{IdOf(40)}, 0).empty());
+}
+
 TEST_F(SeenIdsTest, ForgetsIdsThatARestoreHasTakenAway) {
   std::vector<std::string> lost = {IdOf(1)};
   Record(seen, lost, 1);
