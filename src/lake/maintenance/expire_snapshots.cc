@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <mutex>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -25,14 +26,30 @@ using iceberg::Snapshot;
 constexpr int64_t kMillisPerHour = 3'600'000;
 constexpr int64_t kMillisPerMinute = 60'000;
 constexpr Duration kPurgeTimeout = std::chrono::seconds(30);
+constexpr Duration kClockReadingLife = std::chrono::seconds(10);
 
 // How much earlier than this machine's clock a new file's time may be.
 int64_t ClockMargin(const std::string& location) { return IsRemote(location) ? 5000 : 20; }
 
+// The time on the storage's clock, or a little less. Reading an object store's clock takes three
+// requests, so the tables of a lake share a recent reading.
+int64_t RecentStorageMillis(const Files& io, const std::string& folder) {
+  if (!IsRemote(folder) || !IsInside(folder, io.root)) return StorageMillis(io.storage, folder);
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<int64_t, SteadyClock::time_point>> readings;
+  std::scoped_lock lock(mutex);
+  auto& [millis, read_at] = readings[io.root];
+  if (millis == 0 || SteadyClock::now() - read_at > kClockReadingLife) {
+    millis = StorageMillis(io.storage, folder);
+    read_at = SteadyClock::now();
+  }
+  return millis + std::chrono::floor<Duration>(SteadyClock::now() - read_at).count();
+}
+
 // How far the storage's clock is behind this machine's, beyond the margin.
-int64_t ClockLag(const Storage& storage, const std::string& folder) {
+int64_t ClockLag(const Files& io, const std::string& folder) {
   int64_t now = NowMillis();
-  return std::max<int64_t>(0, now - ClockMargin(folder) - StorageMillis(storage, folder));
+  return std::max<int64_t>(0, now - ClockMargin(folder) - RecentStorageMillis(io, folder));
 }
 
 // A time just before the oldest version that a reader may have seen at `millis`. A version gets its
@@ -94,7 +111,7 @@ std::vector<std::string> FindUnnamed(Lake& lake, const Table& table, const Reach
   std::optional<int64_t> lag;
   auto is_older = [&](const StoredFile& file, Duration age) {
     int64_t slack = unused_since - age.count() - (file.modified_micros / kMicrosPerMilli);
-    if (slack > 0 && !lag) lag = ClockLag(storage, folder);
+    if (slack > 0 && !lag) lag = ClockLag(lake.files(), folder);
     return slack > lag.value_or(0);
   };
 

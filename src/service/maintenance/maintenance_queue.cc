@@ -23,19 +23,26 @@ MaintenanceQueue::MaintenanceQueue(const project::Project& project, lake::Lake& 
 
 void MaintenanceQueue::Dispatch() {
   listing_.RunIfDue(lake_.catalog(), [&] { List(); });
-  auto now = SteadyClock::now();
-  for (const std::shared_ptr<Slot>& slot : std::views::values(slots_)) {
-    if (slot->is_queued || (now < slot->look_at && (slot->has_failed || !slot->has_changed)) ||
-        !IsDue(*slot))
-      continue;
-    slot->is_queued = true;
-    std::scoped_lock lock(mutex_);
-    jobs_.push_back({slot, slot->entry});
-  }
+  if (SteadyClock::now() >= scan_at_) QueueDueTables();
   runners_.remove_if(std::mem_fn(&Task<void>::ready));
   std::scoped_lock lock(mutex_);
   size_t wanted = std::min(runners_.size() + jobs_.size(), TablesAtOnce(lake_.files()));
   while (runners_.size() < wanted) runners_.push_back(Async(Bound::kIo, [this] { RunJobs(); }));
+}
+
+void MaintenanceQueue::QueueDueTables() {
+  auto now = SteadyClock::now();
+  auto next = now + kLookInterval;
+  for (const std::shared_ptr<Slot>& slot : std::views::values(slots_)) {
+    if (!slot->is_queued && (now >= slot->look_at || (slot->has_changed && !slot->has_failed)) &&
+        IsDue(*slot)) {
+      slot->is_queued = true;
+      std::scoped_lock lock(mutex_);
+      jobs_.push_back({slot, slot->entry});
+    }
+    next = std::min(next, slot->is_queued ? now : slot->look_at);
+  }
+  scan_at_ = next;
 }
 
 void MaintenanceQueue::List() {
@@ -49,6 +56,7 @@ void MaintenanceQueue::List() {
     if (slot->listed == entry) continue;
     slot->entry = slot->listed = std::move(entry);
     slot->has_changed = true;
+    scan_at_ = {};
   }
 }
 

@@ -49,6 +49,7 @@ class MaintenanceQueue {
   };
 
   void List();
+  void QueueDueTables();
   bool IsDue(Slot& slot);
   void RunJobs();
   void Run(const Job& job);
@@ -59,6 +60,7 @@ class MaintenanceQueue {
   lake::LakePool lakes_;
   ChangePoll listing_;
   std::map<std::string, std::shared_ptr<Slot>> slots_;  // By table id.
+  SteadyClock::time_point scan_at_;                     // No slot needs a look before this.
   std::stop_source stop_;
   std::mutex mutex_;
   std::deque<Job> jobs_;  // Guarded by `mutex_`.
