@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <mutex>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -9,6 +10,7 @@
 #include "lake/commit/delta_log.h"
 #include "lake/commit/transaction.h"
 #include "lake/erasure/lineage.h"
+#include "lake/maintenance/maintenance_lock.h"
 #include "lake/maintenance/restore_points.h"
 #include "lake/read/change_feed.h"
 #include "lake/table/future_times.h"
@@ -24,14 +26,30 @@ using iceberg::Snapshot;
 constexpr int64_t kMillisPerHour = 3'600'000;
 constexpr int64_t kMillisPerMinute = 60'000;
 constexpr Duration kPurgeTimeout = std::chrono::seconds(30);
+constexpr Duration kClockReadingLife = std::chrono::seconds(10);
 
 // How much earlier than this machine's clock a new file's time may be.
 int64_t ClockMargin(const std::string& location) { return IsRemote(location) ? 5000 : 20; }
 
+// The time on the storage's clock, or a little less. Reading an object store's clock takes three
+// requests, so the tables of a lake share a recent reading.
+int64_t RecentStorageMillis(const Files& io, const std::string& folder) {
+  if (!IsRemote(folder) || !IsInside(folder, io.root)) return StorageMillis(io.storage, folder);
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<int64_t, SteadyClock::time_point>> readings;
+  std::scoped_lock lock(mutex);
+  auto& [millis, read_at] = readings[io.root];
+  if (millis == 0 || SteadyClock::now() - read_at > kClockReadingLife) {
+    millis = StorageMillis(io.storage, folder);
+    read_at = SteadyClock::now();
+  }
+  return millis + std::chrono::floor<Duration>(SteadyClock::now() - read_at).count();
+}
+
 // How far the storage's clock is behind this machine's, beyond the margin.
-int64_t ClockLag(const Storage& storage, const std::string& folder) {
+int64_t ClockLag(const Files& io, const std::string& folder) {
   int64_t now = NowMillis();
-  return std::max<int64_t>(0, now - ClockMargin(folder) - StorageMillis(storage, folder));
+  return std::max<int64_t>(0, now - ClockMargin(folder) - RecentStorageMillis(io, folder));
 }
 
 // A time just before the oldest version that a reader may have seen at `millis`. A version gets its
@@ -93,7 +111,7 @@ std::vector<std::string> FindUnnamed(Lake& lake, const Table& table, const Reach
   std::optional<int64_t> lag;
   auto is_older = [&](const StoredFile& file, Duration age) {
     int64_t slack = unused_since - age.count() - (file.modified_micros / kMicrosPerMilli);
-    if (slack > 0 && !lag) lag = ClockLag(storage, folder);
+    if (slack > 0 && !lag) lag = ClockLag(lake.files(), folder);
     return slack > lag.value_or(0);
   };
 
@@ -152,6 +170,24 @@ std::set<int64_t> Expired(const iceberg::TableMetadata& table, const Keep& keep)
   return expired;
 }
 
+int64_t NextExpiry(const iceberg::TableMetadata& table, const Keep& keep, const History& history,
+                   int64_t now_millis) {
+  Keep by_age{.all_since = keep.all_since,
+              .hourly_since = keep.hourly_since,
+              .restore_points = keep.restore_points};
+  if (!Expired(table, by_age).empty()) return now_millis;
+  int64_t next = std::numeric_limits<int64_t>::max();
+  if (table.snapshots.size() < 2) return next;
+  auto consider = [&](int64_t millis) {
+    for (Duration age : {history.recent(), history.keep_history}) {
+      if (millis + age.count() >= now_millis) next = std::min(next, millis + age.count());
+    }
+  };
+  for (const Snapshot& snapshot : table.snapshots) consider(snapshot.timestamp_ms);
+  for (const iceberg::SnapshotLogEntry& entry : table.snapshot_log) consider(entry.timestamp_ms);
+  return next;
+}
+
 ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool orphans,
                     int64_t now_millis, const std::stop_token& stop) {
   const Storage& storage = lake.files().storage;
@@ -198,8 +234,9 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
     CommitWithRetry(lake, table, expire, stop);
   }
   TidyCache(lake.files().cache, table, keep.pinned_since, now_millis);
-  if (ids.empty() && !orphans) return {};
-  lake.journal().CatchUp(lake.catalog());
+  ExpiryCounts counts{.snapshots_expired = std::ssize(ids),
+                      .next_millis = NextExpiry(table.metadata, keep, history, now_millis)};
+  if (ids.empty() && !orphans) return counts;
 
   reachability.Mark(storage, table);
   std::vector<std::string> garbage = reachability.LeftBy(storage, table.metadata, expired);
@@ -208,8 +245,11 @@ ExpiryCounts Expire(Lake& lake, Table& table, Reachability& reachability, bool o
                     std::back_inserter(garbage));
   std::ranges::sort(garbage);
   garbage.erase(std::ranges::unique(garbage).begin(), garbage.end());
+  if (garbage.empty()) return counts;
+  lake.journal().CatchUp(lake.catalog());
   storage.RemoveAll(garbage);
-  return {.snapshots_expired = std::ssize(ids), .files_removed = std::ssize(garbage)};
+  counts.files_removed = std::ssize(garbage);
+  return counts;
 }
 
 int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
@@ -251,7 +291,7 @@ int64_t RemoveUnneeded(Lake& lake, const std::string& table_id,
 
 void PurgeTable(Lake& lake, const std::string& table_id, bool lost_values) {
   state::LockGuard maintenance_lock =
-      lake.catalog().locks().Take(table_id, state::LockKind::kMaintenance, Duration::max());
+      DemandMaintenanceLock(lake.catalog().locks(), table_id, Duration::max());
   std::optional<state::TableEntry> entry = lake.catalog().FindTable(table_id);
   if (entry)
     RemoveUnneeded(lake, table_id, lake.files().storage.List(entry->location),
