@@ -32,6 +32,13 @@ std::string ErrorField(const PGresult* result, int field) {
   return text ? text : "";
 }
 
+std::vector<const char*> CStringsOf(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  return pointers;
+}
+
 std::vector<Row> RowsOf(const PGresult* result) {
   std::vector<Row> rows;
   for (int row = 0; row < PQntuples(result); ++row) {
@@ -99,9 +106,7 @@ Connection::Connection(const Parameters& parameters, WaitLimits limits)
 
 std::vector<Row> Connection::Query(const std::string& sql,
                                    const std::vector<std::string>& parameters) {
-  std::vector<const char*> values;
-  values.reserve(parameters.size());
-  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
+  std::vector<const char*> values = CStringsOf(parameters);
   int sent = values.empty()
                  ? PQsendQuery(handle_.get(), sql.c_str())
                  : PQsendQueryParams(handle_.get(), sql.c_str(), static_cast<int>(values.size()),
@@ -114,6 +119,27 @@ Row Connection::QueryRow(const std::string& sql, const std::vector<std::string>&
   std::vector<Row> rows = Query(sql, parameters);
   Invariant(rows.size() == 1, "the query gives one row");
   return std::move(rows.front());
+}
+
+std::vector<Row> Connection::QueryPrepared(const std::string& sql,
+                                           const std::vector<std::string>& parameters) {
+  SendPrepared(sql, CStringsOf(parameters), nullptr);
+  return CollectResults();
+}
+
+void Connection::SendPrepared(const std::string& sql, const std::vector<const char*>& values,
+                              const Oid* types) {
+  int count = static_cast<int>(values.size());
+  if (!prepared_.contains(sql)) {
+    std::string name = std::format("s{}", prepared_.size());
+    if (PQsendPrepare(handle_.get(), name.c_str(), sql.c_str(), count, types) == 0)
+      FailConnection();
+    CollectResults();
+    prepared_[sql] = name;
+  }
+  if (PQsendQueryPrepared(handle_.get(), prepared_[sql].c_str(), count, values.data(), nullptr,
+                          nullptr, 0) == 0)
+    FailConnection();
 }
 
 std::vector<db::Row> Connection::Execute(const std::string& sql,
@@ -132,16 +158,7 @@ std::vector<db::Row> Connection::Execute(const std::string& sql,
       values[i] = std::get<std::string>(parameters[i]).c_str();
     }
   }
-  if (!prepared_.contains(sql)) {
-    std::string name = std::format("s{}", prepared_.size());
-    if (PQsendPrepare(handle_.get(), name.c_str(), sql.c_str(), count, types.data()) == 0)
-      FailConnection();
-    CollectResults();
-    prepared_[sql] = name;
-  }
-  if (PQsendQueryPrepared(handle_.get(), prepared_[sql].c_str(), count, values.data(), nullptr,
-                          nullptr, 0) == 0)
-    FailConnection();
+  SendPrepared(sql, values, types.data());
   std::vector<db::Row> rows;
   ForEachResult([&](const PGresult* result) {
     for (int row = 0; row < PQntuples(result); ++row) {

@@ -70,6 +70,10 @@ class Connection {
   std::vector<Row> Query(const std::string& sql, const std::vector<std::string>& parameters = {});
   Row QueryRow(const std::string& sql, const std::vector<std::string>& parameters = {});
 
+  // Like Query, for one statement that runs often. It is prepared on first use.
+  std::vector<Row> QueryPrepared(const std::string& sql,
+                                 const std::vector<std::string>& parameters = {});
+
   // Runs one statement, which is prepared on first use. Its parameters are bigint or text.
   std::vector<db::Row> Execute(const std::string& sql, const std::vector<db::Value>& parameters);
 
@@ -125,6 +129,9 @@ class Connection {
   void RequireOwnSession();
   void ReceiveMore(Silence& silence);
   void Flush();
+  // `types` may be null, for the server to infer them.
+  void SendPrepared(const std::string& sql, const std::vector<const char*>& values,
+                    const unsigned* types);
 
   std::vector<Row> CollectResults(const TextRowConsumer& consume = nullptr);
   void ForEachResult(const std::function<void(const pg_result*)>& take);

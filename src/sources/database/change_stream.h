@@ -27,7 +27,8 @@ struct Subscription {
   std::function<void(ChangeBatch)> deliver;
 };
 
-// Committed transactions from an offset on, in order of commit. For one thread at a time.
+// Committed transactions from an offset on, in order of commit. For one thread at a time, which
+// need not be the thread that is using the Source.
 class ChangeStream {
  public:
   virtual ~ChangeStream() = default;
@@ -51,7 +52,8 @@ class ChangeStream {
   // If true, Read makes no progress until Acknowledge has been called.
   virtual bool awaits_acknowledgement() const { return false; }
 
-  // The offset is stored durably, so the server may discard the log before it.
+  // The result of the last call of offset() is stored durably, so the server may discard the log
+  // before it. The stream may have been read further since that call.
   virtual void Acknowledge() {}
   // An orderly end, after the last Acknowledge.
   virtual void Close() {}

@@ -64,6 +64,9 @@ class Source {
   virtual std::vector<Finding> Diagnose() = 0;
   // The selected tables as they are now. Those that are `unpublished` must not be read.
   virtual std::vector<Table> Describe() = 0;
+  // Whether Describe may give anything else than it, or Prepare, last gave. It is called before
+  // each commit, so it should be much cheaper than Describe.
+  virtual bool DescriptionMayBeStale() { return true; }
   // For `tarn plan`.
   virtual Preparation PreviewPrepare(const KnownTables& known) = 0;
   // The tables of extensions and platforms that Describe leaves out, each with the reason.

@@ -40,6 +40,7 @@ Session::Session(Options options, const std::string& own_name)
 
 std::vector<Table> Session::Describe(bool as_if_published) {
   connection_.Query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+  catalog_version_.Record(connection_);
   std::vector<Table> tables = DescribeTables(connection_, options_.selection);
   bool is_given = !options_.publication.empty();
   std::optional<Publication> publication =

@@ -8,6 +8,7 @@
 
 #include "core/finding.h"
 #include "sources/postgres/catalog/boundary.h"
+#include "sources/postgres/catalog/catalog_version.h"
 #include "sources/postgres/stream/slot.h"
 #include "sources/postgres/stream/slot_stream.h"
 
@@ -31,6 +32,8 @@ class Session {
   // after Publish(). Tables that an administrator's publication leaves out are marked
   // `unpublished`, and must not be read. Throws if that publication does not exist.
   std::vector<Table> Describe(bool as_if_published = false);
+  // Returns false only if Describe would give the same as it last did.
+  bool CatalogMayHaveChanged() { return catalog_version_.MayHaveChanged(connection_); }
   // Reuses the row filters that an earlier sync stored with `table`, so that Describe need not lock
   // the table to print them.
   void Recall(const Table& table) { boundary_.Recall(table); }
@@ -94,6 +97,7 @@ class Session {
   Server server_;
   pg::Connection connection_;
   Boundary boundary_;
+  CatalogVersion catalog_version_;
   // A primary's timeline is cached, because it changes only with a restart, which also ends
   // `connection_`. A standby's timeline is read each time, through `standby_replication_`.
   int64_t primary_timeline_ = 0;

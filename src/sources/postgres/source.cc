@@ -38,16 +38,18 @@ class PostgresStream final : public database::ChangeStream {
   Offset offset() override {
     ReplicationOffset offset = stream_->offset();
     offset.timeline = session_.Timeline();
+    stored_ = offset.position;
     return WrapOffset(offset);
   }
 
   bool awaits_acknowledgement() const override { return stream_->awaits_acknowledgement(); }
-  void Acknowledge() override { stream_->Acknowledge(); }
+  void Acknowledge() override { stream_->Acknowledge(stored_); }
   void Close() override { stream_->Close(); }
 
  private:
   Session& session_;
   std::unique_ptr<SlotStream> stream_;
+  Lsn stored_ = 0;  // The position at the last call of offset().
 };
 
 std::vector<bool> EvaluateRows(pg::Connection& connection, const Table& table,
@@ -70,6 +72,7 @@ class PostgresSource final : public database::Source {
 
   std::vector<Finding> Diagnose() override { return session_.Diagnose(); }
   std::vector<database::Table> Describe() override { return Complete(session_.Describe(), {}); }
+  bool DescriptionMayBeStale() override { return session_.CatalogMayHaveChanged(); }
 
   database::Preparation PreviewPrepare(const KnownTables& known) override {
     Recall(known);

@@ -17,14 +17,14 @@ namespace {
 // Returns a row for each table, followed by a row for each of its partitions. Leaves out Tarn's own
 // state database, which holds secrets. `born_empty` is true for a partition that was created as
 // one: ATTACH PARTITION updates the catalog row of every column, so a column that is as old as the
-// table's row type proves that there was no ATTACH.
+// table's row type proves that there was no ATTACH. The placeholder is a condition on the tables.
 constexpr const char* kTablesSql = R"sql(
   WITH RECURSIVE tree (root, oid, attachment) AS (
       SELECT c.oid, c.oid, ''
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
       WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
         AND c.relpersistence <> 't' AND n.nspname NOT IN ('pg_catalog', 'information_schema')
-        AND $1::oid IN (0, c.oid)
+        AND {}
         -- A state database has secrets.
         AND NOT (n.nspname = 'tarn' AND EXISTS (
           SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'tarn_state'))
@@ -98,7 +98,8 @@ class TypeCatalog {
  public:
   TypeCatalog(pg::Connection& connection, std::set<Oid> wanted) {
     while (!wanted.empty()) {
-      for (pg::Row& row : connection.Query(kTypesSql, {ArrayLiteral(std::exchange(wanted, {}))})) {
+      for (pg::Row& row :
+           connection.QueryPrepared(kTypesSql, {ArrayLiteral(std::exchange(wanted, {}))})) {
         for (Oid part : PartsOf(row)) wanted.insert(part);
         types_.emplace(OidOf(row, "oid"), std::move(row));
       }
@@ -236,7 +237,7 @@ void SetOldRowsValue(std::span<const Json> filled, Column& column) {
 void AddColumns(pg::Connection& connection, std::map<Oid, Table>& tables,
                 std::map<Oid, std::vector<Json>>& filled) {
   std::vector<pg::Row> rows =
-      connection.Query(kColumnsSql, {ArrayLiteral(std::views::keys(tables))});
+      connection.QueryPrepared(kColumnsSql, {ArrayLiteral(std::views::keys(tables))});
   std::set<Oid> used;
   for (const pg::Row& row : rows) used.insert(OidOf(row, "atttypid"));
   TypeCatalog types(connection, std::move(used));
@@ -264,7 +265,11 @@ std::vector<Table> Describe(pg::Connection& connection, Oid only,
   std::set<Oid> hypertables = FindHypertables(connection);
   std::map<Oid, Table> tables;
   std::map<Oid, std::vector<Json>> filled;
-  for (const pg::Row& row : connection.Query(kTablesSql, {std::to_string(only)})) {
+  std::vector<pg::Row> rows =
+      only == 0 ? connection.Query(std::format(kTablesSql, "true"))
+                : connection.QueryPrepared(std::format(kTablesSql, "c.oid = $1::oid"),
+                                           {std::to_string(only)});
+  for (const pg::Row& row : rows) {
     Oid root = OidOf(row, "root");
     Table relation = TableFrom(row, hypertables);
     if (relation.oid == root && is_wanted(relation)) tables[root] = relation;
@@ -318,7 +323,10 @@ std::vector<Table> DescribeTables(pg::Connection& connection, const Selection& s
 }
 
 std::optional<Table> DescribeTable(pg::Connection& connection, Oid oid) {
+  // Planning these queries takes the server longer than copying a small table.
+  connection.Query("SET LOCAL plan_cache_mode = force_generic_plan");
   std::vector<Table> tables = Describe(connection, oid, [](const Table&) { return true; });
+  connection.Query("SET LOCAL plan_cache_mode TO DEFAULT");
   if (tables.empty()) return std::nullopt;
   return std::move(tables.front());
 }

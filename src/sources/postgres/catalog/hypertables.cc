@@ -33,10 +33,10 @@ constexpr const char* kChunksSql = R"sql(
 
 std::set<Oid> FindHypertables(pg::Connection& connection) {
   std::string sql = kChunkParentsSql;
-  if (!connection.Query(kHasTimescaleCatalogSql).empty())
+  if (!connection.QueryPrepared(kHasTimescaleCatalogSql).empty())
     sql += std::string(" UNION ") + kListedHypertablesSql;
   std::set<Oid> hypertables;
-  for (const pg::Row& row : connection.Query(sql))
+  for (const pg::Row& row : connection.QueryPrepared(sql))
     hypertables.insert(static_cast<Oid>(row.Integer("oid")));
   return hypertables;
 }

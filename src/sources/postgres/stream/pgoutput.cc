@@ -55,7 +55,8 @@ void PgOutput::Reach(Lsn position) {
 
 void PgOutput::Deliver() {
   undelivered_bytes_ = 0;
-  for (auto& [oid, table] : tables_) table.Deliver();
+  std::set<TableDecoder*> changed = std::exchange(undelivered_, {});
+  for (TableDecoder* table : changed) table->Deliver();
 }
 
 // Only the commit position shows whether a transaction was read before. The positions of rows can
@@ -83,12 +84,12 @@ void PgOutput::Change(char type, WireReader message, Oid announced) {
   // then keeps rows that the stream reported for the root table, so both tables get a gap.
   if (announced != 0 && announced != oid && !(table && table->KnowsPartition(announced))) {
     for (TableDecoder* affected : {table, Find(announced)}) {
-      if (affected) affected->Mark(Operation::kGap, *transaction_);
+      if (affected) Changed(*affected).Mark(Operation::kGap, *transaction_);
     }
   }
   if (!table) return;
   int64_t before = table->bytes();
-  table->Change(type, message, *transaction_);
+  Changed(*table).Change(type, message, *transaction_);
   undelivered_bytes_ += table->bytes() - before;
   // The limit grows with the number of tables. If many tables shared one batch's worth of bytes,
   // each would get only a few rows.
@@ -101,7 +102,8 @@ void PgOutput::Truncate(WireReader message) {
   message.Read<char>();  // CASCADE and RESTART IDENTITY.
   for (; count > 0; --count) {
     TableDecoder* table = Find(message.Read<Oid>());
-    if (table && past_offset_ && transaction_) table->Mark(Operation::kTruncate, *transaction_);
+    if (table && past_offset_ && transaction_)
+      Changed(*table).Mark(Operation::kTruncate, *transaction_);
   }
 }
 
@@ -109,6 +111,8 @@ void PgOutput::PassOffset() {
   if (awaiting_last_commit_) throw BrokenStream(kDiverged);
   past_offset_ = true;
 }
+
+TableDecoder& PgOutput::Changed(TableDecoder& table) { return **undelivered_.insert(&table).first; }
 
 TableDecoder* PgOutput::Find(Oid oid) {
   auto table = tables_.find(oid);

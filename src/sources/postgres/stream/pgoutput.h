@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,8 @@ class PgOutput {
   void Change(char type, WireReader message, Oid announced);
   void Truncate(WireReader message);
   void PassOffset();
+  // Makes the next Deliver include the table, and returns it.
+  TableDecoder& Changed(TableDecoder& table);
   TableDecoder* Find(Oid oid);
 
   ReplicationOffset offset_;
@@ -58,6 +61,7 @@ class PgOutput {
   bool awaiting_last_commit_;
   std::map<Oid, TableDecoder> tables_;
   std::optional<SourceTransaction> transaction_;
+  std::set<TableDecoder*> undelivered_;
   int64_t undelivered_bytes_ = 0;
   // The OID in the previous message, if that was a Relation message, and otherwise 0. The server
   // sends a partition's Relation message just before its first change. The change itself names only

@@ -67,11 +67,13 @@ void SlotStream::Read(Lsn target, Duration idle_wait) {
   }
 }
 
-void SlotStream::Acknowledge() {
+void SlotStream::Acknowledge(Lsn stored) {
   if (!output_.past_offset() || window_ == Window::kReading) return;
+  // The next window starts at the slot's position, and must not repeat any of this one.
+  if (window_ == Window::kRead && stored < offset().position) return;
   window_ = Window::kNone;
-  if (offset().position == confirmed_) return;
-  confirmed_ = offset().position;
+  if (stored <= confirmed_) return;
+  confirmed_ = stored;
   if (socket_) {
     socket_->Confirm(confirmed_);
   } else {

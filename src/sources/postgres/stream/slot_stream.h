@@ -29,8 +29,9 @@ class SlotStream {
   // While this is true, Read makes no progress until Acknowledge is called.
   bool awaits_acknowledgement() const { return window_ == Window::kRead; }
 
-  // Call this once the offset is stored durably. The server may then discard the WAL before it.
-  void Acknowledge();
+  // Call this once an offset with this position is stored durably. The server may then discard the
+  // WAL before it.
+  void Acknowledge(Lsn stored);
   // Releases the slot, and has the server free the WAL that the slot no longer needs.
   void Close();
 
