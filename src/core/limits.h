@@ -11,8 +11,8 @@ inline constexpr int64_t kMegabyte = 1024 * kKilobyte;
 // A source hands over what it has decoded once it holds this much.
 inline constexpr int64_t kBatchBytes = 4 * kMegabyte;
 
-// The limit on buffered changes, over all tables of a connection. Beyond it, they are written to
-// files that are not yet committed.
+// The limit on buffered changes, for one table. Beyond it, they are written to files that are not
+// yet committed. core/memory_budget.h has the limits for a connection and for the process.
 inline constexpr int64_t kPendingChangeBytes = 64 * kMegabyte;
 
 // The memory that merging a changed row takes beyond its values: its key, its place in the sort

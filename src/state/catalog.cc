@@ -86,6 +86,15 @@ std::vector<TableEntry> Catalog::TablesOf(const std::string& pipeline) {
   return Select("WHERE owner = ? ORDER BY namespace, name", {pipeline});
 }
 
+std::unordered_map<std::string, int64_t> Catalog::ErasureEpochsOf(const std::string& pipeline) {
+  std::vector<db::Row> rows = database_->Run(
+      "SELECT id, epoch FROM tables LEFT JOIN erasures ON table_id = id WHERE owner = ?",
+      {pipeline});
+  std::unordered_map<std::string, int64_t> epochs(rows.size());
+  for (db::Row& row : rows) epochs.emplace(std::move(row.cells().front()), row.Integer(1));
+  return epochs;
+}
+
 std::vector<TableEntry> Catalog::HiddenTables() {
   return Select("WHERE namespace = '' ORDER BY name");
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/json.h"
@@ -100,6 +101,8 @@ class Catalog {
   std::vector<TableEntry> TablesAndViews();
   // The tables that `pipeline` writes.
   std::vector<TableEntry> TablesOf(const std::string& pipeline);
+  // Only the id and the erasure epoch of each of those, which is much quicker.
+  std::unordered_map<std::string, int64_t> ErasureEpochsOf(const std::string& pipeline);
   // The tables that hold models' internal state. They have no namespace, so no client can name
   // them, and Tables() and TablesAndViews() leave them out.
   std::vector<TableEntry> HiddenTables();

@@ -5,7 +5,7 @@
 #include <format>
 
 #include "core/crypto.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "lake/maintenance/restore_points.h"
 #include "lake/read/change_feed.h"
 #include "lake/table/shared_manifests.h"
@@ -40,14 +40,20 @@ std::set<const Manifest*> Outdated(const Manifests& manifests, const FileChanges
   const std::set<std::string>& removed = changes.removed;
   std::set<const Manifest*> outdated;
   std::map<std::pair<Kind, int>, std::vector<const Manifest*>> tiers;
-  for (const auto& manifest : manifests) {
-    size_t live = std::ranges::count_if(manifest->entries, IsLive);
+  // The search starts at the newest manifest, because a commit mostly removes recent files.
+  int64_t unfound = std::ssize(removed);
+  for (const auto& manifest : manifests | std::views::reverse) {
+    TableTotals totals = TotalsOf(*manifest);
+    auto live = static_cast<size_t>(totals.data_files + totals.delete_files);
     auto goes = [&](const ManifestEntry& entry) {
       return IsLive(entry) && removed.contains(entry.data_file.Name());
     };
+    // Another engine may have listed a file twice, and an erasure must remove both entries.
+    bool searches = unfound > 0 || changes.leave_no_trace;
+    int64_t lost = searches ? std::ranges::count_if(manifest->entries, goes) : 0;
+    unfound -= lost;
     bool has_traces = changes.leave_no_trace && live < manifest->entries.size();
-    if (live == 0 || has_traces ||
-        (!removed.empty() && std::ranges::any_of(manifest->entries, goes))) {
+    if (live == 0 || has_traces || lost > 0) {
       outdated.insert(manifest.get());
     } else if (live < kManifestEntries / 2) {
       Kind kind{manifest->file.partition_spec_id, manifest->file.content};
@@ -103,7 +109,7 @@ std::map<std::string, std::string> Summarize(std::map<std::string, int64_t> coun
   }
   if (changes.by_retention) summary[kRetentionMark] = "true";
   if (!changes.cause.empty()) summary[kCauseKey] = changes.cause;
-  TableTotals totals = Totals(table);
+  TableTotals totals = TotalsOf(table.manifests);
   counts.insert({{"total-data-files", totals.data_files},
                  {"total-delete-files", totals.delete_files},
                  {"total-records", totals.records},
@@ -133,6 +139,7 @@ void EncodeManifests(NewEntries fresh, const iceberg::Snapshot& snapshot, const 
                    .added_snapshot_id = snapshot.snapshot_id},
           .entries = chunk | std::views::as_rvalue | std::ranges::to<std::vector>()};
       std::string bytes = iceberg::EncodeManifest(table.metadata, manifest.entries, manifest.file);
+      manifest.totals = TotalsOf(manifest);
       uploads.emplace_back(manifest.file.manifest_path, std::move(bytes));
       table.manifests.push_back(std::make_shared<Manifest>(std::move(manifest)));
     }
@@ -158,12 +165,15 @@ void UpdateFiles(Table& table) {
     if (file.sequence_number == 0 || (table.metadata.has_row_lineage() && !file.data.first_row_id))
       unnumbered[file.data.file_path] = &file;
   }
-  ForEachLive(table.manifests, [&](const ManifestEntry& entry) {
-    auto file = unnumbered.find(entry.data_file.file_path);
-    if (file == unnumbered.end()) return;
-    file->second->sequence_number = entry.sequence_number;
-    file->second->data.first_row_id = entry.data_file.first_row_id;
-  });
+  for (const auto& manifest : table.manifests | std::views::reverse) {
+    if (unnumbered.empty()) return;
+    for (const ManifestEntry& entry : manifest->entries | std::views::filter(IsLive)) {
+      auto file = unnumbered.extract(entry.data_file.file_path);
+      if (!file) continue;
+      file.mapped()->sequence_number = entry.sequence_number;
+      file.mapped()->data.first_row_id = entry.data_file.first_row_id;
+    }
+  }
 }
 
 }  // namespace
@@ -199,7 +209,7 @@ void WriteSnapshot(const Storage& storage, const FileChanges& changes, Table& ta
   snapshot.summary = Summarize(std::move(counts), changes, table);
   uploads.emplace_back(snapshot.manifest_list,
                        iceberg::EncodeManifestList(metadata.format_version, snapshot, list));
-  ParallelFor(uploads.size(), IsRemote(metadata.location) ? 8 : 1,
+  ParallelFor(uploads.size(), Bound::kIo,
               [&](size_t i) { storage.Write(uploads[i].first, uploads[i].second); });
   for (const auto& manifest : table.manifests) {
     if (manifest->file.added_snapshot_id == snapshot.snapshot_id) ShareManifest(manifest);

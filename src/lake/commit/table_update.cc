@@ -21,16 +21,12 @@ void MergeProperties(const auto& base, const auto& own, auto& target) {
 }  // namespace
 
 TableUpdate::TableUpdate(const Files& files, Table table)
-    : io_(&files),
-      table_(std::move(table)),
-      committed_files_(table_.files.size()),
-      newly_deleted_(committed_files_) {
+    : io_(&files), table_(std::move(table)), committed_files_(table_.files.size()) {
   iceberg::Definition(base_) = iceberg::Definition(table_.metadata);
 }
 
 void TableUpdate::Add(const std::vector<iceberg::DataFile>& files) {
   for (const iceberg::DataFile& file : files) table_.files.push_back({.data = file});
-  newly_deleted_.resize(table_.files.size());
 }
 
 void TableUpdate::Delete(size_t file, uint32_t row) {
@@ -38,8 +34,10 @@ void TableUpdate::Delete(size_t file, uint32_t row) {
 }
 
 void TableUpdate::Delete(size_t file, const RowSet& rows) {
-  newly_deleted_[file] |= rows - table_.files[file].deleted;
-  table_.files[file].deleted |= rows;
+  RowSet newly = rows - table_.files[file].deleted;
+  if (newly.isEmpty()) return;
+  newly_deleted_[file] |= newly;
+  table_.files[file].deleted |= newly;
 }
 
 void TableUpdate::DeleteAll() {
@@ -132,6 +130,21 @@ bool TableUpdate::changed() const {
          iceberg::Definition(base_) != iceberg::Definition(table_.metadata);
 }
 
+void TableUpdate::Rebase(const state::TableEntry& latest) {
+  iceberg::TableMetadata metadata = ReadMetadata(io_->storage, latest);
+  const iceberg::Snapshot* own = table_.metadata.current_snapshot();
+  const iceberg::Snapshot* current = metadata.current_snapshot();
+  // Most commits of maintenance only expire snapshots, and then no file needs to be looked at.
+  if (!own || !current || own->manifest_list != current->manifest_list ||
+      metadata.location != table_.metadata.location ||
+      iceberg::Definition(metadata) != iceberg::Definition(base_))
+    return Rebase(LoadTable(*io_, latest, std::move(metadata), &table_));
+  iceberg::Definition(metadata) = iceberg::Definition(table_.metadata);
+  table_.metadata = std::move(metadata);
+  state::TableName name = std::exchange(table_.entry, latest).name;
+  if (renamed_) table_.entry.name = std::move(name);
+}
+
 void TableUpdate::Rebase(Table latest) {
   auto lost = [&] { return CommitConflict(table_.entry); };
   iceberg::TableMetadata expected = base_;
@@ -160,8 +173,9 @@ void TableUpdate::Rebase(Table latest) {
     for (const auto& [output, places] : remapping->Follow(rows)) follow(output, places);
   };
   if (ChangesRows() || forget_history_ || table_.metadata.schemas != base_.schemas) {
+    const RowSet none;
     for (size_t i = 0; i < committed_files_; ++i)
-      follow(files()[i].data.file_path, newly_deleted_[i]);
+      follow(files()[i].data.file_path, newly_deleted_.contains(i) ? newly_deleted_.at(i) : none);
     // Rows that another writer has added might have the same keys as this update's, or not fit its
     // columns.
     if (!std::ranges::includes(known, std::views::keys(index))) throw lost();
@@ -188,8 +202,7 @@ std::map<std::string, size_t> TableUpdate::IndexByPath() const {
 }
 
 bool TableUpdate::ChangesRows() const {
-  return files().size() > committed_files_ || deletes_ahead_ ||
-         !std::ranges::all_of(newly_deleted_, &RowSet::isEmpty);
+  return files().size() > committed_files_ || deletes_ahead_ || !newly_deleted_.empty();
 }
 
 void TableUpdate::CarryOver(std::span<const Rewritten> rewrites) {

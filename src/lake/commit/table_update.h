@@ -1,6 +1,7 @@
 // A pending update of one table: the changes that its next commit will make.
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -100,6 +101,8 @@ class TableUpdate {
   // only moved rows, or deleted rows that this update does not delete. Otherwise it throws
   // CommitConflict.
   void Rebase(Table latest);
+  // The same, for the version that `latest` points at.
+  void Rebase(const state::TableEntry& latest);
 
   struct Written {
     state::TableSwap swap;
@@ -125,7 +128,7 @@ class TableUpdate {
   Table table_;
   iceberg::TableMetadata base_;  // Holds only the committed version's iceberg::Definition.
   size_t committed_files_;
-  std::vector<RowSet> newly_deleted_;  // By file.
+  std::map<size_t, RowSet> newly_deleted_;  // By file. No set is empty.
   std::vector<DeleteFile> added_delete_files_;
   std::set<std::string> replaced_delete_files_;
   state::Activity activity_;

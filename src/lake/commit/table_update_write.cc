@@ -1,8 +1,9 @@
 // TableUpdate::Write and its steps.
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/error.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "core/time.h"
 #include "lake/commit/snapshot_writer.h"
 #include "lake/commit/table_update.h"
@@ -13,7 +14,7 @@ namespace tarn::lake {
 namespace {
 
 constexpr size_t kMetadataLogEntries = 100;
-constexpr size_t kRewriters = 2;
+constexpr size_t kRewriters = 2;  // Each holds two row groups in memory.
 
 bool PartlyDeleted(const TableFile& file) {
   return !file.deleted.isEmpty() && file.remaining_rows() > 0;
@@ -64,7 +65,7 @@ TableUpdate::Written TableUpdate::Write() {
 void TableUpdate::RewriteFilesWithDeletes() {
   auto inputs = files() | std::views::filter(PartlyDeleted) | std::ranges::to<std::vector>();
   std::vector<Rewritten> rewrites(inputs.size());
-  ParallelFor(inputs.size(), kRewriters, [&](size_t i) {
+  ParallelFor(inputs.size(), Bound::kCpu, kRewriters, [&](size_t i) {
     rewrites[i] = RewriteFiles(*io_, table_.metadata, std::span(inputs).subspan(i, 1));
     if (!saves_remappings_) return;
     for (const auto& [input, remapping] : rewrites[i].remapping)
@@ -75,10 +76,9 @@ void TableUpdate::RewriteFilesWithDeletes() {
 
 std::vector<DeleteFile> TableUpdate::WritePositionFiles() const {
   DeletesByFile rows;
-  for (const auto& [file, newly] : std::views::zip(files(), newly_deleted_)) {
-    if (!newly.isEmpty()) rows[file.data.file_path] = newly;
-  }
-  std::vector<DeleteFile> written = WritePositionDeletes(*io_, table_, rows);
+  for (const auto& [file, newly] : newly_deleted_) rows[files()[file].data.file_path] = newly;
+  std::vector<DeleteFile> written;
+  if (!rows.empty()) written = WritePositionDeletes(*io_, table_, rows);
   written.insert(written.end(), added_delete_files_.begin(), added_delete_files_.end());
   return written;
 }
@@ -95,9 +95,11 @@ std::vector<DeleteFile> TableUpdate::WriteVectorFile(std::set<std::string>& repl
     }
   }
   std::vector<const TableFile*> outdated;
-  for (const auto& [file, newly] : std::views::zip(files(), newly_deleted_)) {
+  for (size_t i = 0; i < files().size(); ++i) {
+    const TableFile& file = files()[i];
+    if (!PartlyDeleted(file)) continue;
     auto vector = vector_of.find(file.data.file_path);
-    if (!PartlyDeleted(file) || (newly.isEmpty() && vector != vector_of.end())) continue;
+    if (!newly_deleted_.contains(i) && vector != vector_of.end()) continue;
     outdated.push_back(&file);
     if (vector != vector_of.end()) replaced.insert(vector->second);
   }
@@ -113,22 +115,30 @@ void TableUpdate::WriteFileChanges(std::vector<std::string>& unused) {
                       .cause = cause_};
   std::vector<DeleteFile> new_deletes =
       metadata.has_row_lineage() ? WriteVectorFile(changes.removed) : WritePositionFiles();
-  std::set<std::string> remaining;
+  std::unordered_set<std::string> partly_deleted;
+  std::optional<size_t> first_emptied;
   for (size_t i = 0; i < files().size(); ++i) {
     const iceberg::DataFile& file = files()[i].data;
     if (files()[i].remaining_rows() > 0) {
-      remaining.insert(file.file_path);
+      if (!files()[i].deleted.isEmpty()) partly_deleted.insert(file.file_path);
       if (i >= committed_files_) changes.added.push_back(file);
-    } else if (i < committed_files_) {
+      continue;
+    }
+    if (!first_emptied) first_emptied = i;
+    if (i < committed_files_) {
       changes.removed.insert(file.file_path);
     } else {
       unused.push_back(file.file_path);
     }
   }
-  std::erase_if(table_.files, [](const TableFile& file) { return file.remaining_rows() == 0; });
+  auto emptied =
+      std::ranges::remove(table_.files | std::views::drop(first_emptied.value_or(files().size())),
+                          0, &TableFile::remaining_rows);
+  table_.files.erase(emptied.begin(), emptied.end());
   auto needed = [&](const DeleteFile& deletes) {
-    return std::ranges::any_of(std::views::keys(deletes.rows),
-                               [&](const std::string& path) { return remaining.contains(path); });
+    return std::ranges::any_of(std::views::keys(deletes.rows), [&](const std::string& path) {
+      return partly_deleted.contains(path);
+    });
   };
   std::erase_if(table_.deletes, [&](const auto& named) {
     if (!needed(*named.second)) changes.removed.insert(named.first);

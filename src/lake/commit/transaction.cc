@@ -3,9 +3,10 @@
 #include <format>
 
 #include "core/error.h"
-#include "core/interleave.h"
+#include "core/memory_budget.h"
 #include "core/threads.h"
 #include "lake/commit/delta_log.h"
+#include "lake/commit/file_work.h"
 #include "state/locks/commit_reservations.h"
 #include "state/privacy/lineage.h"
 
@@ -17,11 +18,15 @@ constexpr std::chrono::minutes kMaintenanceTimeout{10};
 constexpr int kCommitAttempts = 5;
 
 // A safety net: writers should leave out erased rows before they reach a file.
-void DeleteErasedRows(Lake& lake, TableUpdate& update) {
-  const Table& table = update.table();
-  KeyFilter filter(lake.Erased(table.entry.id), table.metadata.schema().fields);
+void DeleteErasedRows(std::shared_ptr<const ErasedKeys> erased, TableUpdate& update) {
+  KeyFilter filter(std::move(erased), update.table().metadata.schema().fields);
   for (size_t i = update.committed_files(); i < update.files().size(); ++i)
-    update.Delete(i, filter.FindIn(lake.files().storage, update.files()[i].data));
+    update.Delete(i, filter.FindIn(update.io().storage, update.files()[i].data));
+}
+
+int64_t MemoryToWrite(const Table& table) {
+  if (DeletesOf(table.metadata) == Deletes::kRewrite) return 4 * MemoryToApply(table, 0);
+  return table.entry.erasure_epoch > 0 ? MemoryToApply(table, 0) : kSmallWriteBytes;
 }
 
 state::LockGuard AwaitCommitLock(Lake& lake, const std::string& table_id,
@@ -42,22 +47,55 @@ state::LockGuard AwaitCommitLock(Lake& lake, const std::string& table_id,
 }  // namespace
 
 void Transaction::Add(TableUpdate& update) {
-  if (update.changed()) {
-    commit_locks_.push_back(lake_.catalog().locks().Take(update.table().entry.id,
-                                                         state::LockKind::kCommit, kWriterTimeout));
-    lake_.Refresh(update);
-    if (update.table().entry.erasure_epoch > 0) DeleteErasedRows(lake_, update);
-    AddAsItIs(update);
-    pins_.push_back(update.table().pin);
-  }
-  // Drops the update's pin, because an idle writer must not hold back snapshot expiry.
-  update.SetPin(nullptr);
+  Lock(update);
+  WriteFiles();
 }
 
-void Transaction::AddCounted(TableUpdate& update) {
-  state::Activity activity = std::exchange(update.activity(), {});
-  Add(update);
-  if (!activity.empty()) usage_.emplace_back(update.table().entry, std::move(activity));
+void Transaction::Enqueue(TableUpdate& update, OnWritten on_written) {
+  Enqueued& enqueued = Lock(update);
+  enqueued.usage = std::exchange(update.activity(), {});
+  enqueued.on_written = std::move(on_written);
+}
+
+// Does all that needs the catalog, so that WriteFiles does not.
+Transaction::Enqueued& Transaction::Lock(TableUpdate& update) {
+  Enqueued enqueued{.update = &update, .has_changes = update.changed()};
+  if (enqueued.has_changes) {
+    const state::TableEntry& entry = update.table().entry;
+    commit_locks_.push_back(
+        lake_.catalog().locks().Take(entry.id, state::LockKind::kCommit, kWriterTimeout));
+    enqueued.newer = lake_.PlanRefresh(update);
+    if (entry.erasure_epoch > 0) enqueued.erased = lake_.Erased(entry.id);
+  }
+  return enqueued_.emplace_back(std::move(enqueued));
+}
+
+void Transaction::WriteFiles() {
+  std::vector<Enqueued> all = std::exchange(enqueued_, {});
+  MemoryLimit memory(kConnectionWriteBytes, &ProcessBudget().writes);
+  std::vector<FileWork> work(all.size());
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!all[i].has_changes) continue;
+    work[i] = [&memory, &enqueued = all[i], &update = *all[i].update] {
+      MemoryReservation reserved = memory.Reserve(MemoryToWrite(update.table()));
+      if (enqueued.newer) update.Rebase(*enqueued.newer);
+      if (enqueued.erased) DeleteErasedRows(enqueued.erased, update);
+      if (update.changed()) enqueued.written = update.Write();
+    };
+  }
+  std::vector<std::exception_ptr> failures = RunFileWork(work);
+  for (auto [enqueued, failure] : std::views::zip(all, failures)) {
+    if (failure && !enqueued.on_written) std::rethrow_exception(failure);
+    if (!failure) {
+      const Table& table = enqueued.update->table();
+      if (enqueued.written) Include(table, std::move(*enqueued.written));
+      if (enqueued.has_changes) pins_.push_back(table.pin);
+      if (!enqueued.usage.empty()) usage_.emplace_back(table.entry, std::move(enqueued.usage));
+      // Drops the update's pin, because an idle writer must not hold back snapshot expiry.
+      enqueued.update->SetPin(nullptr);
+    }
+    if (enqueued.on_written) enqueued.on_written(failure);
+  }
 }
 
 void Transaction::Remember(const std::string& table_id, const state::KeyHashes& keys) {
@@ -66,17 +104,20 @@ void Transaction::Remember(const std::string& table_id, const state::KeyHashes& 
 
 void Transaction::AddAsItIs(TableUpdate& update) {
   if (!update.changed()) return;
-  TableUpdate::Written written;
-  Aside([&] { written = update.Write(); });
+  TableUpdate::Written written = update.Write();
+  Include(update.table(), std::move(written));
+}
+
+void Transaction::Include(const Table& table, TableUpdate::Written written) {
   swaps_.push_back(std::move(written.swap));
   unused_.insert(unused_.end(), written.unused.begin(), written.unused.end());
-  const Table& table = update.table();
   if (HasDeltaLog(table.metadata))
     delta_tables_.push_back(
         {.entry = table.entry, .metadata = table.metadata, .manifests = table.manifests});
 }
 
 void Transaction::Commit(const state::Lease& lease, const state::Checkpoint& entries) {
+  Invariant(enqueued_.empty(), "all files are written before a commit");
   state::Catalog& catalog = lake_.catalog();
   catalog.database().Transact([&] {
     catalog.Commit(lease, swaps_, entries);

@@ -1,7 +1,9 @@
 // Commits pending updates of tables.
 #pragma once
 
+#include <exception>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -16,7 +18,8 @@ namespace tarn::lake {
 // pointer swap decides who wins.
 inline constexpr Duration kWriterTimeout{2000};
 
-// Commits the pending updates of any number of tables, all or none.
+// Commits the pending updates of any number of tables, all or none. First their files are written,
+// which nobody sees. Then Commit swaps their pointers in the catalog.
 class Transaction {
  public:
   explicit Transaction(Lake& lake) : lake_(lake) {}
@@ -26,8 +29,15 @@ class Transaction {
   // keys are left out.
   void Add(TableUpdate& update);
 
-  // Like Add, for a connection. The commit also stores the update's activity as usage.
-  void AddCounted(TableUpdate& update);
+  // Like Add, for a connection, but leaves the rebasing and writing to WriteFiles. `update` must
+  // not be used until then. The commit also stores the update's activity as usage. `on_written`
+  // gets the update's failure, or null. If it returns, the commit goes on without a failed update.
+  using OnWritten = std::function<void(const std::exception_ptr& failure)>;
+  void Enqueue(TableUpdate& update, OnWritten on_written = nullptr);
+
+  // Writes all enqueued updates at once, and then calls their `on_written` on this thread. Throws
+  // the failure of an update that has none.
+  void WriteFiles();
 
   // Stores hashes of erased keys with the commit.
   void Remember(const std::string& table_id, const state::KeyHashes& keys);
@@ -45,7 +55,21 @@ class Transaction {
   std::vector<Error> FollowUp();
 
  private:
+  struct Enqueued {
+    TableUpdate* update = nullptr;
+    state::Activity usage;
+    OnWritten on_written;
+    bool has_changes = false;
+    std::optional<state::TableEntry> newer;  // The version to rebase onto.
+    std::shared_ptr<const ErasedKeys> erased;
+    std::optional<TableUpdate::Written> written;
+  };
+
+  Enqueued& Lock(TableUpdate& update);
+  void Include(const Table& table, TableUpdate::Written written);
+
   Lake& lake_;
+  std::vector<Enqueued> enqueued_;
   std::vector<state::LockGuard> commit_locks_;
   std::vector<state::LockGuard> pins_;
   std::vector<state::TableSwap> swaps_;

@@ -5,6 +5,7 @@
 #include "core/crypto.h"
 #include "core/error.h"
 #include "core/json.h"
+#include "core/thread_pool.h"
 #include "lake/erasure/subject_filter.h"
 #include "state/db/copy_detection.h"
 #include "state/locks/commit_barrier.h"
@@ -47,23 +48,34 @@ Lake::Lake(const LakeOptions& options, state::Access access, Files files)
 }
 
 std::optional<Table> Lake::Load(const std::string& table_id) {
+  std::function<Table()> load = PlanLoad(table_id);
+  return load ? std::optional(load()) : std::nullopt;
+}
+
+std::function<Table()> Lake::PlanLoad(const std::string& table_id) {
   state::LockGuard pin = catalog_.locks().Pin(table_id);
   std::optional<state::TableEntry> entry = catalog_.FindTable(table_id);
-  if (!entry) return std::nullopt;
-  Table table = LoadTable(files_, *entry);
-  table.pin = std::move(pin);
-  return table;
+  if (!entry) return nullptr;
+  return [&files = files_, entry = std::move(*entry), pin] {
+    Table table = LoadTable(files, entry);
+    table.pin = pin;
+    return table;
+  };
 }
 
 void Lake::Refresh(TableUpdate& update) {
+  if (std::optional<state::TableEntry> newer = PlanRefresh(update)) update.Rebase(*newer);
+}
+
+std::optional<state::TableEntry> Lake::PlanRefresh(TableUpdate& update) {
   const Table& table = update.table();
   if (!table.pin) update.SetPin(catalog_.locks().Pin(table.entry.id));
   std::optional<state::TableEntry> entry = catalog_.FindTable(table.entry.id);
   if (entry ? entry->erasure_epoch != table.entry.erasure_epoch
             : !table.entry.metadata_location.empty())
     throw CommitConflict(table.entry);
-  if (entry && entry->metadata_location != table.entry.metadata_location)
-    update.Rebase(LoadTable(files_, *entry, &table));
+  if (entry && entry->metadata_location == table.entry.metadata_location) return std::nullopt;
+  return entry;
 }
 
 std::shared_ptr<const ErasedKeys> Lake::Erased(const std::string& table_id) {
@@ -81,15 +93,20 @@ std::shared_ptr<const ErasedKeys> Lake::Erased(const std::string& table_id) {
   return known;
 }
 
-void Lake::RemoveFolder(const std::string& folder) {
+void Lake::RemoveFolders(std::span<const std::string> folders) {
+  if (folders.empty()) return;
   journal_.CatchUp(catalog_);
-  if (!catalog_.address().is_shared()) return files_.storage.RemoveFolder(folder);
+  const Storage& storage = files_.storage;
+  if (!catalog_.address().is_shared())
+    return ParallelFor(folders.size(), Bound::kIo,
+                       [&](size_t i) { storage.RemoveFolder(folders[i]); });
   // Lists the files, and then checks that the lease or lock still holds. Those files are safe to
   // remove however much later, even if another node has taken over the folder by then.
-  auto listed = files_.storage.List(folder) | std::views::transform(&StoredFile::location) |
-                std::ranges::to<std::vector>();
+  std::vector<std::vector<StoredFile>> listed(folders.size());
+  ParallelFor(folders.size(), Bound::kIo, [&](size_t i) { listed[i] = storage.List(folders[i]); });
   Barrier(catalog_);
-  files_.storage.RemoveAll(listed);
+  storage.RemoveAll(listed | std::views::join | std::views::transform(&StoredFile::location) |
+                    std::ranges::to<std::vector>());
 }
 
 void Lake::PurgeCaches(const std::string& table_id) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "core/limits.h"
@@ -57,16 +59,23 @@ class Lake {
 
   // The table's current version, pinned. Returns nullopt if no table has that id.
   std::optional<Table> Load(const std::string& table_id);
+  // The part of Load that needs the catalog. The result does the rest, on any thread. It is empty
+  // if no table has that id.
+  std::function<Table()> PlanLoad(const std::string& table_id);
   // Pins the update's table unless it is pinned already, and rebases the update onto the current
   // version.
   void Refresh(TableUpdate& update);
+  // The part of Refresh that needs the catalog. Returns the entry to pass to TableUpdate::Rebase,
+  // if the table has a newer version.
+  std::optional<state::TableEntry> PlanRefresh(TableUpdate& update);
 
   // The keys that no commit may add to the table.
   std::shared_ptr<const ErasedKeys> Erased(const std::string& table_id);
 
   // Removes a folder that the caller's lease or lock protects, and that a later holder may use
   // again.
-  void RemoveFolder(const std::string& folder);
+  void RemoveFolder(const std::string& folder) { RemoveFolders({&folder, 1}); }
+  void RemoveFolders(std::span<const std::string> folders);
 
   // Empties this machine's cache of a table, and asks all other machines to do the same.
   void PurgeCaches(const std::string& table_id);

@@ -7,7 +7,7 @@
 #include "core/crypto.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "lake/read/equality_deletes.h"
 #include "lake/table/shared_manifests.h"
 #include "lake/write/delete_files.h"
@@ -19,7 +19,9 @@ using iceberg::FileContent;
 using iceberg::ManifestEntry;
 
 // Requests to an object store mostly wait.
-size_t Readers(const std::string& location) { return IsRemote(location) ? 16 : 2; }
+Bound ReadingBound(const std::string& location) {
+  return IsRemote(location) ? Bound::kIo : Bound::kCpu;
+}
 
 auto Decoded(const std::string& location, const std::string& bytes, const auto& decode) {
   try {
@@ -51,7 +53,7 @@ void LoadDeletes(const Files& io, const Table* known, Table& table) {
   std::vector<DeleteFile> read = ResolveEqualityDeletes(io.storage, table, equalities);
   size_t first = read.size();
   read.resize(first + unread.size());
-  ParallelFor(unread.size(), Readers(table.metadata.location),
+  ParallelFor(unread.size(), ReadingBound(table.metadata.location),
               [&](size_t i) { read[first + i] = ReadDeleteFile(io, table.entry.id, *unread[i]); });
   for (DeleteFile& file : read) {
     std::string name = file.file.Name();
@@ -103,7 +105,11 @@ Table NewTable(const std::string& id, const state::TableName& name, const std::s
 }
 
 Table LoadTable(const Files& io, const state::TableEntry& entry, const Table* known) {
-  iceberg::TableMetadata metadata = ReadMetadata(io.storage, entry.metadata_location);
+  return LoadTable(io, entry, ReadMetadata(io.storage, entry), known);
+}
+
+Table LoadTable(const Files& io, const state::TableEntry& entry, iceberg::TableMetadata metadata,
+                const Table* known) {
   return LoadFiles(io, {.entry = entry, .metadata = std::move(metadata)}, known);
 }
 
@@ -179,12 +185,14 @@ Manifests ReadManifests(const Storage& storage, const iceberg::TableMetadata& me
     if (!manifests[i]) manifests[i] = FindSharedManifest(list[i].manifest_path);
     if (!manifests[i] || manifests[i]->file != list[i]) unread.push_back(i);
   }
-  ParallelFor(unread.size(), Readers(metadata.location), [&](size_t i) {
+  ParallelFor(unread.size(), ReadingBound(metadata.location), [&](size_t i) {
     const iceberg::ManifestFile& file = list[unread[i]];
     auto entries = Decoded(
         file.manifest_path, storage.ReadCached(file.manifest_path, file.manifest_length),
         [&](std::string_view bytes) { return iceberg::DecodeManifest(metadata, file, bytes); });
-    manifests[unread[i]] = std::make_shared<Manifest>(file, std::move(entries));
+    Manifest manifest{.file = file, .entries = std::move(entries)};
+    manifest.totals = TotalsOf(manifest);
+    manifests[unread[i]] = std::make_shared<Manifest>(std::move(manifest));
     ShareManifest(manifests[unread[i]]);
   });
   return manifests;
@@ -201,16 +209,37 @@ std::string NextMetadataLocation(const std::string& folder, const std::string& b
                      RandomUuid());
 }
 
-TableTotals Totals(const Table& table) {
+TableTotals TotalsOf(const Manifest& manifest) {
+  if (manifest.totals) return *manifest.totals;
   TableTotals totals;
-  ForEachLive(table.manifests, [&](const ManifestEntry& entry) {
+  for (const ManifestEntry& entry : manifest.entries) {
+    if (entry.status == iceberg::EntryStatus::kDeleted) continue;
     const iceberg::DataFile& file = entry.data_file;
     ++(file.content == FileContent::kData ? totals.data_files : totals.delete_files);
     if (file.content == FileContent::kData) totals.records += file.record_count;
     if (file.content == FileContent::kPositionDeletes) totals.position_deletes += file.record_count;
     if (file.content == FileContent::kEqualityDeletes) totals.equality_deletes += file.record_count;
     totals.bytes += StoredBytes(file);
-  });
+  }
+  return totals;
+}
+
+TableTotals TotalsOf(const Manifests& manifests) {
+  TableTotals totals;
+  for (const auto& manifest : manifests) {
+    TableTotals part = TotalsOf(*manifest);
+    totals.data_files += part.data_files;
+    totals.delete_files += part.delete_files;
+    totals.bytes += part.bytes;
+    totals.records += part.records;
+    totals.position_deletes += part.position_deletes;
+    totals.equality_deletes += part.equality_deletes;
+  }
+  return totals;
+}
+
+TableTotals Totals(const Table& table) {
+  TableTotals totals = TotalsOf(table.manifests);
   for (const TableFile& file : table.files) totals.rows += file.remaining_rows();
   return totals;
 }

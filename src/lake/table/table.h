@@ -4,6 +4,7 @@
 #include <compare>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,9 +28,20 @@ struct Files {
                                std::string_view kind);
 };
 
+struct TableTotals {
+  int64_t rows = 0;
+  int64_t data_files = 0;
+  int64_t delete_files = 0;
+  int64_t bytes = 0;
+  int64_t records = 0;  // In data files, deleted or not.
+  int64_t position_deletes = 0;
+  int64_t equality_deletes = 0;
+};
+
 struct Manifest {
   iceberg::ManifestFile file;
   std::vector<iceberg::ManifestEntry> entries;
+  std::optional<TableTotals> totals;  // If set, it saves TotalsOf the counting.
 };
 using Manifests = std::vector<std::shared_ptr<const Manifest>>;
 
@@ -86,6 +98,9 @@ Table NewTable(const std::string& id, const state::TableName& name, const std::s
 // files outside its folder and the external locations. Reuses what it can from `known`, another
 // version of the table.
 Table LoadTable(const Files& io, const state::TableEntry& entry, const Table* known = nullptr);
+// The same, when the metadata file has been read already.
+Table LoadTable(const Files& io, const state::TableEntry& entry, iceberg::TableMetadata metadata,
+                const Table* known);
 
 // The table as of one of its snapshots, with the schema that it had then.
 Table LoadSnapshot(const Files& io, const state::TableEntry& entry, iceberg::TableMetadata metadata,
@@ -117,16 +132,10 @@ int64_t MetadataNumber(std::string_view location);
 // The location for the version after the one at `base_location`, which is empty for a new table.
 std::string NextMetadataLocation(const std::string& folder, const std::string& base_location);
 
-struct TableTotals {
-  int64_t rows = 0;
-  int64_t data_files = 0;
-  int64_t delete_files = 0;
-  int64_t bytes = 0;
-  int64_t records = 0;  // In data files, deleted or not.
-  int64_t position_deletes = 0;
-  int64_t equality_deletes = 0;
-};
 TableTotals Totals(const Table& table);
+// These two leave out `rows`, which depends on the deletes.
+TableTotals TotalsOf(const Manifest& manifest);
+TableTotals TotalsOf(const Manifests& manifests);
 
 // The file's size or, for a deletion vector, the size of its part of the Puffin file.
 int64_t StoredBytes(const iceberg::DataFile& file);

@@ -4,7 +4,6 @@
 #include <format>
 #include <thread>
 
-#include "core/interleave.h"
 #include "core/log.h"
 #include "core/threads.h"
 #include "pipelines/cdc/planner/omissions.h"
@@ -15,23 +14,14 @@ namespace {
 
 constexpr Duration kTick{5};
 constexpr Duration kIdleTick{50};
-// A commit visits every table, so copies that finish at about the same time share one.
+// No copy starts during a commit. So copies that finish at about the same time share one, and those
+// commits take only a small part of the time.
 constexpr Duration kCopyCommitInterval{500};
-constexpr Duration kCopyCommitIntervalPerTable{20};
-// These limits keep a source with constant schema changes from blocking a sync forever.
-constexpr int kMaxRewinds = 3;
-constexpr int kMaxRestarts = 8;
+constexpr int kCopyTimePerCommitTime = 20;
+// This limit keeps a source whose stream always breaks from blocking a sync forever.
 constexpr int kMaxBreaks = 3;
 
-bool NeedsCopy(const SyncedTable& table) { return table.copy_phase() != CopyPhase::kNone; }
-
-// Runs `work` on every table: first on the idle ones in turn, then on the busy ones in parallel.
-void ForEach(std::list<SyncedTable>& tables, const std::function<bool(const SyncedTable&)>& is_busy,
-             const std::function<void(SyncedTable&)>& work) {
-  std::vector<SyncedTable*> busy;
-  for (SyncedTable& table : tables) is_busy(table) ? busy.push_back(&table) : work(table);
-  Interleave(busy.size(), [&](size_t i) { work(*busy[i]); });
-}
+bool NeedsCopy(const SyncedTable* table) { return table->copy_phase() != CopyPhase::kNone; }
 
 }  // namespace
 
@@ -50,7 +40,8 @@ CdcPipeline::CdcPipeline(lake::Lake& lake, const state::Lease& lease,
                .options = options_,
                .source = *source_,
                .workers = workers_,
-               .lifecycle = lifecycle_},
+               .lifecycle = lifecycle_,
+               .write_memory = write_memory_},
       commit_locks_(lake.catalog()) {
   record.connected = true;
 }
@@ -84,11 +75,11 @@ void CdcPipeline::KeepUp(const std::function<bool()>& enough) try {
     bool on_time = caught_up() && SteadyClock::now() - began >= options_.commit_every;
     if (!leave && !on_time && !CommitIsDue()) continue;
     auto now = SteadyClock::now();
-    Attempt attempt = TryToCommit();
+    Attempt attempt = TryToCommit(/*reads_on=*/!leave);
     if (attempt == Attempt::kDeferred) continue;
     began = now;
     if (attempt == Attempt::kOutdated || leave || has_new_table_) return;
-    if (stream_ && caught_up()) {
+    if (stream_ && committed_target_) {
       target_micros_ = NowMicros();
       target_ = source_->CurrentPosition();
     }
@@ -121,16 +112,15 @@ void CdcPipeline::Replan() {
   start_ = position();
   target_ = options_.source.streams ? source_->CurrentPosition() : database::Position();
   if (!ApplyPlans(PlanTables(inputs))) return Replan();
-  Commit();
+  reported_rows_ = 0;
+  for (const TableReport& report : std::views::values(record_.tables))
+    reported_rows_ += report.copied + report.changes;
+  // Every table is active, so the commit stores again all entries that are still wanted.
+  Commit(TakeCommitPoint(), /*reading=*/nullptr, state::Difference(committed_, {}));
   broken_.reset();
   must_copy_.clear();
 
-  if (!state_.offset) return;
-  std::vector<database::Subscription> subscriptions;
-  for (SyncedTable& table : tables_) {
-    if (auto subscription = table.Subscribe()) subscriptions.push_back(std::move(*subscription));
-  }
-  stream_ = source_->OpenStream(*state_.offset, std::move(subscriptions));
+  if (state_.offset) stream_ = source_->OpenStream(*state_.offset, tables_.Subscribe());
 }
 
 PlanInputs CdcPipeline::ReadPlanInputs() {
@@ -150,11 +140,12 @@ PlanInputs CdcPipeline::ReadPlanInputs() {
                     .failed = failed_,
                     .system_tables = source_->SystemTables(),
                     .search = std::bind_front(&database::Source::SearchPath, source_.get())};
-  for (const SyncedTable& table : tables_) {
+  for (const SyncedTable& table : tables_.all()) {
     if (table.has_unchecked_value()) inputs.have_first_values.insert(table.state().id);
   }
   lake_.ClaimStorage();
   state_ = inputs.saved.connection;
+  has_new_table_ = false;
   planned_source_ids_ = inputs.tables |
                         std::views::filter(std::not_fn(&database::Table::unpublished)) |
                         std::views::transform(&database::Table::id) | std::ranges::to<std::set>();
@@ -195,19 +186,18 @@ PlanInputs CdcPipeline::ReadPlanInputs() {
 }
 
 bool CdcPipeline::ApplyPlans(std::vector<TablePlan> plans) {
-  std::map<std::string, std::unique_ptr<CopyJob>> jobs;
-  for (SyncedTable& table : tables_) jobs[table.state().id] = table.ReleaseJob();
-  tables_.clear();
   for (TablePlan& plan : plans) {
     LogPlan(plan);
-    std::string id = plan.state.id;
     // This sync has already polled the table.
-    if (plan.state.status == Status::kPolled && polled_at_.contains(id)) plan.state.DropCopy();
-    tables_.emplace_back(context_, std::move(plan), std::move(jobs[id]));
+    if (plan.state.status == Status::kPolled && polled_at_.contains(plan.state.id))
+      plan.state.DropCopy();
+  }
+  tables_.Replace(std::move(plans));
+  for (SyncedTable& table : tables_.all()) {
     try {
-      tables_.back().Begin(target_);
+      table.Begin(target_);
     } catch (const Error& error) {
-      if (error.retryable() || !failed_.emplace(id, error).second) throw;
+      if (error.retryable() || !failed_.emplace(table.state().id, error).second) throw;
       return false;
     }
   }
@@ -230,14 +220,17 @@ bool CdcPipeline::RunUntilCaughtUp() {
     }
     AdvanceCopies();
     bool done = caught_up() && !copying();
-    Attempt attempt = !may_buffer && (done || CommitIsDue()) ? TryToCommit() : Attempt::kDeferred;
+    Attempt attempt = !may_buffer && (done || CommitIsDue()) ? TryToCommit(/*reads_on=*/!done)
+                                                             : Attempt::kDeferred;
     if (attempt == Attempt::kOutdated) return false;
     if (attempt == Attempt::kCommitted) {
-      if (caught_up() && !copying()) return true;
+      if (committed_target_ && !copying()) return true;
       if (PlanIsStale()) return false;
       AdvanceCopies();
     }
-    ReadChanges(kTick);
+    // The sooner a finished copy is noticed, the sooner its worker starts the next one.
+    auto copy_age = std::chrono::duration_cast<Duration>(SteadyClock::now() - last_copy_start_);
+    ReadChanges(std::clamp(copy_age / 16, Duration(1), kTick));
   }
 }
 
@@ -247,33 +240,24 @@ void CdcPipeline::ReadChanges(Duration idle_wait) {
   if (!stream_ || (commit_locks_.waiting() && stream_->awaits_acknowledgement()))
     return std::this_thread::sleep_for(idle_wait);
   stream_->Read(target_, idle_wait);
-  int64_t pending = 0;
-  for (const SyncedTable& table : tables_) pending += table.pending_bytes();
-  if (pending <= kPendingChangeBytes) return;
-  auto largest = tables_ | std::views::transform([](SyncedTable& table) { return &table; }) |
-                 std::ranges::to<std::vector>();
-  std::ranges::sort(largest, std::greater(), &SyncedTable::pending_bytes);
-  size_t count = 0;
-  // A small table counts as a batch, since each flush makes a file.
-  while (pending > kPendingChangeBytes)
-    pending -= std::max(largest[count++]->pending_bytes(), kBatchBytes);
-  Interleave(count, [&](size_t i) { largest[i]->Flush(); });
+  tables_.FlushIfFull();
 }
 
 void CdcPipeline::AdvanceCopies() {
-  for (SyncedTable& table : tables_) table.PollCopy();
-  int64_t reading = std::ranges::count(tables_, CopyPhase::kReading, &SyncedTable::copy_phase);
-  int64_t merging = std::ranges::count(tables_, CopyPhase::kMerging, &SyncedTable::copy_phase);
-  for (SyncedTable& table : tables_) {
-    if (table.copy_phase() == CopyPhase::kAwaitingLog) {
-      if (table.job()->snapshot().upper_bound() > target_) target_ = source_->CurrentPosition();
-      if (merging < workers_.limit() && (!stream_ || stream_->Reached({})))
-        table.MergeCopyIfLogged(position());
-      merging += table.copy_phase() == CopyPhase::kMerging ? 1 : 0;
-    } else if (table.copy_phase() == CopyPhase::kQueued && reading < workers_.limit()) {
-      table.StartCopy();
-      ++reading;
-    }
+  auto count = [&](CopyPhase phase) {
+    return std::ranges::count(tables_.active(), phase, &SyncedTable::copy_phase);
+  };
+  for (SyncedTable* table : tables_.active()) table->PollCopy();
+  for (int64_t reading = count(CopyPhase::kReading);
+       reading < workers_.limit() && tables_.StartQueuedCopy(); ++reading)
+    last_copy_start_ = SteadyClock::now();
+  int64_t merging = count(CopyPhase::kMerging);
+  for (SyncedTable* table : tables_.active()) {
+    if (table->copy_phase() != CopyPhase::kAwaitingLog) continue;
+    if (table->job()->snapshot().upper_bound() > target_) target_ = source_->CurrentPosition();
+    if (merging < workers_.limit() && (!stream_ || stream_->Reached({})))
+      table->MergeCopyIfLogged(position());
+    merging += table->copy_phase() == CopyPhase::kMerging ? 1 : 0;
   }
 }
 
@@ -282,19 +266,20 @@ bool CdcPipeline::CommitIsDue() const {
   if (elapsed >= options_.commit_every || (stream_ && stream_->awaits_acknowledgement()))
     return true;
   bool awaited = false;
-  bool busy = false;
-  for (const SyncedTable& table : tables_) {
-    if (table.must_copy()) return true;
-    if (NeedsCopy(table)) (table.AwaitsCommit(position()) ? awaited : busy) = true;
+  bool busy = tables_.has_queued_copy();
+  database::Position now = position();
+  for (const SyncedTable* table : tables_.active()) {
+    if (table->must_copy()) return true;
+    if (NeedsCopy(table)) (table->AwaitsCommit(now) ? awaited : busy) = true;
   }
-  return awaited && (!busy || elapsed >= std::max(kCopyCommitInterval, kCopyCommitIntervalPerTable *
-                                                                           std::ssize(tables_)));
+  return awaited && (!busy || (elapsed >= kCopyCommitInterval &&
+                               elapsed >= kCopyTimePerCommitTime * last_commit_length_));
 }
 
 // Whether to plan again during a long sync, because a poll is due, or because of a pause, resume or
 // re-sync.
 bool CdcPipeline::PlanIsStale() {
-  bool long_work = !caught_up() || std::ranges::any_of(tables_, [](const SyncedTable& table) {
+  bool long_work = !caught_up() || std::ranges::any_of(tables_.all(), [](const SyncedTable& table) {
     return table.state().status == Status::kCopying;
   });
   auto due = [&](const auto& poll) {
@@ -303,108 +288,9 @@ bool CdcPipeline::PlanIsStale() {
   return std::erase_if(polled_at_, due) > 0 || control_.ReadRequests() != requests_;
 }
 
-CdcPipeline::Attempt CdcPipeline::TryToCommit() {
-  if (LakeHasChanged()) return Attempt::kOutdated;
-  std::vector<std::string> ids;
-  for (const SyncedTable& table : tables_) {
-    if (table.HasRowsToCommit(position())) ids.push_back(table.state().id);
-  }
-  std::optional<std::vector<state::LockGuard>> commit_locks = commit_locks_.Take(ids);
-  if (!commit_locks) return Attempt::kDeferred;
-  if (!CheckAndCommit()) return Attempt::kOutdated;
-  commit_locks_.NoteCommit(ids);
-  return Attempt::kCommitted;
+bool CdcPipeline::copying() const {
+  return tables_.has_queued_copy() || std::ranges::any_of(tables_.active(), NeedsCopy);
 }
-
-void CdcPipeline::HandleConflict(const lake::CommitConflict& conflict) {
-  stream_.reset();
-  if (!LakeHasChanged()) commit_locks_.NoteConflict(conflict.table_id());
-  tables_.remove_if(
-      [&](const SyncedTable& table) { return table.state().id == conflict.table_id(); });
-}
-
-// The source's catalog shows the present, while the stream lags. So changes are committed only if
-// the tables still match their plans. Otherwise they are read again under new plans.
-bool CdcPipeline::CheckAndCommit() {
-  ForEach(tables_, std::bind_back(&SyncedTable::HasRowsToCommit, position()),
-          &SyncedTable::Prepare);
-  bool must_describe = (stream_ && stream_->schema_may_have_changed()) ||
-                       std::ranges::any_of(tables_, [](const SyncedTable& table) {
-                         return table.must_copy().has_value();
-                       });
-  std::optional<std::vector<database::Table>> now;
-  if (must_describe) now = source_->Describe();
-  has_new_table_ = now && std::ranges::any_of(*now, [&](const database::Table& table) {
-                     return !table.unpublished && !planned_source_ids_.contains(table.id);
-                   });
-  std::vector<SyncedTable*> outdated;
-  bool rewind = false;
-  for (SyncedTable& table : tables_) {
-    if (table.IsOutdated(now)) {
-      outdated.push_back(&table);
-      rewind = true;
-    } else if (const auto& reason = table.must_copy()) {
-      must_copy_[table.state().id] = *reason;
-      rewind = true;
-    }
-  }
-  if (!rewind || ++rewinds_ > kMaxRewinds) {
-    rewinds_ = 0;
-    for (SyncedTable* table : outdated) table->RequireNewCopy("its schema keeps changing");
-    Commit();
-  }
-
-  for (const SyncedTable& table : tables_) {
-    const std::string& id = table.state().id;
-    if (const auto& error = table.error()) failed_.emplace(id, *error);
-    const auto& reason = table.must_copy();
-    if (!reason) continue;
-    rewind = true;
-    if (rewinds_ == 0) must_copy_[id] = *reason;
-    if (++restarts_[id] > kMaxRestarts) {
-      failed_.emplace(
-          id, Error(ErrorKind::kConflict, "its copy had to start over too often: " + *reason,
-                    "Sync again when its schema has stopped changing."));
-    }
-  }
-  return !rewind;
-}
-
-void CdcPipeline::Commit() {
-  if (stream_) state_.offset = stream_->offset();
-  if (stream_ && caught_up()) state_.caught_up_at = target_micros_;
-  lake::Transaction transaction(lake_);
-  std::map<SyncedTable*, SyncedTable::Counts> counts;
-  state::Checkpoint checkpoint;
-  Store(state_, checkpoint);
-  ForEach(tables_, std::bind_back(&SyncedTable::HasRowsToCommit, position()),
-          [&](SyncedTable& table) {
-            counts.emplace(&table, table.Stage(position(), transaction));
-            Store(table.state(), checkpoint);
-          });
-  transaction.Commit(lease_, state::Difference(committed_, checkpoint));
-  committed_ = std::move(checkpoint);
-  last_commit_ = SteadyClock::now();
-  record_.commits += stream_ ? 1 : 0;
-
-  for (const auto& [table, count] : counts) {
-    const TableState& state = table->state();
-    lifecycle_.Report(state, count.copied, count.changes);
-    if (count.finished_copy && state.status == Status::kPolled) polled_at_[state.id] = last_commit_;
-  }
-  // This comes after the commit, because the source discards whatever is acknowledged.
-  if (stream_) stream_->Acknowledge();
-  lifecycle_.FollowUp(transaction);
-  for (const auto& [key, value] : RunCleanup(lake_, lease_, options_, states()))
-    committed_[key] = value;
-}
-
-std::vector<TableState*> CdcPipeline::states() {
-  return tables_ | std::views::transform([](SyncedTable& table) { return &table.state(); }) |
-         std::ranges::to<std::vector>();
-}
-
-bool CdcPipeline::copying() const { return std::ranges::any_of(tables_, NeedsCopy); }
 
 database::Position CdcPipeline::position() const {
   if (stream_) return stream_->position();

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <functional>
-#include <list>
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "pipelines/cdc/background_read.h"
 #include "pipelines/cdc/open_source.h"
-#include "pipelines/cdc/synced_table.h"
+#include "pipelines/cdc/synced_tables.h"
 #include "pipelines/commit_arbiter.h"
 #include "pipelines/pipeline.h"
 
@@ -52,13 +52,25 @@ class CdcPipeline final : public Pipeline {
     kDeferred,  // An external engine commits first.
     kOutdated,  // New plans are needed. The changes may not have been committed.
   };
-  Attempt TryToCommit();
-  bool LakeHasChanged() { return lifecycle_.AnyDroppedOrErased(states()); }
-  bool CheckAndCommit();
+  // With `reads_on`, the stream may be read further during the commit.
+  Attempt TryToCommit(bool reads_on);
+  bool LakeHasChanged();
+  // How far the stream was when a commit began.
+  struct CommitPoint {
+    std::optional<database::Offset> offset;
+    database::Position position;
+    bool caught_up = false;
+    bool schema_may_have_changed = false;
+  };
+  CommitPoint TakeCommitPoint();
+  bool CheckAndCommit(const CommitPoint& point, BackgroundRead* reading);
+  // Describes the source's tables again, unless that is sure to find nothing new.
+  std::optional<TablesById> DescribeIfNeeded(const CommitPoint& point);
   // Abandons the running copy of the table whose commit lost. The next Replan discards all other
   // uncommitted work.
   void HandleConflict(const lake::CommitConflict& conflict);
-  void Commit();
+  // `entries` are further changes to the checkpoint.
+  void Commit(const CommitPoint& point, BackgroundRead* reading, state::Checkpoint entries = {});
   void ReportProgress();
   void ReportCopies();
   // Tells the log and `tarn status` what the whole connection is waiting for.
@@ -68,7 +80,6 @@ class CdcPipeline final : public Pipeline {
 
   bool copying() const;
   database::Position position() const;
-  std::vector<TableState*> states();
 
   lake::Lake& lake_;
   const state::Lease& lease_;
@@ -79,6 +90,7 @@ class CdcPipeline final : public Pipeline {
   TableLifecycle lifecycle_;
   std::unique_ptr<database::Source> source_;
   CopyWorkers workers_;
+  MemoryLimit write_memory_{kConnectionWriteBytes, &ProcessBudget().writes};
   SyncContext context_;
   CommitArbiter commit_locks_;
 
@@ -86,7 +98,7 @@ class CdcPipeline final : public Pipeline {
   state::Checkpoint committed_;
   ConnectionState state_;
   state::ControlRequests requests_;
-  std::list<SyncedTable> tables_;
+  SyncedTables tables_{context_};
   // The source tables that the plans cover, and whether the source has got another one since.
   std::set<database::TableId> planned_source_ids_;
   bool has_new_table_ = false;
@@ -97,6 +109,10 @@ class CdcPipeline final : public Pipeline {
   database::Position target_;
   int64_t target_micros_ = 0;
   SteadyClock::time_point last_commit_;
+  SteadyClock::duration last_commit_length_{0};
+  bool committed_target_ = false;  // The last commit had all changes up to `target_`.
+  int64_t reported_rows_ = 0;      // The sum of the rows in `record_.tables`.
+  SteadyClock::time_point last_copy_start_;
   SteadyClock::time_point copies_reported_ = SteadyClock::now();
 
   // What this sync has found out so far, as input to its next plans. The maps are by table id.

@@ -65,7 +65,8 @@ void CdcPipeline::ReportCopies() {
     lifecycle_.LogWhileTrue(LogNotice, *blocker);
     notes[""] = *blocker;
   }
-  for (const SyncedTable& table : tables_) {
+  for (const SyncedTable* active : tables_.active()) {
+    const SyncedTable& table = *active;
     const TableState& state = table.state();
     if (!table.job()) continue;
     std::string& note = notes[state.source];
@@ -89,10 +90,11 @@ void CdcPipeline::ReportWait(const std::string& wait) {
 void CdcPipeline::ReportProgress() {
   if (!record_.on_progress) return;
   ReportCopies();
-  Progress progress;
+  Progress progress{.rows = reported_rows_};
   double expected = 0;
   int copies = 0;
-  for (const SyncedTable& table : tables_) {
+  for (const SyncedTable* active : tables_.active()) {
+    const SyncedTable& table = *active;
     progress.rows += table.uncommitted_changes();
     if (!table.job()) continue;
     const TableCopy& copy = table.job()->copy();
@@ -101,8 +103,6 @@ void CdcPipeline::ReportProgress() {
     progress.fraction += static_cast<double>(copy.rows());
     expected += static_cast<double>(std::max(copy.estimated_rows(), copy.rows()));
   }
-  for (const TableReport& report : std::views::values(record_.tables))
-    progress.rows += report.copied + report.changes;
   if (copies > 1) progress.activity += std::format(" and {} more", copies - 1);
   if (copies == 0) {
     progress.activity = "reading changes";

@@ -4,7 +4,6 @@
 #include <format>
 
 #include "core/crypto.h"
-#include "core/interleave.h"
 #include "core/limits.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -16,15 +15,30 @@
 namespace tarn::pipelines {
 namespace {
 
+// Arrow's objects and padding, which outweigh the values in a batch of a few rows.
+constexpr int64_t kArrayOverheadBytes = 640;
+
 std::string DropDigest(const ConnectionOptions& options, const TableState& state) {
   return ToHex(Sha256(DropCondition(options.Table(state.source).expectations)));
 }
 
 }  // namespace
 
+int64_t MemoryOfBatch(const ChangeBatch& batch) {
+  return ByteSize(*batch.rows) + (batch.rows->num_columns() * kArrayOverheadBytes) +
+         static_cast<int64_t>(std::span(batch.transactions).size_bytes() +
+                              std::span(batch.unchanged).size_bytes());
+}
+
 SyncedTable::SyncedTable(const SyncContext& context, TablePlan plan, std::unique_ptr<CopyJob> job)
     : context_(context), plan_(std::move(plan)), job_(std::move(job)) {
   if (job_ && (!state().copy || state().copy->id != job_->id())) job_.reset();
+}
+
+bool SyncedTable::is_idle() const {
+  // A commit forgets `former`, or stops a dropped table, once the stream has come far enough.
+  bool awaits_position = state().former || (plan_.dropped && state().status == Status::kStreaming);
+  return !job_ && !must_copy_ && !has_unchecked_value_ && !plan_.error && !awaits_position;
 }
 
 CopyPhase SyncedTable::copy_phase() const {
@@ -35,7 +49,10 @@ CopyPhase SyncedTable::copy_phase() const {
 void SyncedTable::Begin(const database::Position& target) {
   TableState& state = plan_.state;
   target_ = target;
-  if (state.copy) folder_pin_ = context_.lake.catalog().locks().Pin(state.location);
+  // A table that does not exist yet cannot be purged, so its pin can wait. Taking a lock is slow
+  // while thousands are held.
+  if (state.copy && (state.LastMapping() || job_))
+    folder_pin_ = context_.lake.catalog().locks().Pin(state.location);
   if (state.former && state.former_until == database::Position()) state.former_until = target;
   if (state.copy || state.status == Status::kStreaming || plan_.reshape_now)
     erased_ = PrepareErasureFilter(context_.lake, context_.options.name, state);
@@ -60,33 +77,80 @@ std::optional<database::Subscription> SyncedTable::Subscribe() {
       .projection = Projection(state.copy ? state.copy->mapping : Required(state.mapping)),
       .former = state.copy ? state.shape : state.former};
   // Unchecked values are detected here instead of in the source, so that they stop only this table.
-  subscription.deliver = [this, projection = subscription.projection](ChangeBatch batch) {
-    has_unchecked_value_ |= projection.HasUncheckedValue(*batch.rows);
-    if (!has_unchecked_value_) RunStep([&] { Receive(std::move(batch)); });
-  };
+  if (!plan_.unchecked_columns.empty()) unchecked_ = subscription.projection;
   subscription.projection.unchecked.clear();
   return subscription;
 }
 
-bool SyncedTable::IsOutdated(const std::optional<std::vector<database::Table>>& now) const {
+void SyncedTable::Receive(ChangeBatch batch) {
+  has_unchecked_value_ |= unchecked_ && unchecked_->HasUncheckedValue(*batch.rows);
+  if (!has_unchecked_value_) RunStep([&] { Keep(std::move(batch)); });
+}
+
+bool SyncedTable::IsOutdated(const std::optional<TablesById>& now) const {
   if (!plan_.table || (!state().copy && state().status != Status::kStreaming)) return false;
   if (has_unchecked_value_) return true;
   if (!now || plan_.dropped || (!plan_.table->streamed && !must_copy_)) return false;
-  auto table = std::ranges::find(*now, plan_.table->id, &database::Table::id);
-  return table == now->end() || !IsUnchanged(*plan_.table, *table);
+  auto table = now->find(plan_.table->id);
+  return table == now->end() || !IsUnchanged(*plan_.table, table->second);
 }
 
-void SyncedTable::Flush() {
-  if (writer_)
-    RunStep([&] {
-      RefreshWriter();
-      Aside([&] { Writer().Flush(); });
-    });
+bool SyncedTable::must_flush() const {
+  return buffer_.has_gap || buffer_.bytes_to_apply() >= kPendingChangeBytes;
+}
+
+// A gap makes the flush fail, and then all that was read after it is read again. Only a very large
+// row overfills the buffer, and the next one must not be in memory at the same time.
+bool SyncedTable::must_flush_at_once() const {
+  return buffer_.has_gap || buffer_.bytes >= kPendingChangeBytes * 3 / 2;
+}
+
+lake::FileWork SyncedTable::PlanWrite(bool finishes) {
+  Buffer buffer = std::exchange(buffer_, {});
+  lake::FileWork work;
+  RunStep([&] {
+    std::function<void()> open;
+    if (!writer_->has_value()) {
+      open = [writer = writer_, load = context_.lifecycle.PlanOpen(state()),
+              &files = context_.lake.files(), target = state().target,
+              layout = Required(state().mapping).layout, is_filtered = is_filtered()] {
+        lake::TableUpdate update(files, load());
+        update.Rename(target);
+        lake::TableWriter& opened = writer->emplace(std::move(update), layout);
+        if (is_filtered) opened.ExpectFilteredChanges();
+      };
+    }
+    // The writer moves to the table's newest version if it has not looked up keys yet. Another
+    // engine's commit before that point then causes no conflict.
+    std::optional<state::TableEntry> newer;
+    if (!open && !writer().has_folded()) newer = context_.lake.PlanRefresh(writer().update());
+    work = [slot = writer_, open = std::move(open), newer = std::move(newer),
+            buffer = std::move(buffer), &memory = context_.write_memory, finishes] mutable {
+      if (open) open();
+      lake::TableWriter& writer = slot->value();
+      if (newer) writer.update().Rebase(*newer);
+      MemoryReservation reserved =
+          memory.Reserve(lake::MemoryToApply(writer.update().table(), buffer.bytes_to_apply()));
+      for (ChangeBatch& batch : buffer.batches) writer.Apply(std::move(batch));
+      writer.Flush();
+      if (finishes) writer.Finish();
+    };
+  });
+  return work;
+}
+
+void SyncedTable::HandleFailure(const std::exception_ptr& failure) {
+  if (failure) RunStep([&] { std::rethrow_exception(failure); });
+}
+
+int64_t SyncedTable::writer_bytes() const {
+  return writer_->has_value() ? lake::MemoryOfMetadata(writer().update().table()) : 0;
 }
 
 void SyncedTable::StartCopy() {
   RunStep([&] {
     const CopyState& copy = Required(state().copy);
+    if (!folder_pin_) folder_pin_ = context_.lake.catalog().locks().Pin(state().location);
     const lake::Layout& layout = copy.mapping.layout;
     std::string folder = state().HiddenFolder() + "/" + copy.id;
     CopyRequest request{.table_id = state().id,
@@ -155,17 +219,8 @@ bool SyncedTable::HasRowsToCommit(const database::Position& position) const {
   return written_ || (AwaitsCommit(position) && copy_phase() == CopyPhase::kMerged);
 }
 
-void SyncedTable::Prepare() {
-  if (!written_) return;
-  RunStep([&] {
-    RefreshWriter();
-    Aside([&] { Writer().Finish(); });
-    if (!Writer().has_skipped()) return;
-    context_.lifecycle.LogOnce(
-        LogWarning, state().source +
-                        ": rows that were deleted in the lake stay deleted, because their updates "
-                        "leave out large values. `tarn resync` brings all deleted rows back");
-  });
+lake::FileWork SyncedTable::PlanPrepare() {
+  return written_ ? PlanWrite(/*finishes=*/true) : nullptr;
 }
 
 void SyncedTable::RequireNewCopy(const std::string& reason) {
@@ -173,27 +228,52 @@ void SyncedTable::RequireNewCopy(const std::string& reason) {
   must_copy_ = reason;
 }
 
-SyncedTable::Counts SyncedTable::Stage(const database::Position& position,
-                                       lake::Transaction& transaction) {
+lake::FileWork SyncedTable::PlanStage(const database::Position& position,
+                                      lake::Transaction& transaction) {
   TableState& state = plan_.state;
-  if (reshaped_) transaction.Add(*reshaped_);
-  reshaped_.reset();
   state::KeyHashes learned = erased_.TakeLearned();
   // The copy may have read an erased row under its new key.
   if (state.copy && !learned.empty() && !must_copy_)
     must_copy_ = "the key of an erased row has changed";
   transaction.Remember(state.id, learned);
+  if (!state.copy || must_copy_) return nullptr;
+  if (job_) state.copy->chunks = job_->copy().finished();
+  if (AwaitsCommit(position) && copy_phase() == CopyPhase::kMerged) finished_job_ = std::move(job_);
+  if (!log_ && !finished_job_) return nullptr;
+  return [this, &log = state.copy->log] {
+    if (log_) log.push_back(log_->Close());
+    log_.reset();
+    if (!finished_job_) return;
+    MemoryReservation reserved =
+        context_.write_memory.Reserve(log.empty() ? lake::kSmallWriteBytes : kPendingChangeBytes);
+    MergedCopy merged = finished_job_->FinishMerge(context_.lake.files().storage, log);
+    has_excluded_rows_ = merged.excluded_rows;
+    writer_->emplace(std::move(merged.writer)).Finish();
+  };
+}
+
+void SyncedTable::Stage(lake::Transaction& transaction) {
+  if (reshaped_) {
+    reshaped_->activity() = {};
+    transaction.Enqueue(*reshaped_);
+  }
   RunStep([&] {
-    if (state.copy) {
-      if (log_) state.copy->log.push_back(log_->Close());
-      log_.reset();
-      if (job_) state.copy->chunks = job_->copy().finished();
-      if (AwaitsCommit(position) && copy_phase() == CopyPhase::kMerged)
-        return StageCopy(transaction);
-    }
+    if (finished_job_) return StageCopy(transaction);
     if (!std::exchange(written_, false)) return;
-    AddToCommit(Writer().Finish(), transaction);
+    if (writer().has_skipped()) {
+      context_.lifecycle.LogOnce(
+          LogWarning,
+          state().source +
+              ": rows that were deleted in the lake stay deleted, because their updates "
+              "leave out large values. `tarn resync` brings all deleted rows back");
+    }
+    AddToCommit(writer().update(), transaction);
   });
+}
+
+SyncedTable::Counts SyncedTable::FinishStage(const database::Position& position) {
+  TableState& state = plan_.state;
+  reshaped_.reset();
   if (must_copy_) RequireNewCopy(std::string(*must_copy_));
   if (plan_.dropped && position >= target_ && state.status == Status::kStreaming)
     state.Enter(Status::kDropped, plan_.reason);
@@ -222,7 +302,7 @@ void SyncedTable::RunStep(const std::function<void()>& step) {
   }
 }
 
-void SyncedTable::Receive(ChangeBatch batch) {
+void SyncedTable::Keep(ChangeBatch batch) {
   const TableState& state = plan_.state;
   counts_.changes += batch.size() - std::ranges::count(batch.operations, Operation::kBefore);
   if (!erased_.Apply(batch)) return;
@@ -236,31 +316,33 @@ void SyncedTable::Receive(ChangeBatch batch) {
     if (SealsOldKeys(state.copy->shape, erased_)) batch = SealOldKeys(std::move(batch));
     log_->Append(batch);
   } else if (state.status == Status::kStreaming) {
-    // The writer looks up keys by itself once it has too many changes, so it is refreshed before
-    // that.
-    if (!std::exchange(written_, true) || pending_bytes() > kPendingChangeBytes / 2)
-      RefreshWriter();
-    Writer().Apply(std::move(batch));
+    written_ = true;
+    buffer_.bytes += MemoryOfBatch(batch);
+    buffer_.rows += batch.size();
+    buffer_.has_gap |= std::ranges::contains(batch.operations, Operation::kGap);
+    buffer_.batches.push_back(std::move(batch));
   }
 }
 
 void SyncedTable::StageCopy(lake::Transaction& transaction) {
-  TableState& state = plan_.state;
-  CopyState copy = Required(state.copy);
-  // FinishMerge works only once, so the next plan must not get this job if a step below fails.
-  std::unique_ptr<CopyJob> job = std::move(job_);
-  MergedCopy merged = job->FinishMerge(context_.lake.files().storage, copy.log);
-  lake::TableUpdate& update = writer_.emplace(std::move(merged.writer)).Finish();
+  const TableState& state = plan_.state;
+  lake::TableUpdate& update = writer().update();
   if (state.status != Status::kPolled)
     (state.LastMapping() ? update.activity().resync : update.activity().first_copy) =
-        job->copy().rows();
+        finished_job_->copy().rows();
   if (state.mapping && state.status != Status::kPolled) update.MarkDestructive(lake::kCauseResync);
   update.MarkIfTruncated();
-  int64_t dropped_rows = job->copy().dropped_rows() + AddToCommit(update, transaction);
+  AddToCommit(update, transaction, std::bind_front(&SyncedTable::RecordCopy, this));
+}
 
-  // The state changes only here, after every step that can fail.
+// The state changes only here, after every step that can fail.
+void SyncedTable::RecordCopy(int64_t dropped_rows) {
+  TableState& state = plan_.state;
+  CopyState copy = Required(state.copy);
+  std::unique_ptr<CopyJob> job = std::move(finished_job_);
+  dropped_rows += job->copy().dropped_rows();
   const database::Table& table = Required(plan_.table);
-  state.cleanup.purge_values |= merged.excluded_rows;
+  state.cleanup.purge_values |= has_excluded_rows_;
   state.cleanup.purge_history |= FilterWasReplaced(state);
   state.Enter(table.streamed ? Status::kStreaming : Status::kPolled, table.obstacle);
   state.copied_at = job->snapshot().micros();
@@ -274,21 +356,28 @@ void SyncedTable::StageCopy(lake::Transaction& transaction) {
   state.discard_history = false;
   state.cleanup.purge_values |= plan_.reshape_later && plan_.reshape_later->purge;
   state.DropCopy();
+  folder_pin_.reset();
   counts_.copied += job->copy().rows();
   counts_.finished_copy = true;
 }
 
-int64_t SyncedTable::AddToCommit(lake::TableUpdate& update, lake::Transaction& transaction) {
+void SyncedTable::AddToCommit(lake::TableUpdate& update, lake::Transaction& transaction,
+                              std::function<void(int64_t)> then) {
   TableLifecycle::Inspection found = context_.lifecycle.CheckExpectations(
       context_.options.Table(state().source).expectations, update);
-  context_.lifecycle.AddToCommit(state(), found, update, transaction);
-  return found.dropped_rows;
+  transaction.Enqueue(update, [this, found, then = std::move(then)](const auto& failure) {
+    if (failure) return HandleFailure(failure);
+    context_.lifecycle.CountViolations(state(), found);
+    if (then) then(found.dropped_rows);
+  });
 }
 
 void SyncedTable::DiscardUncommitted(Status status, std::string note) {
   job_.reset();
+  finished_job_.reset();
   log_.reset();
-  writer_.reset();
+  buffer_ = {};
+  CloseWriter();
   written_ = false;
   counts_ = {};
   state().DropCopy();
@@ -317,19 +406,6 @@ lake::TableUpdate SyncedTable::OpenUpdate() const {
   lake::TableUpdate update(context_.lake.files(), context_.lifecycle.Open(state()));
   update.Rename(state().target);
   return update;
-}
-
-// Moves the writer to the table's newest version if it has not looked up keys yet. Another engine's
-// commit before that point then causes no conflict.
-void SyncedTable::RefreshWriter() {
-  if (!Writer().has_folded()) context_.lake.Refresh(Writer().update());
-}
-
-lake::TableWriter& SyncedTable::Writer() {
-  if (writer_) return *writer_;
-  lake::TableWriter& writer = writer_.emplace(OpenUpdate(), Required(state().mapping).layout);
-  if (is_filtered()) writer.ExpectFilteredChanges();
-  return writer;
 }
 
 }  // namespace tarn::pipelines

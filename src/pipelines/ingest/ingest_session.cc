@@ -257,18 +257,37 @@ bool IngestSession::IsFull() {
   int64_t pending = 0;
   for (const InferredTable& table : std::views::values(tables_)) pending += table.pending_bytes();
   for (const auto& copy : std::views::values(copies_)) pending += copy ? copy->pending_bytes() : 0;
-  if (pending > kPendingChangeBytes || (discards_ && tables_.size() > kMaxOpenTables)) Flush();
+  buffer_share_.Set(pending);
+  if (pending > std::min(kPendingChangeBytes, buffer_share_.limit()) ||
+      (discards_ && tables_.size() > kMaxOpenTables))
+    Flush();
   return !DefersCommits() && tables_.size() >= kMaxOpenTables &&
          TouchedTables().size() >= kMaxOpenTables;
 }
 
 void IngestSession::Flush() {
-  for (auto& entry : tables_) {
-    InferredTable& table = entry.second;
-    Try(entry.first, [&] { table.Flush(); });
+  MemoryLimit memory(kConnectionWriteBytes, &ProcessBudget().writes);
+  std::vector<std::string> sources;
+  std::vector<lake::FileWork> work;
+  auto add = [&](const std::string& source, InferredTable& table) {
+    if (!table.touched()) return;
+    sources.push_back(source);
+    work.emplace_back([&memory, &table] {
+      MemoryReservation reserved = memory.Reserve(table.flush_bytes());
+      table.Flush();
+    });
+  };
+  for (auto& [source, table] : tables_) add(source, table);
+  size_t first_copy = work.size();
+  for (const auto& [source, copy] : copies_) {
+    if (copy) add(source, *copy);
   }
-  for (const auto& copy : std::views::values(copies_)) {
-    if (copy) copy->Flush();
+  std::vector<std::exception_ptr> failures = lake::RunFileWork(work);
+  buffer_share_.Set(0);
+  for (size_t i = 0; i < failures.size(); ++i) {
+    if (!failures[i]) continue;
+    if (i >= first_copy) std::rethrow_exception(failures[i]);
+    Try(sources[i], [&] { std::rethrow_exception(failures[i]); });
   }
 }
 
@@ -296,21 +315,30 @@ void IngestSession::Commit(std::optional<int64_t> caught_up_micros,
         update.MarkDestructive(lake::kCauseResync);
       if (IsPolled(options_)) update.MarkIfTruncated();
       CountAsCopy(state, table.rows_read(), update.activity());
-      lifecycle_.AddToCommit(state, found, update, transaction);
+      transaction.Enqueue(update);
+      lifecycle_.CountViolations(state, found);
     });
     if (table.exists()) state.SetMapping(table.mapping());
   }
+  transaction.WriteFiles();
   if (caught_up_micros) connection_.caught_up_at = *caught_up_micros;
   if (caught_up_micros && SourceOf<files::Options>(options_)) ForgetUncreatedTables();
   state::Checkpoint entries;
   Store(connection_, entries);
   for (TableState& state : std::views::values(states_)) {
+    // Besides these members, a state changes only as the session starts or while its table is open.
+    auto summary = [&] {
+      return std::tuple(state.status, state.note, state.copied_at, state.is_rereading);
+    };
+    auto before = summary();
     if (caught_up_micros && state.mapping && Takes(MainSource(state.source)) &&
         (state.copied_at == 0 || state.is_rereading)) {
       state.copied_at = *caught_up_micros;
       state.is_rereading = false;
     }
-    if (UpdateStatus(state)) Store(state, entries);
+    if (UpdateStatus(state) &&
+        (!has_committed_ || tables_.contains(state.source) || summary() != before))
+      Store(state, entries);
     if (state.mapping && state.source == MainSource(state.source))
       entries[MatchesKey(state.source)] = matches_->Store(state.source);
   }
@@ -322,6 +350,7 @@ void IngestSession::Commit(std::optional<int64_t> caught_up_micros,
   uncommitted_.clear();
   restarts_.clear();
   discards_ = false;
+  has_committed_ = true;
   ++record_.commits;
 
   bool copies = IsPolled(options_) && !SourceOf<connectors::Options>(options_);

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "core/memory_budget.h"
 #include "pipelines/ingest/table/inferred_table.h"
 #include "pipelines/table/lifecycle.h"
 
@@ -153,6 +154,8 @@ class IngestSession {
   std::map<std::string, std::vector<std::string>> failures_;
   std::map<std::string, std::vector<std::string>> notes_;
   std::set<std::string> stopped_;
+  bool has_committed_ = false;
+  BufferPool::Share buffer_share_{ProcessBudget().buffers};
 };
 
 // The name in the lake for the table of `source`, unless that name is taken.

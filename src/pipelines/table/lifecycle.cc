@@ -42,19 +42,20 @@ state::Checkpoint RunCleanup(lake::Lake& lake, const state::Lease& lease,
                              const ConnectionOptions& options,
                              std::span<TableState* const> states) {
   state::Checkpoint entries;
-  for (TableState* state : states) {
-    PendingCleanup& cleanup = state->cleanup;
-    if (cleanup.empty()) continue;
+  std::vector<std::string> copy_folders;
+  for (const TableState* state : states) {
+    const PendingCleanup& cleanup = state->cleanup;
     if (cleanup.purge_values || cleanup.purge_history)
       lake::PurgeTable(lake, state->id, /*lost_values=*/cleanup.purge_values);
     // Webhook events pass through the state database, whose free pages may still have them.
     if (cleanup.purge_values && options.ingest) lake.catalog().database().Scrub();
-    if (cleanup.copy_files) {
-      lake.RemoveFolder(state->mapping ? state->HiddenFolder() : state->location);
-      if (!state->mapping) lake.files().cache.RemoveFolder(state->id);
-    }
-    cleanup = {};
-    Store(*state, entries);
+    if (!cleanup.copy_files) continue;
+    copy_folders.push_back(state->mapping ? state->HiddenFolder() : state->location);
+    if (!state->mapping) lake.files().cache.RemoveFolder(state->id);
+  }
+  lake.RemoveFolders(copy_folders);
+  for (TableState* state : states) {
+    if (!std::exchange(state->cleanup, {}).empty()) Store(*state, entries);
   }
   if (!entries.empty()) lake.catalog().Commit(lease, {}, entries);
   return entries;
@@ -65,13 +66,17 @@ void LogPurge(const TableState& state) {
             ": columns have become private, so its earlier snapshots are removed");
 }
 
-lake::Table TableLifecycle::Open(const TableState& state) const {
-  std::optional<lake::Table> table =
-      state.mapping ? lake_.Load(state.id) : lake::NewTable(state.id, state.target, state.location);
-  if (!table) throw lake::CommitConflict({.id = state.id, .name = state.target});
+std::function<lake::Table()> TableLifecycle::PlanOpen(const TableState& state) const {
+  std::function<lake::Table()> load =
+      state.mapping ? lake_.PlanLoad(state.id)
+                    : std::bind_front(lake::NewTable, state.id, state.target, state.location);
+  if (!load) throw lake::CommitConflict({.id = state.id, .name = state.target});
   RequireCurrent(state);
-  table->entry.erasure_epoch = state.erasure_epoch;
-  return std::move(*table);
+  return [load = std::move(load), epoch = state.erasure_epoch] {
+    lake::Table table = load();
+    table.entry.erasure_epoch = epoch;
+    return table;
+  };
 }
 
 void TableLifecycle::RequireCurrent(const TableState& state) const {
@@ -83,9 +88,7 @@ void TableLifecycle::RequireCurrent(const TableState& state) const {
 }
 
 bool TableLifecycle::AnyDroppedOrErased(std::span<TableState* const> states) const {
-  std::map<std::string, int64_t> epochs;
-  for (const state::TableEntry& entry : lake_.catalog().TablesOf(options_.name))
-    epochs[entry.id] = entry.erasure_epoch;
+  auto epochs = lake_.catalog().ErasureEpochsOf(options_.name);
   return std::ranges::any_of(states, [&](const TableState* state) {
     auto epoch = epochs.find(state->id);
     return state->mapping && (epoch == epochs.end() || epoch->second != state->erasure_epoch);
@@ -98,9 +101,7 @@ TableLifecycle::Inspection TableLifecycle::CheckExpectations(
   return {.violations = std::move(violations), .dropped_rows = inspector_.dropped_rows()};
 }
 
-void TableLifecycle::AddToCommit(TableState& state, const Inspection& found,
-                                 lake::TableUpdate& update, lake::Transaction& transaction) {
-  transaction.AddCounted(update);
+void TableLifecycle::CountViolations(TableState& state, const Inspection& found) {
   // Messages name a database's table as in the source, and any other as in the lake.
   std::string name = options_.ingest ? state.target.ToString() : state.source;
   for (const std::string& warning : Tally(found.violations, state.violations))

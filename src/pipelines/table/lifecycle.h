@@ -2,6 +2,7 @@
 // which they happen. Reconcile, in reconcile.h, comes first for tables that already have a state.
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <span>
 #include <string>
@@ -48,7 +49,9 @@ class TableLifecycle {
 
   // The newest version of the lake table, or an empty table if it has not been created. A commit of
   // it fails if there is another erasure first. Throws like RequireCurrent.
-  lake::Table Open(const TableState& state) const;
+  lake::Table Open(const TableState& state) const { return PlanOpen(state)(); }
+  // The part of Open that needs the catalog. The result does the rest, on any thread.
+  std::function<lake::Table()> PlanOpen(const TableState& state) const;
   // Throws CommitConflict if the table was dropped or had an erasure after `state` was read.
   void RequireCurrent(const TableState& state) const;
   // Makes that check with one query, for those of `states` that have a lake table.
@@ -61,9 +64,8 @@ class TableLifecycle {
   // Checks the rows that `update` adds, and deletes those that fail a `drop` expectation.
   Inspection CheckExpectations(const std::vector<Expectation>& expectations,
                                lake::TableUpdate& update);
-  // Adds `update` to the commit with its usage counts, and then the violations to `state`.
-  void AddToCommit(TableState& state, const Inspection& found, lake::TableUpdate& update,
-                   lake::Transaction& transaction);
+  // Adds the violations to `state`, and logs them. Call it if the rows are part of the commit.
+  void CountViolations(TableState& state, const Inspection& found);
 
   // After a commit, updates the table's line in the sync's report with the rows of that commit.
   void Report(const TableState& state, int64_t copied, int64_t changes);

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "core/crypto.h"
+#include "core/memory_budget.h"
 #include "lake/commit/snapshot_writer.h"
 #include "lake/write/data_writer.h"
 
@@ -106,6 +107,8 @@ std::optional<TableCopy::Task> TableCopy::NextTask() {
 }
 
 void TableCopy::RunTask(database::SnapshotReader& reader, const Task& task) {
+  MemoryReservation reserved =
+      ProcessBudget().copies.Reserve(2 * kRowGroupBytes, stop_.get_token());
   const lake::Layout& layout = request_.layout;
   std::optional<database::Watermark> since =
       task.earlier ? task.earlier->watermark : request_.since;

@@ -65,6 +65,7 @@ class Planner {
  public:
   explicit Planner(PlanInputs inputs)
       : in_(std::move(inputs)), options_(in_.options), policies_(in_) {
+    for (const Table& table : in_.tables) source_names_.insert(table.QualifiedName());
     for (const TableState& state : in_.saved.tables) {
       saved_[state.source] = &state;
       if (state.mapping || FindTable(state.source))
@@ -88,9 +89,10 @@ class Planner {
           table.has_column_grants && plan.error && plan.error->kind() == ErrorKind::kDenied;
       if (denied && !expected && !plan.renamed) plans.pop_back();
     }
+    std::set<std::string> planned_ids;
+    for (const TablePlan& plan : plans) planned_ids.insert(plan.state.id);
     for (const TableState& state : in_.saved.tables) {
-      bool planned = std::ranges::any_of(
-          plans, [&](const TablePlan& plan) { return plan.state.id == state.id; });
+      bool planned = planned_ids.contains(state.id);
       // A table with no lake table and no files is forgotten.
       if (planned || (!state.LastMapping() && !state.copy && !state.cleanup.copy_files)) continue;
       TablePlan& plan = plans.emplace_back(TablePlan{.state = state});
@@ -109,9 +111,7 @@ class Planner {
     }
   }
 
-  bool FindTable(const std::string& source) const {
-    return std::ranges::contains(in_.tables, source, &Table::QualifiedName);
-  }
+  bool FindTable(const std::string& source) const { return source_names_.contains(source); }
 
   // Finds or creates the table's state. A lake table belongs to a source name, so a table that is
   // swapped in under that name continues its history. The lake table follows a rename only if no
@@ -351,6 +351,7 @@ class Planner {
   PlanInputs in_;
   const ConnectionOptions& options_;
   PolicyPlanner policies_;
+  std::set<std::string> source_names_;
   std::map<std::string, const TableState*> saved_;  // By source name.
   std::map<std::string, NameSet> names_;            // By namespace.
   std::map<std::string, std::string> forced_;       // Why a table needs a new copy, by table id.

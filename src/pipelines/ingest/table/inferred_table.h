@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "lake/commit/file_work.h"
 #include "lake/commit/transaction.h"
 #include "lake/write/data_writer.h"
 #include "lake/write/table_writer.h"
@@ -33,6 +34,10 @@ class InferredTable {
   // The rows added, plus those that Merge found to be in the table already.
   int64_t rows_read() const { return now_.rows_read; }
   int64_t pending_bytes() const { return writer_ ? writer_->pending_bytes() : 0; }
+  // Roughly the memory that Flush takes.
+  int64_t flush_bytes() {
+    return writer_ ? lake::MemoryToApply(writer_->update().table(), pending_bytes()) : 0;
+  }
   // Whether an exception interrupted a change, so that this object must not be used again. After
   // any other exception it is as it was before the call.
   bool broken() const { return broken_; }
@@ -57,7 +62,7 @@ class InferredTable {
   void Scan(const std::vector<iceberg::Field>& fields,
             const std::function<void(const arrow::RecordBatch&)>& consume);
   void SetProperty(const std::string& name, const std::string& value);
-  // Writes all buffered rows and removals to files. It does not commit.
+  // Writes all buffered rows and removals to files. It neither commits nor uses the catalog.
   void Flush();
 
   // While `must_hold` is true, added rows go to `store` and not to the table's files. Once a row is

@@ -224,6 +224,38 @@ TEST_F(SyncedItems, PollReadsOnlyTheRowsThatWereWrittenAndFindsDeletes) {
   EXPECT_EQ(LakeOf("t").Past(), (RowBag{Row{"1", "10"}, Row{"2", "20"}}));
 }
 
+// The stream is read on during a commit, which waits here until that has happened. It must store
+// and acknowledge only what came before, because the source purges the rest of its log at once.
+TEST_F(SyncedItems, ChangesThatAreReadDuringACommitBelongToTheNextOne) {
+  options.commit_every = Duration(0);
+  Start(Mode::kHistory);
+  source.CreateTable({.name = "other", .columns = {{.name = "id"}}});
+  source.DropTable("other");  // So that each commit calls Describe.
+  Update({"1", "10"}, {"1", "11"});
+  Update({"1", "11"}, {"1", "12"});
+  Update({"1", "12"}, {"1", "13"});
+  source.changes_per_read = 1;
+
+  std::mutex mutex;  // Guards the counts.
+  std::condition_variable has_read;
+  int reads = 0;
+  int descriptions = 0;
+  source.on_call = [&](std::string_view call) {
+    std::unique_lock lock(mutex);
+    if (call == "Read") ++reads;
+    has_read.notify_all();
+    if (call != "Describe") return;
+    if (++descriptions == 2) throw Error(ErrorKind::kTransient, "the connection was lost");
+    int enough = reads + 5;
+    EXPECT_TRUE(has_read.wait_for(lock, std::chrono::minutes(1), [&] { return reads >= enough; }));
+  };
+  EXPECT_EQ(KindThrownBy([&] { Sync(); }), ErrorKind::kTransient);
+  source.on_call = [](std::string_view) {};
+  EXPECT_EQ(LakeOf("t").Past(), RowBag{Row({"1", "10"})});
+  SyncAndExpectCopied(0);
+  EXPECT_EQ(LakeOf("t").Past(), (RowBag{Row{"1", "10"}, Row{"1", "11"}, Row{"1", "12"}}));
+}
+
 // The parameters are the old mode and the new one.
 class ModeChange : public SyncedItems,
                    public testing::WithParamInterface<std::tuple<Mode, Mode>> {};
