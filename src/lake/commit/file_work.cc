@@ -1,5 +1,7 @@
 #include "lake/commit/file_work.h"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -18,6 +20,13 @@ constexpr int64_t kDescriptionBytesPerFile = 2 * kKilobyte;
 constexpr int64_t kDescriptionBytesPerColumn = 700;
 constexpr int64_t kDescriptionBytesPerSnapshot = 2 * kKilobyte;
 
+// Arrow's allocator asks for transparent huge pages, with which each thread that has used it keeps
+// about 5 MB. So a process that works on many tables at once does without them from then on.
+void AvoidHugePagesFor(size_t tables) {
+  constexpr size_t kMostTablesWithHugePages = 8;
+  if (tables > kMostTablesWithHugePages) prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
+}
+
 }  // namespace
 
 std::vector<std::exception_ptr> RunFileWork(std::span<FileWork> work) {
@@ -25,6 +34,7 @@ std::vector<std::exception_ptr> RunFileWork(std::span<FileWork> work) {
   for (size_t i = 0; i < work.size(); ++i) {
     if (work[i]) wanted.push_back(i);
   }
+  AvoidHugePagesFor(wanted.size());
   std::vector<std::exception_ptr> failures(work.size());
   std::mutex mutex;  // Guards `transient`.
   std::exception_ptr transient;
