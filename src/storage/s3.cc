@@ -12,11 +12,13 @@
 
 #include <format>
 #include <mutex>
+#include <utility>
 
 #include "clients/http/plain_http.h"
 #include "core/arrow.h"
 #include "core/error.h"
 #include "core/json.h"
+#include "core/limits.h"
 #include "storage/aws.h"
 #include "storage/background.h"
 #include "storage/clouds.h"
@@ -121,18 +123,27 @@ arrow::io::IOContext WideContext() {
   return arrow::io::IOContext(kThreads.get());
 }
 
+constexpr unsigned kDirectConnections = 128;
+constexpr size_t kSmallUploadBytes = 2 * kMegabyte;
+
 // The SDK's own client, with the same settings as Arrow's. It connects on first use.
 class DirectClient {
  public:
   DirectClient(std::string bucket, arrow::fs::S3Options s3, int attempts)
       : bucket_(std::move(bucket)), s3_(std::move(s3)), attempts_(attempts) {}
 
+  arrow::Status Put(const std::string& key, const std::string& bytes) {
+    std::call_once(connected_, [&] { Connect(); });
+    Aws::S3::Model::PutObjectRequest request = PutRequest(key, bytes);
+    using Aws::Utils::HashingUtils;
+    request.SetContentMD5(HashingUtils::Base64Encode(HashingUtils::CalculateMD5(bytes)));
+    return StatusOf(client_->PutObject(request));
+  }
+
   arrow::Result<bool> PutIfAbsent(const std::string& key, std::string_view bytes) {
     std::call_once(connected_, [&] { Connect(); });
-    Aws::S3::Model::PutObjectRequest request;
-    request.WithBucket(bucket_).WithKey(key).WithIfNoneMatch("*");
-    request.SetContentType("application/octet-stream");
-    request.SetBody(std::make_shared<Aws::StringStream>(std::string(bytes)));
+    Aws::S3::Model::PutObjectRequest request = PutRequest(key, bytes);
+    request.SetIfNoneMatch("*");
     auto outcome = client_->PutObject(request);
     if (outcome.IsSuccess()) return true;
     const Aws::S3::S3Error& failure = outcome.GetError();
@@ -177,7 +188,20 @@ class DirectClient {
   static arrow::Status StatusOf(const auto& outcome) {
     if (outcome.IsSuccess()) return arrow::Status::OK();
     const Aws::S3::S3Error& failure = outcome.GetError();
-    return arrow::Status::IOError(failure.GetExceptionName(), " ", failure.GetMessage());
+    std::string name = failure.GetExceptionName();
+    // A refusal with no body has no name.
+    if (name.empty() && failure.GetResponseCode() == Aws::Http::HttpResponseCode::FORBIDDEN)
+      name = "AccessDenied";
+    return arrow::Status::IOError(name, " ", failure.GetMessage());
+  }
+
+  Aws::S3::Model::PutObjectRequest PutRequest(const std::string& key,
+                                              std::string_view bytes) const {
+    Aws::S3::Model::PutObjectRequest request;
+    request.WithBucket(bucket_).WithKey(key);
+    request.SetContentType("application/octet-stream");
+    request.SetBody(std::make_shared<Aws::StringStream>(std::string(bytes)));
+    return request;
   }
 
   void Connect() {
@@ -185,6 +209,7 @@ class DirectClient {
     configuration.region = s3_.region;
     configuration.endpointOverride = s3_.endpoint_override;
     configuration.scheme = Aws::Http::SchemeMapper::FromString(s3_.scheme.c_str());
+    configuration.maxConnections = kDirectConnections;
     configuration.useVirtualAddressing = s3_.endpoint_override.empty();
     configuration.connectTimeoutMs = std::lround(s3_.connect_timeout * 1000);
     configuration.requestTimeoutMs = std::lround(s3_.request_timeout * 1000);
@@ -200,6 +225,55 @@ class DirectClient {
   int attempts_;
   std::once_flag connected_;
   std::unique_ptr<Aws::S3::S3Client> client_;
+};
+
+// Sends a small object itself, and passes a larger one to Arrow. Arrow fills a buffer of 10 MB for
+// an object of any size, which is too much for a commit that writes hundreds of small files.
+class S3Upload final : public arrow::io::OutputStream {
+ public:
+  S3Upload(std::shared_ptr<DirectClient> direct, std::shared_ptr<arrow::fs::FileSystem> files,
+           const std::string& bucket, const std::string& key)
+      : direct_(std::move(direct)),
+        files_(std::move(files)),
+        key_(key),
+        path_(bucket + "/" + key) {}
+
+  arrow::Status Write(const void* data, int64_t size) override {
+    position_ += size;
+    if (!large_ && std::cmp_less_equal(position_, kSmallUploadBytes)) {
+      small_.append(static_cast<const char*>(data), static_cast<size_t>(size));
+      return arrow::Status::OK();
+    }
+    if (!large_) {
+      ARROW_ASSIGN_OR_RAISE(large_, files_->OpenOutputStream(path_));
+      std::string start = std::exchange(small_, {});
+      ARROW_RETURN_NOT_OK(large_->Write(start.data(), std::ssize(start)));
+    }
+    return large_->Write(data, size);
+  }
+
+  arrow::Status Close() override {
+    if (large_) return large_->Close();
+    return std::exchange(closed_, true) ? arrow::Status::OK() : direct_->Put(key_, small_);
+  }
+
+  arrow::Status Abort() override {
+    closed_ = true;
+    return large_ ? large_->Abort() : arrow::Status::OK();
+  }
+
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  bool closed() const override { return large_ ? large_->closed() : closed_; }
+
+ private:
+  std::shared_ptr<DirectClient> direct_;
+  std::shared_ptr<arrow::fs::FileSystem> files_;
+  std::string key_;
+  std::string path_;
+  std::string small_;
+  std::shared_ptr<arrow::io::OutputStream> large_;
+  int64_t position_ = 0;
+  bool closed_ = false;
 };
 
 }  // namespace
@@ -220,11 +294,16 @@ CloudClient ConnectS3(const ObjectAddress& address, const S3Options& options, bo
   s3.allow_delayed_open = true;  // A small file is then one request.
   s3.background_writes = false;  // Parts would queue in memory without a bound.
   auto direct = std::make_shared<DirectClient>(address.bucket, s3, attempts);
-  return {
-      .files = Unwrap(arrow::fs::S3FileSystem::Make(s3, WideContext()), "reach " + address.origin),
-      .put_if_absent = std::bind_front(&DirectClient::PutIfAbsent, direct),
-      .remove = std::bind_front(&DirectClient::Remove, direct),
-      .keys_per_removal = kKeysPerDelete};
+  std::shared_ptr<arrow::fs::FileSystem> files =
+      Unwrap(arrow::fs::S3FileSystem::Make(s3, WideContext()), "reach " + address.origin);
+  auto create = [direct, files, bucket = address.bucket](const std::string& key) {
+    return std::make_shared<S3Upload>(direct, files, bucket, key);
+  };
+  return {.files = files,
+          .put_if_absent = std::bind_front(&DirectClient::PutIfAbsent, direct),
+          .create = create,
+          .remove = std::bind_front(&DirectClient::Remove, direct),
+          .keys_per_removal = kKeysPerDelete};
 }
 
 StorageCredentials VendS3(const ObjectAddress& folder, const Grant& grant,
