@@ -5,6 +5,7 @@
 
 #include "core/crypto.h"
 #include "core/limits.h"
+#include "core/memory_budget.h"
 #include "lake/commit/snapshot_writer.h"
 
 namespace tarn::pipelines {
@@ -122,6 +123,8 @@ std::optional<TableCopy::Task> TableCopy::NextTask() {
 
 void TableCopy::RunTask(database::SnapshotReader& reader, const Task& task,
                         RangeWriter::Target& target) {
+  MemoryReservation reserved =
+      ProcessBudget().copies.Reserve(2 * kRowGroupBytes, stop_.get_token());
   const lake::Layout& layout = request_.layout;
   std::optional<database::Watermark> since =
       task.earlier ? task.earlier->watermark : request_.since;
