@@ -3,7 +3,7 @@
 #include <format>
 
 #include "core/crypto.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "sql/engine/sql_error.h"
 #include "sql/transaction.h"
 #include "state/leftover_folders.h"
@@ -33,10 +33,12 @@ void RequireFolderFree(state::Catalog& catalog, const state::TableEntry& entry) 
 // Some engines, such as Spark, remove the files themselves when they purge a table.
 void RequireFilesPresent(const lake::Files& io, const state::TableEntry& entry) try {
   lake::Table table = lake::LoadTable(io, entry);
-  ParallelFor(table.files.size(), IsRemote(entry.location) ? kFileCheckers : 1, [&](size_t i) {
-    const std::string& path = table.files[i].data.file_path;
-    if (!io.storage.Exists(path)) throw Error(ErrorKind::kNotFound, path + " does not exist");
-  });
+  ParallelFor(table.files.size(), Bound::kIo, IsRemote(entry.location) ? kFileCheckers : 1,
+              [&](size_t i) {
+                const std::string& path = table.files[i].data.file_path;
+                if (!io.storage.Exists(path))
+                  throw Error(ErrorKind::kNotFound, path + " does not exist");
+              });
 } catch (const Error& error) {
   throw error.Within(entry.name.ToString() + " cannot be undropped");
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "iceberg/avro.h"
 
 namespace tarn::lake {
@@ -90,7 +90,7 @@ void CheckSnapshotFiles(const Files& io, const Bounds& bounds,
       }
     }
   }
-  ParallelFor(added.size(), Checkers(bounds.folder), [&](size_t i) {
+  ParallelFor(added.size(), Bound::kIo, Checkers(bounds.folder), [&](size_t i) {
     if (!io.storage.Exists(added[i])) throw Gone(added[i]);
   });
 }
@@ -119,7 +119,7 @@ void CheckRows(Lake& lake, const state::TableEntry& base, const state::TableEntr
   });
 
   KeyFilter erased(erased_keys, after.metadata.schema().fields);
-  ParallelFor(added.size(), Checkers(next.location), [&](size_t i) {
+  ParallelFor(added.size(), Bound::kIo, Checkers(next.location), [&](size_t i) {
     const iceberg::DataFile& file = *added[i];
     Bounds{.folder = next.location, .external = true}.Require(lake.files(), file.file_path);
     if (!base.owner.empty()) RequireFitsSync(after, file);

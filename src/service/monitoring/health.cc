@@ -1,6 +1,6 @@
 #include "service/monitoring/health.h"
 
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "pipelines/cdc/open_source.h"
 #include "service/definitions/pipeline_definition.h"
 #include "service/erasure/derived_tables.h"
@@ -127,7 +127,7 @@ std::vector<database::LogRetention> AskSlots(const project::Project& project,
                                              const std::stop_token& stop) {
   std::vector<database::LogRetention> slots(pipelines.size());
   auto count = static_cast<size_t>(std::ranges::count_if(pipelines, &Health::has_slot));
-  ParallelFor(pipelines.size(), std::min(count, kSourcesAskedAtOnce), [&](size_t i) {
+  ParallelFor(pipelines.size(), Bound::kIo, std::min(count, kSourcesAskedAtOnce), [&](size_t i) {
     if (pipelines[i].has_slot)
       slots[i] = AskSlot(lake, project.Connection(pipelines[i].name), stop);
   });

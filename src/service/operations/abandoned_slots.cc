@@ -5,7 +5,7 @@
 
 #include "config/environment.h"
 #include "core/text.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "pipelines/cdc/open_source.h"
 
 namespace tarn::service {
@@ -73,7 +73,7 @@ std::vector<AbandonedSlotStatus> AskAbandonedSlots(const project::Project& proje
   std::vector<AbandonedSlot> slots = AllAbandonedSlots(project, lake);
   std::erase_if(slots, [](const AbandonedSlot& slot) { return slot.record.released; });
   std::vector<AbandonedSlotStatus> statuses(slots.size());
-  ParallelFor(slots.size(), kSourcesAskedAtOnce,
+  ParallelFor(slots.size(), Bound::kIo, kSourcesAskedAtOnce,
               [&](size_t i) { statuses[i] = AskAbandonedSlot(project, lake, slots[i], stop); });
   return statuses;
 }

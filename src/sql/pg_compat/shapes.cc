@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <format>
-#include <thread>
 
+#include "core/thread_pool.h"
 #include "core/threads.h"
 #include "iceberg/updates.h"
 #include "sql/engine/sql_error.h"
@@ -16,8 +16,6 @@ namespace tarn::sql {
 namespace {
 
 constexpr size_t kCachedShapesBytes = 64 << 20;
-constexpr size_t kRemoteShapeReaders = 64;
-constexpr size_t kLocalShapeReaders = 8;
 constexpr size_t kFilesPerLocalReader = 32;
 
 struct CachedShape {
@@ -104,10 +102,8 @@ void ReadShapeFile(const lake::Files& io, ShapeDraft& draft) {
 void ReadShapeDrafts(Transaction& transaction, std::vector<ShapeDraft>& drafts) {
   bool is_remote = std::ranges::any_of(
       drafts, [](const ShapeDraft& draft) { return IsRemote(draft.entry->metadata_location); });
-  size_t local_readers =
-      std::min<size_t>({kLocalShapeReaders, std::max(1U, std::thread::hardware_concurrency()),
-                        1 + (drafts.size() / kFilesPerLocalReader)});
-  ParallelFor(drafts.size(), is_remote ? kRemoteShapeReaders : local_readers, [&](size_t i) {
+  size_t most = is_remote ? drafts.size() : 1 + (drafts.size() / kFilesPerLocalReader);
+  ParallelFor(drafts.size(), is_remote ? Bound::kIo : Bound::kCpu, most, [&](size_t i) {
     ThrowIfStopped(transaction.stop());
     ShapeDraft& draft = drafts[i];
     if (!transaction.HasChanged(*draft.entry))

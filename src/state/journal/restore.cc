@@ -2,7 +2,7 @@
 
 #include "core/crypto.h"
 #include "core/text.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "state/db/postgres_schema.h"
 #include "state/journal/journal_triggers.h"
 #include "state/journal/journal_version_8.h"
@@ -137,9 +137,10 @@ class Replay {
   void ApplyEntriesUpTo(int64_t last) {
     while (head_ < last) {
       std::vector<std::optional<JournalEntry>> entries(std::min(last - head_, kEntriesAtOnce));
-      ParallelFor(entries.size(), IsRemote(files_.folder()) ? kEntryReaders : 1, [&](size_t i) {
-        entries[i] = files_.ReadEntry(head_ + 1 + static_cast<int64_t>(i), key_);
-      });
+      ParallelFor(entries.size(), Bound::kIo, IsRemote(files_.folder()) ? kEntryReaders : 1,
+                  [&](size_t i) {
+                    entries[i] = files_.ReadEntry(head_ + 1 + static_cast<int64_t>(i), key_);
+                  });
       database().Transact([&] {
         for (const std::optional<JournalEntry>& entry : entries) {
           if (!entry) throw files_.Damaged(std::format("lacks the file {:018}.log", head_ + 1));

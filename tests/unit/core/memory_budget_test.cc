@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "unit/temporary_folder.h"
 
 namespace tarn {
@@ -43,7 +43,7 @@ TEST(MemoryLimit, CountsAgainstItsParentAndKeepsNothingAfterAStop) {
 TEST(MemoryLimit, IsNeverExceededByManyThreads) {
   MemoryLimit limit(100);
   std::atomic<int64_t> in_use = 0;
-  ParallelFor(400, 8, [&](size_t i) {
+  ParallelFor(400, Bound::kIo, 8, [&](size_t i) {
     auto bytes = static_cast<int64_t>(1 + (i * 37 % 100));
     MemoryReservation held = limit.Reserve(bytes);
     EXPECT_LE(in_use += bytes, 100);

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "core/crypto.h"
-#include "core/threads.h"
+#include "core/thread_pool.h"
 #include "state/journal/restore.h"
 #include "state/runs/seen_ids.h"
 #include "unit/temporary_folder.h"
@@ -187,7 +187,7 @@ TEST_F(JournalTest, ProcessesOfOneStateWriteItSideBySide) {
       if (i % 7 == writer) own_journal.WriteImage(own);
     }
   };
-  ParallelFor(kWriters, kWriters, [&](size_t writer) { write(static_cast<int>(writer)); });
+  ParallelFor(kWriters, Bound::kIo, [&](size_t writer) { write(static_cast<int>(writer)); });
   Catalog restored = Restored();
   for (int writer = 0; writer < kWriters; ++writer)
     EXPECT_EQ(restored.Setting(std::to_string(writer)), std::to_string(kCommits));
