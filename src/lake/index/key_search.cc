@@ -20,7 +20,7 @@ constexpr size_t kFilterChecksAtOnce = 16;
 constexpr int64_t kLeastFilteredRows = 4 * kKilobyte;
 // The cost of a search of a file's filters, as a share of the cost of building its index.
 constexpr double kFilterSearchCost = 1.0 / 32;
-constexpr int64_t kIndexBytesPerRow = 22;
+constexpr int64_t kIndexBuildBytesPerRow = 22;
 
 // A file that may have some of the keys.
 struct SearchedFile {
@@ -107,8 +107,8 @@ class IndexSearch {
     double spent =
         AddSpentWork(io_.cache, Files::CacheName(table_id_, file.file_path, spec_.Name()),
                      kFilterSearchCost + share);
-    if (spent < 1 ||
-        !ReserveCacheRoom(io_.cache, file.record_count * kIndexBytesPerRow, CachePriority::kNormal))
+    if (spent < 1 || !ReserveCacheRoom(io_.cache, file.record_count * kIndexBuildBytesPerRow,
+                                       CachePriority::kNormal))
       candidate.only = std::move(rows);
   }
 
