@@ -40,20 +40,16 @@ std::set<const Manifest*> Outdated(const Manifests& manifests, const FileChanges
   const std::set<std::string>& removed = changes.removed;
   std::set<const Manifest*> outdated;
   std::map<std::pair<Kind, int>, std::vector<const Manifest*>> tiers;
-  // The search starts at the newest manifest, because a commit mostly removes recent files.
-  int64_t unfound = std::ssize(removed);
-  for (const auto& manifest : manifests | std::views::reverse) {
+  for (const auto& manifest : manifests) {
     TableTotals totals = TotalsOf(*manifest);
     auto live = static_cast<size_t>(totals.data_files + totals.delete_files);
     auto goes = [&](const ManifestEntry& entry) {
       return IsLive(entry) && removed.contains(entry.data_file.Name());
     };
-    // Another engine may have listed a file twice, and an erasure must remove both entries.
-    bool searches = unfound > 0 || changes.leave_no_trace;
-    int64_t lost = searches ? std::ranges::count_if(manifest->entries, goes) : 0;
-    unfound -= lost;
+    // Every manifest is searched, because another engine may have listed a file twice.
+    bool loses_file = !removed.empty() && std::ranges::any_of(manifest->entries, goes);
     bool has_traces = changes.leave_no_trace && live < manifest->entries.size();
-    if (live == 0 || has_traces || lost > 0) {
+    if (live == 0 || has_traces || loses_file) {
       outdated.insert(manifest.get());
     } else if (live < kManifestEntries / 2) {
       Kind kind{manifest->file.partition_spec_id, manifest->file.content};

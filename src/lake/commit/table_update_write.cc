@@ -116,7 +116,6 @@ void TableUpdate::WriteFileChanges(std::vector<std::string>& unused) {
   std::vector<DeleteFile> new_deletes =
       metadata.has_row_lineage() ? WriteVectorFile(changes.removed) : WritePositionFiles();
   std::unordered_set<std::string> partly_deleted;
-  std::optional<size_t> first_emptied;
   for (size_t i = 0; i < files().size(); ++i) {
     const iceberg::DataFile& file = files()[i].data;
     if (files()[i].remaining_rows() > 0) {
@@ -124,17 +123,16 @@ void TableUpdate::WriteFileChanges(std::vector<std::string>& unused) {
       if (i >= committed_files_) changes.added.push_back(file);
       continue;
     }
-    if (!first_emptied) first_emptied = i;
     if (i < committed_files_) {
       changes.removed.insert(file.file_path);
     } else {
       unused.push_back(file.file_path);
     }
   }
-  auto emptied =
-      std::ranges::remove(table_.files | std::views::drop(first_emptied.value_or(files().size())),
-                          0, &TableFile::remaining_rows);
-  table_.files.erase(emptied.begin(), emptied.end());
+  // Another engine may have listed a file twice, and both entries go.
+  std::erase_if(table_.files, [&](const TableFile& file) {
+    return file.remaining_rows() == 0 || changes.removed.contains(file.data.file_path);
+  });
   auto needed = [&](const DeleteFile& deletes) {
     return std::ranges::any_of(std::views::keys(deletes.rows), [&](const std::string& path) {
       return partly_deleted.contains(path);

@@ -48,6 +48,23 @@ def test_file_that_goes_from_a_dictionary_to_delta_strings_is_compacted(lake, ca
     assert table.refresh().scan().to_arrow().sort_by("id") == before
 
 
+@pytest.mark.parametrize("deletes", [False, True])
+def test_file_that_is_listed_twice_goes_with_both_entries(lake, catalog, namespace, deletes):
+    name = f"{namespace}.t"
+    table = catalog.create_table(name, COLUMNS)
+    table.append(rows(-1))
+    path = Path(table.location().removeprefix("file://")) / "data/twice.parquet"
+    duckdb.sql(
+        "COPY (SELECT i AS id, 'n' AS name FROM range(2) t(i))"
+        f" TO '{path}' (FIELD_IDS {{id: 1, name: 2}})"
+    )
+    for _ in range(2):
+        table.add_files([f"file://{path}"], check_duplicate_files=False)
+    table.transaction().remove_properties("schema.name-mapping.default").commit_transaction()
+    lake.json(*(("sql", f"DELETE FROM {name}") if deletes else ("maintain", name)))
+    assert ids_in(table.refresh()) == ([] if deletes else [-1, 0, 0, 1, 1])
+
+
 def test_sql_reads_what_pyiceberg_wrote_and_evolved(lake, catalog, namespace):
     name = f"{namespace}.t"
     table = catalog.create_table(name, COLUMNS)

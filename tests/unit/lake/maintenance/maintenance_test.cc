@@ -183,13 +183,15 @@ class MaintenanceTest : public ChangeModel {
   std::optional<std::pair<Table, std::vector<Version>>> reading;
 };
 
-TEST_P(MaintenanceTest, ACompactionGivesWayToADemandForItsLock) {
+class LockDemandTest : public MaintenanceTest {};
+INSTANTIATE_TEST_SUITE_P(Seeded, LockDemandTest, testing::Range(0, 3));
+
+TEST_P(LockDemandTest, ACompactionGivesWay) {
   for (int i = 0; i < 20 && PlanCompaction(Current(), Effort::kClosing, 0).rewrites.empty(); ++i) {
     Change();
     Commit();
   }
-  if (PlanCompaction(Current(), Effort::kClosing, 0).rewrites.empty())
-    GTEST_SKIP() << "these changes leave too few files to merge";
+  ASSERT_FALSE(PlanCompaction(Current(), Effort::kClosing, 0).rewrites.empty());
   // The maintainer uses the same Locks, so this only keeps the demand waiting.
   state::Locks& locks = other.catalog().locks();
   state::LockGuard held = locks.Take(kId, state::LockKind::kMaintenance, Duration(0));
