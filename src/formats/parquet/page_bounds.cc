@@ -19,8 +19,8 @@ RowSet PagesWithinBounds(const ParquetFile& file, int group, int leaf, const Bou
   auto statistics = chunk->encoded_statistics();
   if (statistics->has_min && statistics->has_max && !test(statistics->min(), statistics->max()))
     return {};
-  auto all_indexes = parquet::PageIndexReader::Make(file.input.get(), file.footer,
-                                                    parquet::default_reader_properties());
+  parquet::ReaderProperties properties;  // The reader keeps a reference to it.
+  auto all_indexes = parquet::PageIndexReader::Make(file.input.get(), file.footer, properties);
   auto indexes = all_indexes->RowGroup(group);
   auto bounds = indexes ? indexes->GetColumnIndex(leaf) : nullptr;
   auto offsets = bounds ? indexes->GetOffsetIndex(leaf) : nullptr;

@@ -15,6 +15,10 @@ inline constexpr Duration kCompactionStopTime{1000};
 state::LockGuard DemandMaintenanceLock(state::Locks& locks, const std::string& table_id,
                                        Duration longest_wait = kCompactionStopTime);
 
+// For work that is retried until it succeeds. It demands a table's lock only once in five minutes,
+// and otherwise takes it if it is free, so that work that keeps failing lets compactions finish.
+state::LockGuard DemandMaintenanceLockSparingly(state::Locks& locks, const std::string& table_id);
+
 // Whether anyone else is waiting in DemandMaintenanceLock.
 bool IsMaintenanceLockDemanded(state::Locks& locks, const std::string& table_id);
 

@@ -123,4 +123,20 @@ bool RowCopy::Build() const try {
   return false;
 }
 
+void RemoveRowCopiesOfDroppedTables(const Cache& cache, state::Catalog& catalog) {
+  std::set<std::string> folders;
+  std::error_code absent;
+  for (const auto& folder : std::filesystem::directory_iterator(cache.root(), absent)) {
+    if (folder.is_directory(absent)) folders.insert(folder.path().filename());
+  }
+  folders.erase(kBlocksFolder);
+  for (const state::TableEntry& table : catalog.Tables()) folders.erase(table.id);
+  // The other entries stay, since they may serve a first copy that is not yet committed.
+  for (const std::string& folder : folders) {
+    for (const StoredFile& entry : cache.List(folder)) {
+      if (entry.location.ends_with(".rows")) cache.Remove(entry.location);
+    }
+  }
+}
+
 }  // namespace tarn::lake

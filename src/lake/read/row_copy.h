@@ -35,4 +35,8 @@ class RowCopy {
   std::string name_;
 };
 
+// Removes the row copies of tables that no longer exist. The node that drops a table removes only
+// its own.
+void RemoveRowCopiesOfDroppedTables(const Cache& cache, state::Catalog& catalog);
+
 }  // namespace tarn::lake

@@ -206,7 +206,7 @@ std::optional<Error> FinishStoredJobs(const project::Project& project, lake::Lak
     std::erase_if(ids, [&](const std::string& id) { return tried.contains(id); });
     if (ids.empty()) break;
     const std::string& id = *tried.insert(ids.front()).first;
-    state::LockGuard lock = lake::DemandMaintenanceLock(lake.catalog().locks(), id);
+    state::LockGuard lock = lake::DemandMaintenanceLockSparingly(lake.catalog().locks(), id);
     // The lock's last holder may have finished the job.
     if (!lock || state::Erasures(lake.catalog(), id).Read().job.empty()) continue;
     std::string name = lake.catalog()

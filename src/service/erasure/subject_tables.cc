@@ -360,7 +360,7 @@ void SearchNewSubjectTables(const project::Project& project, lake::Lake& lake) {
   for (const auto& [id, stored] : subjects.All()) {
     auto entry = std::ranges::find(entries, id, &state::TableEntry::id);
     if (stored.is_searched || entry == entries.end()) continue;
-    state::LockGuard lock = lake::DemandMaintenanceLock(lake.catalog().locks(), id);
+    state::LockGuard lock = lake::DemandMaintenanceLockSparingly(lake.catalog().locks(), id);
     if (!lock) continue;
     try {
       ErasureReport report;

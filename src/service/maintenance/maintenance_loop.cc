@@ -6,6 +6,7 @@
 #include "core/thread_pool.h"
 #include "core/threads.h"
 #include "lake/maintenance/table_maintainer.h"
+#include "lake/read/row_copy.h"
 #include "lake/table/lake_pool.h"
 #include "service/definitions/model.h"
 #include "service/erasure/erasure_steps.h"
@@ -50,6 +51,8 @@ bool FinishPromisedWork(const project::Project& project, lake::Lake& lake,
   erased &= attempt([&] { FinishErasures(project, lake, stop); });
   return attempt([&] {
            lake.FollowPurges();
+           if (lake.catalog().address().is_shared())
+             lake::RemoveRowCopiesOfDroppedTables(lake.files().cache, lake.catalog());
            if (state::Journal::WantsImage(lake.catalog()))
              lake.journal().WriteImage(lake.catalog());
            ForgetRemovedModels(project, lake);

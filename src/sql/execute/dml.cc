@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "sql/engine/sql_error.h"
+#include "sql/engine/version/sound_sql.h"
 #include "sql/execute/columns.h"
 #include "sql/execute/execution.h"
 #include "sql/execute/row_sink.h"
@@ -144,8 +145,8 @@ Outcome Execute(Planner& planner, const Copy& copy) {
                   "For dbt's seeds, set `+fast: false` under `seeds` in dbt_project.yml.");
   Engine& engine = planner.engine();
   if (!copy.query.empty()) {
-    std::string count =
-        engine.Value(std::format("COPY ({}) TO {}", planner.Plan(copy.query), copy.file));
+    std::string count = engine.Value(
+        std::format("COPY ({}) TO {}", WithNamesKept(engine, planner.Plan(copy.query)), copy.file));
     return {.command = "COPY", .count = std::stoll(count)};
   }
   Change insert{.command = "INSERT", .table = copy.table};

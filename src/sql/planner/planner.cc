@@ -307,7 +307,7 @@ std::string Planner::ExpandView(const Named& named) {
       Rewrite(OnlyStatement(query), ViewScope(std::move(search_path), temporary.has_value()),
               /*sandboxed=*/true);
   --depth_;
-  return planned_->views[key] = Define(rewritten);
+  return planned_->views[key] = Define(WithNamesKept(engine_, rewritten));
 }
 
 std::string Planner::ScanTable(const Named& named, const TableReference& reference, TokenStream at,

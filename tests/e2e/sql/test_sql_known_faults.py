@@ -32,6 +32,14 @@ ANSWERS = {
     f"SELECT count(generate_series) FROM t, generate_series{DAYS_LEFT}": [8],
     f"SELECT count(s.range) FROM t CROSS JOIN LATERAL range{DAYS_LEFT} AS s": [4],
     f"SELECT sum(n)::INT FROM t, generate_series{DAYS_LEFT} WITH ORDINALITY s(d, n)": [12],
+    """SELECT count(*) FROM generate_series(
+        (SELECT min(day) FROM t), (SELECT max(day) FROM t), INTERVAL 1 DAY)""": [6],
+    "SELECT sum(n)::INT FROM unnest((SELECT list(id) FROM t WHERE team = 1)) u(n)": [9],
+    """WITH picked AS (SELECT id, score FROM t WHERE team = 0)
+        SELECT (sum(n) + (SELECT max(id) FROM picked))::INT
+        FROM unnest((SELECT list(score) FROM picked)) u(n)""": [64],
+    "SELECT count(*) FROM range(current_date - 2, current_date, INTERVAL 1 DAY)": [2],
+    "SELECT year(strptime('2024-06 +00', '%Y-%m' || ' %z'))": [2024],
     """SELECT count(*) FROM (
         SELECT (random() * 100)::INT AS lot FROM t, range(50) GROUP BY lot HAVING lot < 50
     ) WHERE lot + random() / 2 >= 50""": [0],
@@ -69,6 +77,8 @@ def test_try_keeps_its_column_name_and_may_name_a_cte(sql):
     sql.run("CREATE TABLE t AS WITH try(a) AS (SELECT 'x') SELECT try(a::INT) FROM try")
     assert list(sql.columns()) == ["TRY(CAST(a AS INTEGER))"]
     assert sql.rows() == [(None,)]
+    sql.run("CREATE VIEW v AS SELECT try(a::INT) FROM (SELECT '7' AS a)")
+    assert sql.column('SELECT "TRY(CAST(a AS INTEGER))" FROM v') == [7]
 
 
 def test_what_duckdb_cannot_get_right_is_refused(sql):
@@ -76,6 +86,7 @@ def test_what_duckdb_cannot_get_right_is_refused(sql):
     window = "SELECT {} OVER (ORDER BY team {}) FROM t".format
     for query, hint in {
         window("count(*)", "RANGE BETWEEN 1 PRECEDING AND 0 PRECEDING"): "RANGE frame",
+        window("count(*)", "RANGE BETWEEN 1 - 1 FOLLOWING AND 1 FOLLOWING"): "RANGE frame",
         window("count(*)", "RANGE BETWEEN id FOLLOWING AND 9 FOLLOWING"): "RANGE frame",
         window("first_value(score ORDER BY id IGNORE NULLS)", ""): "any_value",
         window("cume_dist(ORDER BY id)", "ROWS BETWEEN 1 FOLLOWING AND 3 FOLLOWING"): "cume_dist",

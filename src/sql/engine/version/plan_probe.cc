@@ -164,6 +164,7 @@ class PlanWalker {
     const Json& expressions = ListIn(node, "expressions");
     if (std::optional<std::string> name = PlaceholderName(node))
       return AddUse(uses_[*name], node, std::move(conditions), needed);
+    if (type == "LOGICAL_GET") return UseAllBelow(node);
     if (type == "LOGICAL_FILTER" && ListIn(node, "projection_map").empty()) {
       for (const Json& condition : expressions) {
         if (!CannotFail(conditions.emplace_back(ReadExpression(condition))))
@@ -199,6 +200,17 @@ class PlanWalker {
   }
 
  private:
+  // Below a table function that has an input, DuckDB does not resolve which column an expression
+  // reads. So each table there may be needed whole.
+  void UseAllBelow(const Json& node) {
+    if (std::optional<std::string> name = PlaceholderName(node)) {
+      TableUse& use = uses_[*name];
+      AddUse(use, node, {}, std::nullopt);
+      use.fallible_columns.insert(use.columns.begin(), use.columns.end());
+    }
+    for (const Json& child : ListIn(node, "children")) UseAllBelow(child);
+  }
+
   void WalkJoin(const Json& node, const Conditions& conditions) {
     static const std::set<std::string> kKeepLeftRows = {"ANTI", "INNER", "LEFT",
                                                         "MARK", "SEMI",  "SINGLE"};

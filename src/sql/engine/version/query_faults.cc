@@ -89,7 +89,8 @@ bool MayBeZero(const Json& offset) {
   auto is_not_zero = [](const Json& node) {
     return LiteralText(node).find_first_of("123456789") != std::string::npos;
   };
-  return AnyNode(offset, is_column) || !AnyNode(offset, is_not_zero);
+  return AnyNode(offset, is_column) || !AnyNode(offset, is_not_zero) ||
+         CallsAny(offset, {"%", "*", "-", "/", "//"});
 }
 
 void RequireSoundWindow(const Json& window) {
@@ -113,7 +114,7 @@ void RequireSoundWindow(const Json& window) {
 // DuckDB applies one row's time zone or offset to the rows after it that have none.
 void RequireSoundFormats(const Json& call) {
   const Json& arguments = call.at("children");
-  if (arguments.size() != 2) return;
+  if (arguments.size() != 2 || CalledName(arguments[1]) == "||") return;
   std::set<std::pair<bool, bool>> kinds;
   AnyNode(arguments[1], [&](const Json& node) {
     if (std::string format = LiteralText(node); format.contains('%'))

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <format>
+#include <set>
 
 #include "core/text.h"
+#include "sql/engine/engine.h"
 #include "sql/engine/sql_error.h"
 #include "sql/parser/tokens.h"
 
@@ -29,8 +31,13 @@ Edit After(const Token& token, const std::string& added) {
 }
 
 bool NamesColumn(const Json& node) {
+  // DuckDB parses these as columns.
+  static const std::set<std::string> kClocks = {"current_date", "current_time", "current_timestamp",
+                                                "localtime", "localtimestamp"};
   if (!node.is_structured()) return false;
-  return node.contains("column_names") || std::any_of(node.begin(), node.end(), NamesColumn);
+  if (auto names = node.find("column_names"); names != node.end())
+    return names->size() != 1 || !kClocks.contains(AsciiLower(names->front().get<std::string>()));
+  return std::any_of(node.begin(), node.end(), NamesColumn);
 }
 
 bool IsLateralSeries(const Json& table) {
@@ -84,13 +91,23 @@ std::string WithSoundTry(const std::string& sql) {
     if (!tokens[at].Is("try") || !tokens[at + 1].Is("(")) continue;
     size_t close = ClosingParenthesis(tokens, at + 1);
     // A table, an alias or a CTE may have this name too, with a list of columns.
-    bool is_name = tokens[at - 1].Is("as") || tokens[at - 1].Is(".") ||
-                   (IsWordAt(tokens, close + 1, "as") && IsWordAt(tokens, close + 2, "("));
+    bool is_name =
+        tokens[at - 1].Is("as") || tokens[at - 1].Is(".") ||
+        (IsWordAt(tokens, close + 1, "as") &&
+         (IsWordAt(tokens, close + 2, "(") ||
+          (IsWordAt(tokens, close + 2, "materialized") && IsWordAt(tokens, close + 3, "("))));
     if (is_name || close == tokens.size()) continue;
     edits.push_back({tokens[at].text, "list_transform([0], lambda _tarn_unused: try"});
     edits.push_back(After(tokens[close], ")[1]"));
   }
   return ApplyEdits(sql, std::move(edits));
+}
+
+std::string WithNamesKept(Engine& engine, const std::string& query) {
+  if (WithSoundTry(query) == query) return query;
+  std::vector<std::string> names;
+  for (const Column& column : engine.Describe(query)) names.push_back(QuoteIdentifier(column.name));
+  return std::format("FROM ({}\n) AS named({})", query, Join(names, ", "));
 }
 
 std::optional<std::string> WithSoundSeries(const std::string& query, const Json& tree) {

@@ -184,7 +184,9 @@ class MaintenanceTest : public ChangeModel {
 };
 
 class LockDemandTest : public MaintenanceTest {};
-INSTANTIATE_TEST_SUITE_P(Seeded, LockDemandTest, testing::Range(0, 3));
+INSTANTIATE_TEST_SUITE_P(Seeded, LockDemandTest,
+                         testing::Combine(testing::Values(Mode::kLive), testing::Values(false),
+                                          testing::Range(0, 3)));
 
 TEST_P(LockDemandTest, ACompactionGivesWay) {
   for (int i = 0; i < 20 && PlanCompaction(Current(), Effort::kClosing, 0).rewrites.empty(); ++i) {
