@@ -6,11 +6,13 @@
 
 #include <algorithm>
 #include <format>
+#include <set>
 
 #include "core/crypto.h"
 #include "core/limits.h"
 #include "core/text.h"
 #include "lake/index/value_encoding.h"
+#include "storage/file_blocks.h"
 
 namespace tarn::lake {
 namespace {
