@@ -12,14 +12,18 @@ namespace tarn {
 namespace {
 
 // Each list has texts that one column may mix. `~` is null, and each `#` becomes a random digit.
-const std::vector<std::vector<std::string>> kParsedFamilies = {
-    {"0", "-0", "#", "1#", "-1#0", "9##", "900719925474099#", "-92233720368547758##", "~"},
-    {"0", "9#0", "1.###", "-12#.##0", "0.###", "1###.###", "#.#", "#.##", ".###", "#.####", "~"},
-    {"1.###", "12.##0", "9#", "0", "1.###e30#", "1#E#", "1e-#", "#.#e#", "1.################", "~"},
-    {"2024-01-1#", "2024-0#-30", "2024-01-1# 1#:00:0#", "2024-01-10T1#:00", "~"},
-    {"2024-01-1#T10:00:00Z", "2024-01-10 10:00:00.##+0#:00", "2024-01-1#", "~"},
-    {"true", "false", "TRUE", "False", "~"},
-    {"1,###", "1,#", "1.###.###", "0#/0#/2024", "2#/01/1#", "x", " 1", " ", "0#", "+1", "1"}};
+const std::vector<std::vector<std::string>>& ParsedFamilies() {
+  static const std::vector<std::vector<std::string>> kFamilies = {
+      {"0", "-0", "#", "1#", "-1#0", "9##", "900719925474099#", "-92233720368547758##", "~"},
+      {"0", "9#0", "1.###", "-12#.##0", "0.###", "1###.###", "#.#", "#.##", ".###", "#.####", "~"},
+      {"1.###", "12.##0", "9#", "0", "1.###e30#", "1#E#", "1e-#", "#.#e#", "1.################",
+       "~"},
+      {"2024-01-1#", "2024-0#-30", "2024-01-1# 1#:00:0#", "2024-01-10T1#:00", "~"},
+      {"2024-01-1#T10:00:00Z", "2024-01-10 10:00:00.##+0#:00", "2024-01-1#", "~"},
+      {"true", "false", "TRUE", "False", "~"},
+      {"1,###", "1,#", "1.###.###", "0#/0#/2024", "2#/01/1#", "x", " 1", " ", "0#", "+1", "1"}};
+  return kFamilies;
+}
 
 class RandomColumns {
  public:
@@ -35,7 +39,7 @@ class RandomColumns {
   // A few patterns of one family, so that some forms are absent and others repeat.
   Records Batch(size_t family, const RawColumn& like) {
     const std::vector<std::string>& all =
-        kParsedFamilies[Below(5) == 0 ? Below(kParsedFamilies.size()) : family];
+        ParsedFamilies()[Below(5) == 0 ? Below(ParsedFamilies().size()) : family];
     std::vector<std::string> patterns(1 + Below(3));
     for (std::string& pattern : patterns) pattern = all[Below(all.size())];
     Records records{.columns = {like}};
@@ -91,7 +95,7 @@ TEST(ParsedColumn, ChangesNothingThatASurveyFindsOrAConversionGives) {
                    .is_key = random.Below(4) == 0};
     ReadOptions options;
     if (random.Below(6) == 0) options.decimal_comma = random.Below(2) == 0;
-    size_t family = random.Below(kParsedFamilies.size());
+    size_t family = random.Below(ParsedFamilies().size());
     std::vector<Records> batches(1 + random.Below(3));
     for (Records& batch : batches) batch = random.Batch(family, like);
     batches[0].delimiter = random.Below(6) == 0 ? ';' : ',';

@@ -51,7 +51,7 @@ TEST(PageCompressor, MatchesWithNeighborsDecompressToThePage) {
 }
 
 TEST(PageCompressor, UsesTheBetterMethodAlsoWhenTheValuesChange) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   PageCompressor compressor(kStrings);
   auto ratio_to_search = [&](auto value) {
     ByteBuffer page;
