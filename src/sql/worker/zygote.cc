@@ -86,7 +86,7 @@ std::vector<std::string> WorkerEnvironment() {
       "DUCKDB_JE_MALLOC_CONF=retain:false,muzzy_decay_ms:0,narenas:1",
       "ARROW_DEFAULT_MEMORY_POOL=system",
       // Planning makes and frees many small objects, of which glibc by default keeps 7 of a size.
-      "GLIBC_TUNABLES=glibc.malloc.tcache_count=512",
+      "GLIBC_TUNABLES=glibc.malloc.tcache_count=64",
       // The zygote must have only one thread.
       "JE_ARROW_MALLOC_CONF=background_thread:false",
       std::format("ASAN_OPTIONS=quarantine_size_mb=8:{}", sanitizer ? sanitizer : "")};
