@@ -77,12 +77,13 @@ const std::shared_ptr<parquet::WriterProperties>& FooterProperties() {
 }
 
 std::shared_ptr<parquet::SchemaDescriptor> StoredSchema(const arrow::Schema& schema) {
+  static const auto kDefaults = parquet::default_arrow_writer_properties();
   arrow::FieldVector fields;
   for (const FieldPtr& field : schema.fields())
     fields.push_back(field->WithType(StoredType(field->type())));
   std::shared_ptr<parquet::SchemaDescriptor> stored;
   Check(parquet::arrow::ToParquetSchema(arrow::schema(std::move(fields)).get(), *FooterProperties(),
-                                        *parquet::default_arrow_writer_properties(), &stored),
+                                        *kDefaults, &stored),
         "write a Parquet file");
   return stored;
 }
